@@ -1,0 +1,39 @@
+"""Array operations in which NaN is a gap."""
+
+import numpy as np
+
+
+def mean(values: np.ndarray, axis: int | tuple[int, ...], *, keepdims: bool = False) -> np.ndarray:
+    """The mean of what is there, and NaN where nothing is."""
+    there = ~np.isnan(values)
+    count = there.sum(axis, keepdims=keepdims, dtype=values.dtype)
+    return ratio(np.where(there, values, 0).sum(axis, keepdims=keepdims), count)
+
+
+def weighted_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Means over the last axis of what is there, one for each column of `weights`."""
+    flat = values.reshape(-1, values.shape[-1])
+    there = ~np.isnan(flat)
+    means = ratio(np.where(there, flat, 0) @ weights, there.astype(values.dtype) @ weights)
+    return means.reshape(*values.shape[:-1], -1)
+
+
+def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """A quotient that is NaN wherever the divisor is zero."""
+    return above / np.where(below == 0, np.nan, below)
+
+
+def fill(values: np.ndarray, other: np.ndarray | float) -> np.ndarray:
+    return np.where(np.isnan(values), other, values)
+
+
+def carry(values: np.ndarray) -> np.ndarray:
+    """Fill each gap along the first axis, in place, with the value before it."""
+    for index in range(1, len(values)):
+        np.copyto(values[index], values[index - 1], where=np.isnan(values[index]))
+    return values
+
+
+def interpolation(points: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """Weights, with one more axis than `points`, that interpolate linearly between values given at `knots`."""
+    return np.stack([np.interp(points, knots, row) for row in np.eye(len(knots))], -1).astype(np.float32)

@@ -1,0 +1,86 @@
+"""Writing results, so that a failure leaves either the old file or the new one."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+import polars.selectors as cs
+
+from windahead.errors import InputError
+
+PathLike = str | os.PathLike[str]
+TABLE_SUFFIXES = (".parquet", ".csv", ".xlsx")
+XLSX_ROWS = 1_048_575
+
+
+def output_path(path: PathLike, *, folder: bool = False) -> Path:
+    """Check, before any long work, that a result can go to `path`."""
+    target = Path(path).expanduser().resolve()
+    if target.exists() and target.is_dir() != folder:
+        kind = "folder" if folder else "file"
+        raise InputError(f"{path} exists and is not a {kind}. Give the name of a {kind} to write.")
+    parent = next(above for above in target.parents if above.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: {parent} is not a folder that you may write to. Choose another place.")
+    return target
+
+
+def table_path(path: PathLike) -> Path:
+    if Path(path).suffix.lower() not in TABLE_SUFFIXES:
+        raise InputError(f"Cannot tell the format of {path}. End the name in one of {', '.join(TABLE_SUFFIXES)}.")
+    return output_path(path)
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """A path to write a file or a folder to, which moves to `target` only if the block succeeds.
+
+    In a folder that exists already, each entry is replaced on its own and other entries stay.
+    """
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=".windahead-", dir=target if target.is_dir() else target.parent))
+    try:
+        draft = scratch / target.name
+        yield draft
+        if target.is_dir():
+            for entry in draft.iterdir():
+                place = target / entry.name
+                if entry.is_dir() and place.is_dir():
+                    place.replace(scratch / f"old-{entry.name}")
+                entry.replace(place)
+        else:
+            with_data_on_disk(draft).replace(target)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def with_data_on_disk(path: Path) -> Path:
+    if path.is_file():
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
+    return path
+
+
+def write_table(table: pl.DataFrame, path: Path) -> None:
+    """Write Parquet, CSV or xlsx by the suffix. No text can become a spreadsheet formula."""
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        table.write_parquet(path, compression="lz4")
+        return
+    names = (cs.string() | cs.enum()).cast(pl.String)
+    stamps = cs.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S%:z")
+    if suffix == ".csv":
+        table.with_columns(names.str.replace(r"^([=+\-@\t\r])", "'$1"), stamps).write_csv(path, float_precision=6)
+        return
+    if table.height > XLSX_ROWS:
+        raise InputError(f"{table.height:,} rows do not fit in {path.name}. Write .parquet or .csv instead.")
+    from xlsxwriter import Workbook
+
+    with Workbook(path, {"strings_to_formulas": False, "strings_to_urls": False}) as book:
+        sheet = book.add_worksheet()
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        table.with_columns(names, stamps).write_excel(book, sheet, autofit=True, freeze_panes=(1, 0))

@@ -1,0 +1,1 @@
+"""Fleet folders: reading, checking, what was known when, and the simulator."""

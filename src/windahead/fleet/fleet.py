@@ -1,0 +1,140 @@
+"""A fleet in memory, and the view of it that a model gets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from jaxtyping import Float, Int
+
+from windahead.errors import InputError
+from windahead.fleet import quality
+from windahead.fleet.grid import Grid
+from windahead.fleet.outages import Outages
+from windahead.fleet.timeline import Timeline
+from windahead.parallel import batches
+
+END_OF_TIME = 2**61
+
+
+@dataclass(frozen=True, repr=False)
+class Fleet:
+    """Farms with their measurements, weather and outages. Make one with `load_fleet`.
+
+    In `measurements`, `power_mw` is every reading as given, for scores. Models get `power`: the possible readings, as
+    shares of capacity. Each direction is a pair of variables, `..._sin` and `..._cos`, so that it can be averaged.
+    """
+
+    name: str
+    farms: pl.DataFrame
+    timezone: str
+    grid: Grid
+    measurements: Timeline
+    weather: dict[str, Timeline] = field(default_factory=dict)
+    outages: Outages = field(default_factory=Outages)
+    faults: tuple[quality.Fault, ...] = ()
+    simulated: bool = False
+
+    def __repr__(self) -> str:
+        return f"<{'Simulated fleet' if self.simulated else 'Fleet'} {self.name}: {len(self.names)} farms>"
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.farms["farm"].to_list()
+
+    @cached_property
+    def capacity(self) -> Float[np.ndarray, " farm"]:
+        return self.farms["capacity_mw"].to_numpy().astype(np.float32)
+
+    @property
+    def step(self) -> int:
+        return self.grid.step
+
+    def stamps(self, until: int = END_OF_TIME) -> Int[np.ndarray, " time"]:
+        """The times for which some farm's power had arrived."""
+        return self.measurements.stamps("power", until)
+
+    def check(self, until: int) -> None:
+        for fault in self.faults:
+            if fault.since <= until:
+                raise InputError(fault.message)
+
+    def as_of(self, origins: Int[np.ndarray, " origin"]) -> "Known":
+        """What had arrived by each origin. Training, backtests and live forecasts all read through this."""
+        self.check(int(origins.max()))
+        return Known(self, origins, np.arange(len(self.names)))
+
+    def actual_mw(self, times: np.ndarray) -> Float[np.ndarray, "*time farm"]:
+        """What forecasts are scored against: the final readings, clipped at zero."""
+        return self.measurements.at(["power_mw"], END_OF_TIME, times, np.arange(len(self.names)))[0].clip(0)
+
+    def targets(self, until: int) -> tuple[Int[np.ndarray, " time"], Float[np.ndarray, "time farm"]]:
+        """What a model may learn from: shares of capacity, without frozen, curtailed or limited readings."""
+        self.check(until)
+        times = self.stamps(until)
+        shares = np.empty((len(times), len(self.names)), np.float32)
+        for part in batches(len(self.names) if len(times) else 0, 64):
+            farms = np.arange(part.start, part.stop)
+            power, curtailed, available = self.measurements.at(["power", "curtailed", "available"], until, times, farms)
+            available = np.fmin(available, self.outages.available(until, times, self.step, farms))
+            spoiled = quality.frozen(power, self.step) | quality.held_back(power, curtailed, available)
+            shares[:, part] = np.where(spoiled, np.nan, power)
+        return times, shares
+
+
+@dataclass(frozen=True)
+class Known:
+    """Some farms of a fleet as they were known at each of some origins. Offsets are seconds from the origin."""
+
+    fleet: Fleet
+    origins: Int[np.ndarray, " origin"]
+    farms: Int[np.ndarray, " farm"]
+
+    @property
+    def names(self) -> list[str]:
+        return [self.fleet.names[farm] for farm in self.farms]
+
+    @property
+    def capacity(self) -> Float[np.ndarray, " farm"]:
+        return self.fleet.capacity[self.farms]
+
+    def at(self, origins: slice | np.ndarray) -> "Known":
+        return replace(self, origins=self.origins[origins])
+
+    def of(self, farms: np.ndarray) -> "Known":
+        return replace(self, farms=self.farms[farms])
+
+    def measured(
+        self, variables: Sequence[str], offsets: Int[np.ndarray, "*offset #origin"]
+    ) -> Float[np.ndarray, "variable *offset origin farm"]:
+        return self.fleet.measurements.at(variables, self.origins, self.origins + offsets, self.farms)
+
+    def weather(
+        self, source: str, variables: Sequence[str], offsets: Int[np.ndarray, "*offset #origin"]
+    ) -> Float[np.ndarray, "variable *offset origin farm"]:
+        times = self.origins + offsets
+        if source not in self.fleet.weather:
+            return np.full((len(variables), *times.shape, len(self.farms)), np.nan, np.float32)
+        return self.fleet.weather[source].around(variables, self.origins, times, self.farms)
+
+    def available(self, offsets: Int[np.ndarray, "*offset #origin"]) -> Float[np.ndarray, "*offset origin farm"]:
+        return self.fleet.outages.available(self.origins, self.origins + offsets, self.fleet.step, self.farms)
+
+    def latest(self) -> tuple[Float[np.ndarray, "origin farm"], Float[np.ndarray, "origin farm"]]:
+        """Each farm's last reading as a share of capacity, however old, and its age in seconds. NaN if it has none."""
+        timeline = self.fleet.measurements
+        power, age = np.full((2, len(self.origins), len(self.farms)), np.nan, np.float32)
+        newest, skipped, width = np.searchsorted(timeline.times, self.origins, "right") - 1, 0, 2
+        while (pending := np.isnan(power) & (newest >= skipped)[:, None]).any():
+            rows, farms = np.flatnonzero(pending.any(1)), np.flatnonzero(pending.any(0))
+            index = newest[rows] - skipped - np.arange(width)[:, None]
+            times = np.where(index >= 0, timeline.times[index.clip(0)], -1)
+            window = timeline.at(["power"], self.origins[rows], times, self.farms[farms])[0]
+            first, cells = np.isnan(window).argmin(0), np.ix_(rows, farms)
+            found = np.take_along_axis(window, first[None], 0)[0]
+            new = pending[cells] & ~np.isnan(found)
+            power[cells] = np.where(new, found, power[cells])
+            age[cells] = np.where(new, self.origins[rows, None] - np.take_along_axis(times.T, first, 1), age[cells])
+            skipped, width = skipped + width, min(4 * width, max(2, 4_000_000 // new.size))
+        return power, age

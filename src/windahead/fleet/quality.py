@@ -1,0 +1,80 @@
+"""Which readings to believe."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from windahead.clock import HOUR
+from windahead.fleet.schema import PLAUSIBLE, PLAUSIBLE_SHARE, WIND
+from windahead.fleet.tables import FARM, FILE, Table
+from windahead.progress import log
+
+FROZEN_AFTER = 6 * HOUR
+_SENTINELS = (-99, -999, -9999, -99999, -32768, 999, 9999, 99999, 32767, 65535)
+_UNITS = {
+    "power_mw": "Give power in MW, not kW, and check the farm's capacity_mw.",
+    "wind_speed": "Give speed in m/s, and check that speed and direction are not swapped.",
+    "wind_direction": "Give direction in degrees.",
+    "temperature_c": "Give temperature in °C, not kelvin.",
+    "humidity_pct": "Give relative humidity in percent.",
+    "pressure_hpa": "Give pressure in hPa, not Pa or kPa.",
+}
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A column that is wrong as a whole. It stops any work that reads what had arrived by `since`."""
+
+    since: int
+    message: str
+
+
+def screen(table: Table, name: str, arrivals: np.ndarray, capacity: np.ndarray) -> tuple[np.ndarray, list[Fault]]:
+    """A column with its impossible values as gaps, and a fault for each file in which they are the rule."""
+    values, wind = table.rows[name].to_numpy(), WIND.fullmatch(name)
+    quantity = f"wind_{wind[1]}" if wind else name
+    if quantity not in _UNITS:
+        return values, []
+    farm, group = table.rows[FARM].to_numpy(), table.rows[FILE].to_numpy()
+    if name == "power_mw":
+        low, high = (share * capacity[farm] for share in PLAUSIBLE_SHARE)
+        group = group * len(capacity) + farm
+    else:
+        low, high = PLAUSIBLE[quantity]
+    bad = (values < low) | (values > high)
+    if not bad.any():
+        return values, []
+
+    def describe(index: int) -> str:
+        limit = f" for a farm of {capacity[farm[index]]:g} MW" if name == "power_mw" else ""
+        return f"{table.place(index)}, column {name}: '{values[index]:g}' is impossible{limit}"
+
+    wrong = bad & ~np.isin(np.trunc(values), _SENTINELS)
+    counts, sizes = np.bincount(group, wrong), np.bincount(group, np.abs(values) > 0)
+    faults = []
+    for culprit in np.flatnonzero((counts > 0.3 * sizes) & (counts > 2)):
+        rows = np.flatnonzero(wrong & (group == culprit))
+        message = f"{describe(int(rows[0]))}, like {len(rows) - 1:,} more. {_UNITS[quantity]}"
+        faults.append(Fault(int(np.quantile(arrivals[rows], 0.1)), message))
+    if not faults:
+        log.warning(f"{describe(int(bad.argmax()))}. Models take such values as gaps ({bad.sum():,} in all).")
+    return np.where(bad, np.float32("nan"), values), faults
+
+
+def frozen(share: Float[np.ndarray, "time farm"], step: int) -> Bool[np.ndarray, "time farm"]:
+    """Readings in a long run of one value. A calm and full power are steady by nature, and do not count."""
+    position = np.arange(len(share), dtype=np.int32)[:, None]
+    changed = np.diff(share, axis=0, prepend=np.float32("nan"), append=np.float32("nan")) != 0
+    first = np.maximum.accumulate(np.where(changed[:-1], position, 0))
+    last = np.minimum.accumulate(np.where(changed[1:], position, len(share))[::-1])[::-1]
+    return (last - first >= max(FROZEN_AFTER // step, 6)) & can_freeze(share)
+
+
+def can_freeze(share: np.ndarray) -> np.ndarray:
+    return (share > 0.02) & (share < 0.9)
+
+
+def held_back(share: np.ndarray, curtailed: np.ndarray, available: np.ndarray) -> np.ndarray:
+    """Readings that show a limit and not the wind: flagged as curtailed, or up against a reduced availability."""
+    return (curtailed > 0) | ((available < 0.98) & (share >= 0.95 * available))

@@ -1,0 +1,48 @@
+"""The four tables of a fleet, their columns, and the names that people give those."""
+
+import re
+from dataclasses import dataclass
+
+WIND = re.compile(r"wind_(speed|direction)(?:_(\d+)m)?")
+TIMES = ("time", "issued_at", "received_at", "start", "end", "announced_at")
+TEXTS = ("farm", "region", "source")
+
+# What nature allows. Any other value is a sensor's fault or another unit.
+PLAUSIBLE = {
+    "wind_speed": (0.0, 75.0),
+    "wind_direction": (-180.0, 360.0),
+    "temperature_c": (-80.0, 60.0),
+    "humidity_pct": (0.0, 110.0),
+    "pressure_hpa": (450.0, 1100.0),
+}
+PLAUSIBLE_SHARE = (-0.25, 1.5)  # of capacity
+
+
+@dataclass(frozen=True)
+class Schema:
+    name: str
+    required: tuple[str, ...]
+    optional: tuple[str, ...]
+    predictors: bool = False  # whether other numeric columns are read too
+
+    def column(self, heading: str) -> str:
+        """The column that a heading such as `Wind Speed 100 m (m/s)` stands for."""
+        letters = re.sub(r"[\W_]", "", heading.lower())
+        wind = re.fullmatch(r"wind(speed|direction)(?:at)?(?:(\d+)m)?(?:ms|mps|deg|degrees)?", letters)
+        if wind:
+            return f"wind_{wind[1]}" + (f"_{wind[2]}m" if wind[2] else "")
+        for name in self.required + self.optional:
+            if letters == name.replace("_", "") or (letters, name) == ("humidity", "humidity_pct"):
+                return name
+        return re.sub(r"\W+", "_", heading.lower()).strip("_")
+
+    def knows(self, column: str) -> bool:
+        return column in self.required + self.optional or (self.predictors and bool(WIND.fullmatch(column)))
+
+
+_AIR = ("wind_speed", "wind_direction", "temperature_c", "pressure_hpa", "humidity_pct")
+FARMS = Schema("farms", ("farm", "capacity_mw"), ("latitude", "longitude", "hub_height_m", "region"))
+MEASUREMENTS = Schema("measurements", ("time", "farm", "power_mw"), (*_AIR, "curtailed", "available_mw", "received_at"))
+WEATHER = Schema("weather", ("time", "farm"), ("issued_at", "source", *_AIR), predictors=True)
+OUTAGES = Schema("outages", ("farm", "start", "end", "available_mw", "announced_at"), ())
+SCHEMAS = (FARMS, MEASUREMENTS, WEATHER, OUTAGES)

@@ -1,0 +1,113 @@
+"""Sheets to typed, checked tables."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from windahead.errors import InputError, choices
+from windahead.fleet.config import FleetConfig
+from windahead.fleet.numbers import read_flag, read_numbers
+from windahead.fleet.schema import FARMS, MEASUREMENTS, OUTAGES, TEXTS, TIMES, WEATHER, Schema
+from windahead.fleet.sheets import ROW, Sheet
+from windahead.fleet.stamps import read_times
+
+FILE, FARM = "#file", "#farm"
+MAX_FARMS = 10_000
+_NOT_EMPTY = {FARMS: FARMS.required, MEASUREMENTS: ("time", "farm"), WEATHER: ("time", "farm", "issued_at", "source")}
+_NOT_EMPTY[OUTAGES] = ("farm", "start", "available_mw", "announced_at")
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of every file of one table. FILE indexes `files`, and FARM the farms table."""
+
+    files: list[str]
+    rows: pl.DataFrame
+
+    def place(self, index: int) -> str:
+        return f"{self.files[self.rows[FILE][index]]}, row {self.rows[ROW][index]}"
+
+    @property
+    def variables(self) -> list[str]:
+        return sorted(column for column in self.rows.columns if _is_variable(column))
+
+
+def _is_variable(column: str) -> bool:
+    return column not in (*TIMES, *TEXTS, ROW, FILE, FARM)
+
+
+def _text(cells: pl.Series) -> pl.Series:
+    """Names as text. A number that serves as a name reads the same from every format."""
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return cells.cast(pl.String)
+
+
+def _typed(sheet: Sheet, schema: Schema, config: FleetConfig) -> Sheet:
+    columns = sheet.rows.columns
+    sheet = sheet.with_columns(*(_text(sheet.rows[column]) for column in TEXTS if column in columns))
+    if schema is MEASUREMENTS and "curtailed" in columns:
+        sheet = read_flag(sheet, "curtailed")
+    numeric = [column for column in columns if _is_variable(column) and schema.knows(column)]
+    unknown = [column for column in columns if column != ROW and not schema.knows(column)]
+    sheet = Sheet(sheet.name, sheet.rows.drop(column for column in unknown if not _is_variable(column)))
+    sheet = read_numbers(sheet, numeric, list(filter(_is_variable, unknown)), config.decimal)
+    if schema in (MEASUREMENTS, WEATHER):
+        if not (variables := list(filter(_is_variable, sheet.rows.columns))):
+            raise InputError(f"{sheet.name} has no weather in it. Add a column such as wind_speed_100m.")
+        sheet = sheet.filter(pl.any_horizontal(pl.col(variables).is_not_null()))
+    for column in _NOT_EMPTY[schema]:
+        if column in columns:
+            sheet.refuse(pl.col(column).is_null(), column, "where a value is needed. Fill it in, or remove the row.")
+    series = [column for column in ("farm", "source", "issued_at") if column in columns]
+    times = [column for column in TIMES if column in columns and schema.knows(column)]
+    return sheet.with_columns(*(read_times(sheet, c, config, series if c == "time" else None) for c in times))
+
+
+def _key(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def read_farms(sheets: list[Sheet], config: FleetConfig) -> pl.DataFrame:
+    """One row per farm, in the order given, with every optional column present."""
+    parts, seen = [], dict[str, tuple[object, ...]]()
+    for sheet in (_typed(sheet, FARMS, config) for sheet in sheets):
+        absent = [column for column in FARMS.optional if column not in sheet.rows.columns]
+        sheet = sheet.with_columns(*(pl.lit(None, pl.String if c in TEXTS else pl.Float64).alias(c) for c in absent))
+        for column, low, high in (("latitude", -90, 90), ("longitude", -180, 360), ("hub_height_m", 5, 400)):
+            sheet.refuse(~pl.col(column).is_between(low, high), column, f"is not between {low} and {high}. Correct it.")
+        sheet.refuse(pl.col("capacity_mw") <= 0, "capacity_mw", "is not above zero. Give the installed capacity in MW.")
+        for column in ("farm", "region"):
+            sheet.refuse(pl.col(column).str.to_lowercase() == "total", column, "names the whole fleet. Rename it.")
+        rows = sheet.rows.select(*FARMS.required, *FARMS.optional)
+        differs = pl.Series([seen.setdefault(_key(row[0]), row[1:]) != row[1:] for row in rows.rows()], dtype=pl.Boolean)
+        sheet.refuse(differs, "farm", "is listed twice with different values. Keep one row for each farm.")
+        parts.append(rows)
+    farms = pl.concat(parts, how="vertical_relaxed")
+    if not 0 < len(seen) <= MAX_FARMS:
+        raise InputError(f"{sheets[0].name} lists {len(seen):,} farms. A fleet has from 1 to {MAX_FARMS:,}.")
+    farms = farms.filter(pl.Series(map(_key, farms["farm"])).is_first_distinct())
+    spelling = {_key(region): region for region in reversed(farms["region"].to_list()) if region}
+    return farms.with_columns(region=pl.Series([r and spelling[_key(r)] for r in farms["region"]], dtype=pl.String))
+
+
+def read_table(sheets: list[Sheet], schema: Schema, config: FleetConfig, farms: list[str]) -> Table:
+    """The measurements, the weather or the outages, with farms matched by name in any letter case."""
+    positions = {_key(farm): index for index, farm in enumerate(farms)}
+    parts = []
+    for number, sheet in enumerate(sheets):
+        sheet = _typed(sheet, schema, config)
+        found = {name: positions.get(_key(name)) for name in sheet.rows["farm"].unique(maintain_order=True)}
+        if unknown := next((name for name, index in found.items() if index is None), None):
+            hint = choices(unknown, farms) if len(farms) <= 12 else ""
+            sheet.refuse(pl.col("farm") == unknown, "farm", f"is not in the farms table. Add it there. {hint}")
+        if schema is OUTAGES:
+            late = sheet.rows["end"] <= sheet.rows["start"]
+            sheets[number].refuse(late, "end", "is not after the start. Correct it, or leave it empty if it is unknown.")
+            sheet.refuse(pl.col("available_mw") < 0, "available_mw", "is below zero. Give what is left, in MW.")
+        else:
+            sheet = sheet.filter(pl.col("time").is_not_null())
+        index = pl.col("farm").replace_strict(found, return_dtype=pl.Int32).cast(pl.Int32).alias(FARM)
+        rows = sheet.rows.with_columns(index, pl.lit(number, pl.Int32).alias(FILE)).drop("farm")
+        parts.append(rows.with_columns(pl.col(filter(_is_variable, rows.columns)).cast(pl.Float32)))
+    return Table([sheet.name for sheet in sheets], pl.concat(parts, how="diagonal_relaxed"))

@@ -1,0 +1,1 @@
+"""From a model to a forecast table: quantiles, sums over farms, and saving."""
