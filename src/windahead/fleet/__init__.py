@@ -1,1 +1,1 @@
-"""Fleet folders: reading, checking, what was known when, and the simulator."""
+"""Fleet folders: reading, checking, and what was known when."""

@@ -55,6 +55,11 @@ class Fleet:
         """The times for which some farm's power had arrived."""
         return self.measurements.stamps("power", until)
 
+    def latest_origin(self) -> int:
+        """The first stamp of the grid by which the newest measurement had arrived."""
+        self.check(END_OF_TIME)
+        return self.grid.ceil(self.measurements.arrival(int(self.stamps()[-1])))
+
     def check(self, until: int) -> None:
         for fault in self.faults:
             if fault.since <= until:
@@ -98,6 +103,17 @@ class Known:
     @property
     def capacity(self) -> Float[np.ndarray, " farm"]:
         return self.fleet.capacity[self.farms]
+
+    @property
+    def step(self) -> int:
+        return self.fleet.step
+
+    @property
+    def weather_variables(self) -> dict[str, tuple[str, ...]]:
+        return {source: timeline.variables for source, timeline in self.fleet.weather.items()}
+
+    def earlier(self, seconds: int) -> "Known":
+        return replace(self, origins=self.origins - seconds)
 
     def at(self, origins: slice | np.ndarray) -> "Known":
         return replace(self, origins=self.origins[origins])

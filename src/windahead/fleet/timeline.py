@@ -54,6 +54,14 @@ class Timeline:
             return self.times + self.delay
         return np.minimum.accumulate(np.minimum.reduceat(self.arrivals, self.starts[: -1 : self.farms])[::-1])[::-1]
 
+    @property
+    def first_arrival(self) -> int:
+        return int(self._earliest_from[0])
+
+    @property
+    def last_arrival(self) -> int:
+        return int(self.times[-1] + self.delay if self.arrivals is None else self.arrivals.max())
+
     def _pick(self, variables: Sequence[str], rows: np.ndarray) -> np.ndarray:
         picked = np.full((len(variables), *rows.shape), np.nan, np.float32)
         for out, name in zip(picked, variables, strict=True):

@@ -1,0 +1,3 @@
+from windahead.cli.app import main
+
+main()

@@ -1,0 +1,148 @@
+"""The commands."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import windahead
+from windahead.cli import options, show
+from windahead.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"windahead {version('windahead')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(version: Annotated[bool, Option("--version", callback=_version, help="Show the version.")] = False) -> None:
+    """Probabilistic wind power forecasts, from one farm to a region's fleet.
+
+    Start with `windahead demo`. Times are like 2026-03-01T12:00, in the fleet's zone unless they end in Z or an offset.
+    """
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="A new folder, or an earlier demo.")] = Path("windahead-demo"),
+    farms: Annotated[int, Option(help="From 1 to 2,000.")] = 12,
+    days: Annotated[int, Option(help="Days of history, up to now.")] = 120,
+    seed: options.Seed = 0,
+) -> None:
+    """Simulate a fleet, backtest it and make a forecast."""
+    show.backtest(windahead.demo(folder, farms=farms, days=days, seed=seed), folder / "backtest")
+    print(f"Simulated fleet: {folder}\nModel: {folder / 'model.windahead'}\nForecast: {folder / 'forecast.csv'}")
+
+
+@app.command()
+def train(
+    fleet: options.FleetFolder,
+    horizon: options.Horizon,
+    out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
+    model: Annotated[str, Option(metavar="NAME", help="One that `windahead models` lists.")] = "fleetnet",
+    until: Annotated[str | None, Option(metavar="TIME", help="Use only what had arrived by then. [default: all]")] = None,
+    preset: options.Preset = None,
+    set_: options.Set = None,
+    seed: options.Seed = 0,
+    no_weather: options.NoWeather = False,
+) -> None:
+    """Train a model and save it.
+
+    Example: windahead train my-fleet --horizon 4h --out model.windahead
+    """
+    settings = options.settings(set_)
+    trained = windahead.train(
+        fleet, horizon, model=model, until=until, preset=preset, settings=settings, seed=seed, weather=not no_weather, out=out
+    )
+    show.trained(trained, out)
+
+
+@app.command()
+def forecast(
+    model: options.ModelFile,
+    fleet: options.FleetFolder,
+    out: Annotated[Path, Option(metavar="FILE", help="The table to write: .parquet, .csv or .xlsx.")],
+    at: Annotated[str | None, Option(metavar="TIME", help="The origin, or now. [default: the latest measurement]")] = None,
+    quantiles: options.Quantiles = "10:90:10",
+) -> None:
+    """Forecast every farm, every region and the total.
+
+    Example: windahead forecast model.windahead my-fleet --at now --out forecast.csv
+    """
+    show.forecast(windahead.forecast(model, fleet, at=at, quantiles=quantiles, out=out), out)
+
+
+@app.command()
+def backtest(
+    fleet: options.FleetFolder,
+    horizon: options.Horizon,
+    out: Annotated[Path, Option(metavar="DIR", help="For forecasts.parquet, scores.csv and report.html.")] = Path("windahead-backtest"),
+    model: Annotated[str, Option(metavar="A,B", help="Models to compare. Persistence is always scored.")] = "fleetnet",
+    start: Annotated[
+        str | None, Option("--from", metavar="TIME", help="The first origin and the cut-off for training. [default: 80% in]")
+    ] = None,
+    end: Annotated[str | None, Option("--to", metavar="TIME", help="The last origin. [default: the end]")] = None,
+    every: Annotated[str, Option(metavar="DURATION", help="Between origins; 7h visits every hour of the day.")] = "7h",
+    refit: Annotated[str | None, Option(metavar="DURATION", help="Train again this often. [default: never]")] = None,
+    quantiles: options.Quantiles = "10:90:10",
+    qualified: Annotated[float, Option(metavar="SHARE", help="The largest error that qualifies.")] = 0.25,
+    extreme: Annotated[float, Option(metavar="SHARE", help="Errors beyond this are extreme.")] = 0.40,
+    preset: options.Preset = None,
+    set_: options.Set = None,
+    seed: options.Seed = 0,
+    no_weather: options.NoWeather = False,
+) -> None:
+    """Score models on the past, and write a report.
+
+    Each forecast uses only what had arrived by its origin.
+
+    Example: windahead backtest my-fleet --horizon 4h --model fleetnet,lightgbm --out results
+    """
+    result = windahead.backtest(
+        fleet,
+        horizon,
+        model=model,
+        start=start,
+        end=end,
+        every=every,
+        refit=refit,
+        quantiles=quantiles,
+        qualified=qualified,
+        extreme=extreme,
+        preset=preset,
+        settings=options.settings(set_),
+        seed=seed,
+        weather=not no_weather,
+        out=out,
+    )
+    show.backtest(result, out)
+
+
+@app.command()
+def models() -> None:
+    """List the models and their settings."""
+    show.models(windahead.models())
+
+
+def main() -> None:
+    log = logging.getLogger("windahead")
+    log.addHandler(show.Notices())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app(prog_name="windahead")
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename or 'A file'}: {error.strerror or error}. Check the path, its permissions and the disk.")
+    except MemoryError:
+        sys.exit("Error: out of memory. Use a shorter span, fewer farms or fewer quantiles.")

@@ -1,0 +1,27 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from windahead.errors import InputError
+
+FleetFolder = Annotated[Path, Argument(metavar="FLEET", help="A folder with the tables farms and measurements.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by train.")]
+Horizon = Annotated[str, Option(metavar="DURATION", help="How far ahead, from one step to a month: 10m, 4h, 2d, 1mo.")]
+Quantiles = Annotated[str, Option(metavar="LEVELS", help="Levels in percent: 5,50,95 or a range like 1:99.")]
+Preset = Annotated[str | None, Option(metavar="NAME", help="A named set of settings, such as fast.")]
+Set = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="A setting that `windahead models` lists. MODEL.KEY is for one model."),
+]
+Seed = Annotated[int, Option(help="The same seed gives the same numbers.")]
+NoWeather = Annotated[bool, Option("--no-weather", help="Leave the fleet's weather table unread.")]
+
+
+def settings(pairs: list[str] | None) -> dict[str, str]:
+    for pair in pairs or []:
+        if "=" not in pair:
+            raise InputError(f"--set: '{pair}' has no value. Write it like --set steps=500.")
+    return {key.strip().lower(): value.strip() for key, _, value in (pair.partition("=") for pair in pairs or [])}

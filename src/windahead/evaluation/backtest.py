@@ -1,0 +1,109 @@
+"""Forecasts from past origins, each made as it would have been made live, and their scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from jaxtyping import Float, Int
+
+from windahead import arrays, clock
+from windahead.errors import InputError
+from windahead.evaluation.scores import Thresholds, score, summary
+from windahead.fleet.fleet import Fleet
+from windahead.fleet.stamps import Instant, instant, zone_of
+from windahead.forecasting.forecaster import Forecaster
+from windahead.forecasting.table import Forecasts
+from windahead.modelling.registry import Recipe, recipes
+
+REFERENCE = "persistence"
+MAX_VALUES = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """When to forecast, and when to train: at the first origin, and at the first one after each refit is due."""
+
+    horizon: int
+    origins: Int[np.ndarray, " origin"]
+    cutoffs: Int[np.ndarray, " fit"]
+
+
+def plan(
+    fleet: Fleet, horizon: int, start: Instant | None, end: Instant | None, every: clock.Duration, refit: clock.Duration | None
+) -> Plan:
+    """Without `start` and `end`, the origins span the last fifth of the history."""
+    stamps, zone = fleet.stamps(), fleet.timezone
+    span = f"The readings run from {clock.show(stamps[0], zone)} to {clock.show(stamps[-1], zone)}."
+    latest = int(stamps[-1]) - fleet.step
+    last = min(latest, instant(end, zone, "--to")) if end is not None else latest - (horizon - 1) * fleet.step
+    before = stamps[stamps <= last]
+    if start is None and len(before):
+        first = int(before[len(before) * 4 // 5])
+    else:
+        first = instant(start, zone, "--from") if start is not None else int(stamps[0])
+        last = latest if end is None and last < first else last
+    if first > last:
+        raise InputError(f"No origin lies between {clock.show(first, zone)} and {clock.show(last, zone)}. {span} Check --from and --to.")
+    calendar = zone_of(start, zone)
+    origins = np.unique([fleet.grid.floor(time) for time in clock.series(first, last, every, calendar, "--every")])
+    due = clock.series(first, last, refit, calendar, "--refit") if refit else np.array([first])
+    fits = np.unique(np.searchsorted(origins, [fleet.grid.floor(time) for time in due]))
+    return Plan(horizon, origins, origins[fits[fits < len(origins)]])
+
+
+@dataclass(frozen=True, repr=False)
+class Backtest:
+    """The result of `backtest`. Its tables are `forecasts`, `scores` and `summary`."""
+
+    fleet: Fleet
+    runs: list[Forecasts]  # persistence comes last, if it was not asked for
+    models: list[Forecaster]  # the last fit of each model that was asked for
+    actual_mw: Float[np.ndarray, "origin lead farm"]
+    scores: pl.DataFrame
+    settings: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"<Backtest of {self.fleet!r}>\n{self.summary}"
+
+    @cached_property
+    def forecasts(self) -> pl.DataFrame:
+        tables = [run.table(self.fleet.timezone, self.fleet.simulated) for run in self.runs[: len(self.models)]]
+        return pl.concat(tables, rechunk=False)
+
+    @property
+    def summary(self) -> pl.DataFrame:
+        return summary(self.scores)
+
+
+def run(
+    fleet: Fleet, asked: list[Recipe], plan: Plan, levels: Sequence[float], seed: int, thresholds: Thresholds, settings: dict[str, Any]
+) -> Backtest:
+    size = len(plan.origins) * plan.horizon * (len(fleet.names) + 1) * (len(levels) + 12) * (len(asked) + 1)
+    if size > MAX_VALUES:
+        raise InputError(
+            f"This backtest would hold {size:,} values, and the limit is {MAX_VALUES:,}. "
+            "Use a longer --every, a shorter span, or fewer models or quantiles."
+        )
+    times = plan.origins[:, None] + np.arange(1, plan.horizon + 1) * fleet.step
+    fleet.check(int(times.max()))
+    actual = fleet.actual_mw(times)
+    if np.isnan(arrays.mean(actual, (0, 1, 2))):
+        raise InputError("There are no readings to score in this span. Check --from and --to.")
+    everything = asked if any(recipe.name == REFERENCE for recipe in asked) else asked + recipes(REFERENCE)
+    runs, models = zip(*(_roll(recipe, fleet, plan, levels, seed) for recipe in everything), strict=True)
+    reference = next(run for run in runs if run.model == REFERENCE).values[0]
+    scores = pl.concat([score(run, actual, reference, thresholds) for run in runs])
+    scores = scores.with_columns(simulated=True) if fleet.simulated else scores
+    return Backtest(fleet, list(runs), list(models[: len(asked)]), actual, scores, settings)
+
+
+def _roll(recipe: Recipe, fleet: Fleet, plan: Plan, levels: Sequence[float], seed: int) -> tuple[Forecasts, Forecaster]:
+    parts = []
+    for origins in np.split(plan.origins, np.searchsorted(plan.origins, plan.cutoffs[1:])):
+        model = Forecaster.fit(recipe, fleet, plan.horizon, int(origins[0]), seed)
+        parts.append(model.predict(fleet, origins, levels))
+    values = parts[0].values if len(parts) == 1 else np.concatenate([part.values for part in parts], 1)
+    return replace(parts[0], origins=plan.origins, values=values), model

@@ -1,0 +1,118 @@
+"""A trained model with its uncertainty: what `train` makes, and what `forecast` and `backtest` run."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Int
+from pydantic import SerializeAsAny
+
+from windahead import clock, parallel
+from windahead.errors import InputError
+from windahead.fleet.fleet import Fleet, Known
+from windahead.forecasting import quantiles
+from windahead.forecasting.dependence import Dependence
+from windahead.forecasting.rehearsal import ROWS_AT_ONCE, rehearse
+from windahead.forecasting.spread import Spread
+from windahead.forecasting.table import Forecasts
+from windahead.forecasting.units import Units
+from windahead.modelling.protocol import Model, positions
+from windahead.modelling.registry import Recipe, model_class
+from windahead.modelling.task import Task
+from windahead.progress import bar
+from windahead.stored import Stored
+
+FEWEST_STAMPS = 48
+_IDLE_FOR = 30 * clock.DAY
+
+
+class Forecaster(Stored):
+    """A trained model. `until` is its cut-off and `step` the fleet's step, both in seconds; `horizon` counts steps."""
+
+    name: str
+    kind: str
+    settings: dict[str, Any]
+    seed: int
+    step: int
+    horizon: int
+    until: int
+    farms: list[str]
+    idle: list[str]
+    weather: list[str]
+    simulated: bool
+    model: SerializeAsAny[Model]
+    spread: Spread | None
+    dependence: Dependence
+
+    def __repr__(self) -> str:
+        span = clock.spell(self.horizon * self.step)
+        return f"<Forecaster {self.name}: {span} ahead, {len(self.farms)} farms, trained until {clock.show(self.until)}>"
+
+    @classmethod
+    def fit(cls, recipe: Recipe, fleet: Fleet, horizon: int, until: int, seed: int) -> "Forecaster":
+        times, targets = fleet.targets(until)
+        usable = int((~np.isnan(targets)).any(1).sum())
+        if usable < (needed := max(FEWEST_STAMPS, 2 * horizon)):
+            raise InputError(
+                f"Only {usable} usable time steps had arrived by {clock.show(until, fleet.timezone)}, and this horizon "
+                f"needs {needed}. Add history, shorten the horizon, or give a later --until or --from."
+            )
+        task = Task(fleet.as_of(times), targets, horizon, seed)
+        fit = model_class(recipe.kind).fit(task, recipe.settings)
+        rehearsal, spread = rehearse(fit, task), None
+        if (chance := rehearsal.probability) is None:
+            spread = Spread.fit(rehearsal)
+            paths = parallel.batches(rehearsal.mean.shape[1], ROWS_AT_ONCE // (horizon * len(fleet.names)))
+            parts = [quantiles.probability(spread(rehearsal.mean[:, p]), rehearsal.outcome[:, p]) for p in paths]
+            chance = np.concatenate(parts, 1)
+        return cls(
+            name=recipe.name,
+            kind=recipe.kind,
+            settings=recipe.settings.model_dump(mode="json"),
+            seed=seed,
+            step=fleet.step,
+            horizon=horizon,
+            until=until,
+            farms=fleet.names,
+            idle=[name for name, peak in zip(fleet.names, np.fmax.reduce(targets), strict=True) if peak == 0],
+            weather=[source for source, timeline in fleet.weather.items() if timeline.first_arrival <= until],
+            simulated=fleet.simulated,
+            model=fit.model,
+            spread=spread,
+            dependence=Dependence.fit(chance, task.rng("dependence")),
+        )
+
+    def predict(self, fleet: Fleet, origins: Int[np.ndarray, " origin"], levels: Sequence[float]) -> Forecasts:
+        if fleet.step != self.step:
+            raise InputError(
+                f"The model was trained on readings every {clock.spell(self.step)}, and this fleet has them every "
+                f"{clock.spell(fleet.step)}. Train a model on this fleet."
+            )
+        units, probabilities, known = Units.of(fleet), np.array(levels) / 100, fleet.as_of(origins)
+        sums = self.dependence.sums(positions(fleet.names, self.farms), units.groups, probabilities)
+        values = np.empty((1 + len(levels), len(origins), self.horizon, len(units.names)), np.float32)
+
+        def run(part: slice) -> None:
+            mean, knots = self._farms(known.at(part))
+            knots *= fleet.capacity[:, None]
+            spread = np.concatenate([knots @ quantiles.weights(probabilities).T, sums(knots)], 2)
+            values[0, part], values[1:, part] = units.summed(mean * fleet.capacity).swapaxes(0, 1), spread.transpose(3, 1, 0, 2)
+            np.minimum(np.maximum.accumulate(values[1:, part]), units.capacity, out=values[1:, part])
+            advance(part.stop - part.start)
+
+        with bar(f"Forecasting with {self.name}", len(origins)) as advance:
+            at_once = ROWS_AT_ONCE // (self.horizon * min(len(fleet.names), 64))
+            parallel.each(run, parallel.batches(len(origins), at_once))
+        return Forecasts(self.name, origins, self.step, units, levels, values)
+
+    def _farms(self, known: Known) -> tuple[Float[np.ndarray, "lead origin farm"], np.ndarray]:
+        """Each farm's mean and knots as shares of capacity, within what is available."""
+        leads = np.arange(1, self.horizon + 1)[:, None]
+        said = self.model.predict(known, leads)
+        mean = said.mean.clip(0, 1).astype(np.float32)
+        knots = self.spread(mean) if self.spread else np.asarray(said.quantiles).clip(0, 1)
+        limit = known.available(leads * self.step)
+        if len(idle := np.flatnonzero(positions(known.names, self.idle) >= 0)):
+            lately = known.of(idle).measured(["power"], -np.arange(0, _IDLE_FOR, self.step)[:, None])[0]
+            limit[..., idle] *= (lately > 0).any(0)
+        return quantiles.capped(mean, knots, limit)

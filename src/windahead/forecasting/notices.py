@@ -1,0 +1,59 @@
+"""What a user should know about the inputs of a model or a forecast."""
+
+import numpy as np
+
+from windahead import clock
+from windahead.errors import some
+from windahead.fleet.fleet import Fleet
+from windahead.forecasting.forecaster import Forecaster
+from windahead.modelling.protocol import positions
+from windahead.progress import log
+
+USEFUL_WITHOUT_WEATHER = 6 * clock.HOUR
+
+
+def about_training(fleet: Fleet, horizon: int) -> None:
+    if not fleet.weather and horizon * fleet.step > USEFUL_WITHOUT_WEATHER:
+        log.warning(
+            f"Training {clock.spell(horizon * fleet.step)} ahead without weather. Beyond about 6 hours, past power says "
+            "little, so expect not much more than each farm's average. To get weather, download past forecast runs for "
+            "the farms' coordinates (Open-Meteo's Single Runs API is free for non-commercial use) and save them in the "
+            "fleet as weather.csv, with the columns time, farm, issued_at and wind_speed_100m."
+        )
+
+
+def about_forecast(model: Forecaster, fleet: Fleet, origin: int) -> None:
+    known, names, zone = fleet.as_of(np.array([origin])), np.array(fleet.names), fleet.timezone
+    if model.simulated and not fleet.simulated:
+        log.warning("This model was trained on simulated data. Train one on this fleet.")
+    if origin < model.until:
+        log.warning(
+            f"The model has seen data up to {clock.show(model.until, zone)}, after this origin, so this forecast is no "
+            "test of it. For a fair one, train with --until or use backtest."
+        )
+    if (new := positions(fleet.names, model.farms) < 0).any():
+        log.warning(f"Not in training, so forecast as a typical farm: {some(names[new])}.")
+    age = known.latest()[1][0]
+    stale = ~(age <= fleet.measurements.delay + max(3 * fleet.step, clock.HOUR))
+    if stale.all():
+        since = "" if np.isnan(age).all() else f" for {clock.spell(int(np.nanmin(age)))}"
+        rest = "weather alone" if model.weather and not np.nanmin(age, initial=1e9) < clock.DAY else "older data"
+        log.warning(f"No farm has reported{since} before the origin, so the forecast rests on {rest}.")
+    elif stale.any():
+        log.warning(f"No recent readings, so forecast from older ones and the rest of the fleet: {some(names[stale])}.")
+    if not model.weather:
+        return
+    offsets = np.arange(1, model.horizon + 1)[:, None] * fleet.step
+    covered = np.zeros((model.horizon, len(names)), bool)
+    for source in model.weather:
+        values = known.weather(source, known.weather_variables.get(source, ()), offsets)
+        covered |= (there := ~np.isnan(values).all(0)[:, 0])
+        if len(model.weather) > 1 and not there.any():
+            log.warning(f"The weather source '{source}' has nothing for this forecast.")
+    if not covered.any():
+        log.warning("No weather that had arrived covers this forecast, so it is much less accurate. Add the latest run.")
+        return
+    if (lacking := ~covered.any(0)).any():
+        log.warning(f"No weather of their own, so forecast from the rest of the fleet: {some(names[lacking])}.")
+    if (reach := int(offsets[covered.any(1)].max())) < offsets.max() - clock.HOUR:
+        log.warning(f"The weather ends at {clock.show(origin + reach, zone)}, so later leads are much less accurate.")

@@ -1,0 +1,43 @@
+"""Model files."""
+
+import zipfile
+import zlib
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from windahead.errors import InputError
+from windahead.files import PathLike, output_path
+from windahead.forecasting.forecaster import Forecaster
+from windahead.modelling.registry import model_class
+from windahead.stored import read_archive, write_archive
+
+FORMAT = 1
+
+
+def save_model(model: Forecaster, path: PathLike) -> None:
+    """Write a model as one file. A failure leaves any earlier file as it was."""
+    write_archive({"format": FORMAT, "windahead": version("windahead"), "forecaster": model.model_dump()}, output_path(path))
+
+
+def load_model(path: PathLike, *, trusted: Sequence[str] = ()) -> Forecaster:
+    """Read a model file. `trusted` names the types, beyond scikit-learn's, that a user's regressor may hold."""
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise InputError(f"{path} is not a model file. Make one with `windahead train FLEET --horizon 4h --out MODEL`.")
+    try:
+        tree = read_archive(file)
+        if tree["format"] > FORMAT:
+            raise InputError(f"{path} was saved by windahead {tree['windahead']}, in a newer format. Upgrade to read it.")
+        fields = tree["forecaster"]
+        model = model_class(fields["kind"]).model_validate(fields["model"], context={"trusted": trusted})
+        return Forecaster.model_validate(fields | {"model": model})
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError) as error:
+        cause = error.errors()[0].get("ctx", {}).get("error") if isinstance(error, ValidationError) else None
+        if isinstance(cause, InputError):
+            raise InputError(f"{path}: {cause}") from None
+        raise InputError(f"{path} is damaged, or is not a windahead model. Train it again.") from None

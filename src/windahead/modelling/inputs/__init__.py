@@ -1,0 +1,1 @@
+"""What models read: weather in one form, power curves, groups of neighbours, and features."""

@@ -1,0 +1,57 @@
+"""Features as a table with a row for each origin, farm and lead, for trees and users' regressors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from windahead.fleet.fleet import Known
+from windahead.modelling.inputs.examples import Inputs
+from windahead.modelling.inputs.features import Features
+from windahead.modelling.task import Task
+
+_NEIGHBOURS = 10  # seats whose forecast wind every row of the cohort carries
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The first column of `x` numbers the farm, -1 if it is new. `y` is the target less the baseline."""
+
+    x: Float[np.ndarray, "row feature"]
+    y: Float[np.ndarray, " row"]
+    folds: Int[np.ndarray, " row"]
+
+
+def _baseline(x: Features) -> Float[np.ndarray, "origin seat lead"]:
+    """The last reading, faded with its age and the lead. Trees are poor at copying an input, so they learn the rest."""
+    return (x.last * (1 - x.state[..., -1]))[..., None] * ((x.when[:, None, :, -1] + 0.5) / 1.5) ** 0.5
+
+
+def _table(inputs: Inputs, x: Features, cohort: int) -> Float[np.ndarray, "row feature"]:
+    farms = inputs.cohorts.seats[cohort] if cohort >= 0 else np.full(x.last.shape[1], -1)
+    lead = x.when[..., :5] @ np.arange(5, dtype=np.float32)
+    parts = [farms[:, None, None], lead[:, None, :, None], x.when[:, None, :, 5:7], x.state[:, :, None], x.ahead]
+    if x.ahead.shape[-1] and len(inputs.cohorts.seats) == 1:
+        parts.append(x.ahead[:, :_NEIGHBOURS, :, 0].swapaxes(1, 2)[:, None])
+    whole = [np.broadcast_to(part, (*x.ahead.shape[:3], part.shape[-1])) for part in parts]
+    table = np.concatenate(whole, -1, dtype=np.float32)
+    return table.reshape(-1, table.shape[-1])
+
+
+def training_rows(inputs: Inputs, task: Task, count: int) -> Rows:
+    pool = inputs.pool(task, min(count, task.targets.size * min(task.horizon, 8)), leads=2)
+    cohorts = [Features(*arrays) for arrays in zip(*pool.features, strict=True)]
+    x = np.concatenate([_table(inputs, features, cohort) for cohort, features in enumerate(cohorts)])
+    y = (pool.targets - np.stack([_baseline(features) for features in cohorts])).ravel()
+    usable = ~np.isnan(y)
+    return Rows(x[usable], y[usable], np.broadcast_to(pool.folds[:, :, None], pool.targets.shape).ravel()[usable])
+
+
+def predict_rows(
+    inputs: Inputs, known: Known, leads: Int[np.ndarray, "lead 1"], predict: Callable[[np.ndarray], np.ndarray]
+) -> Float[np.ndarray, "lead origin farm output"]:
+    def on_cohort(x: Features, cohort: int) -> np.ndarray:
+        return _baseline(x)[..., None] + np.reshape(predict(_table(inputs, x, cohort)), (*x.ahead.shape[:3], -1))
+
+    return inputs.apply(known, leads, on_cohort)

@@ -1,0 +1,34 @@
+"""Forecast wind through each farm's fitted curve."""
+
+import numpy as np
+from jaxtyping import Int
+
+from windahead import arrays
+from windahead.fleet.fleet import Known
+from windahead.modelling.inputs.curves import Curves, corrected_speed
+from windahead.modelling.models.climatology import Climatology
+from windahead.modelling.protocol import Fit, Model, Prediction, Settings
+from windahead.modelling.task import Task
+from windahead.progress import log
+
+
+class PowerCurve(Model):
+    """Density-corrected forecast wind through a curve fitted to each farm. It reads no recent measurements."""
+
+    curves: Curves | None
+    usual: Climatology  # for leads that no weather reaches
+
+    @classmethod
+    def fit(cls, task: Task, settings: Settings) -> Fit:
+        usual, curves = Climatology.fit(task, settings).model, Curves.fit(task)
+        if not (curves and any(source.speed for source in curves.weather.sources)):
+            log.warning("power-curve has no forecast wind speed to read, so it gives each farm's mean.")
+        blind = [cls(curves=Curves.fit(task.without(fold)), usual=usual) for fold in range(3)]
+        return Fit(cls(curves=curves, usual=usual), blind)
+
+    def predict(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> Prediction:
+        usual = self.usual.predict(known, leads).mean
+        if self.curves is None:
+            return Prediction(usual)
+        speed = corrected_speed(self.curves.weather, known, leads * known.step)
+        return Prediction(arrays.fill(self.curves(speed, known.names), usual))

@@ -1,0 +1,60 @@
+"""What every model provides."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from jaxtyping import Float, Int
+from pydantic import BaseModel, ConfigDict
+
+from windahead.fleet.fleet import Known
+from windahead.modelling.task import Task
+from windahead.stored import Stored
+
+# The probabilities at which models give quantiles. Users' levels are interpolated between them.
+KNOTS = np.array([0.01, 0.04, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.96, 0.99], np.float32)
+
+
+class Settings(BaseModel):
+    """A model's settings. `presets` names sets of values that go together."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"fast": {}}
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Shares of capacity. A model that gives no quantiles gains them from its held-out errors."""
+
+    mean: Float[np.ndarray, "lead origin farm"]
+    quantiles: Float[np.ndarray, "lead origin farm knot"] | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A trained model, and stand-ins that show its errors on new data: `blind[k]` saw no target of fold k."""
+
+    model: "Model"
+    blind: Sequence["Model"]
+
+
+class Model(Stored):
+    """A trained model. Its fields are all that is saved, and its docstring's first line is what users are shown."""
+
+    settings_type: ClassVar[type[Settings]] = Settings
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, task: Task, settings: Any) -> Fit: ...
+
+    @abstractmethod
+    def predict(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> Prediction:
+        """Forecast every farm of `known`, matched by name, at `leads` steps from each origin."""
+
+
+def positions(names: Sequence[str], among: Sequence[str]) -> Int[np.ndarray, " farm"]:
+    """Where each name stands in `among`, or -1. Tables by farm end with a row for farms that training never saw."""
+    index = {name.casefold(): position for position, name in enumerate(among)}
+    return np.array([index.get(name.casefold(), -1) for name in names], int)

@@ -1,0 +1,64 @@
+"""What a model is asked to learn."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from windahead.fleet.fleet import Known
+
+FOLDS = 10
+_BLOCKS = 40
+
+
+@dataclass(frozen=True)
+class Task:
+    """Forecast `horizon` steps ahead, having seen only what had arrived by the cut-off.
+
+    `history` is the fleet as known at every past stamp, and `targets` holds the trusted readings at those stamps. The
+    stamps are dealt into folds, in blocks spread over the seasons, so that a model can hold some out.
+    """
+
+    history: Known
+    targets: Float[np.ndarray, "time farm"]
+    horizon: int
+    seed: int
+
+    @property
+    def times(self) -> Int[np.ndarray, " time"]:
+        return self.history.origins
+
+    @property
+    def step(self) -> int:
+        return self.history.step
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        return np.random.default_rng([self.seed, *purpose.encode()])
+
+    @cached_property
+    def folds(self) -> Int[np.ndarray, " time"]:
+        block = np.arange(len(self.times))[::-1] * _BLOCKS // len(self.times)
+        return ((block - 1) * 3 % FOLDS).astype(np.int8)
+
+    def without(self, fold: int) -> "Task":
+        return replace(self, targets=np.where((self.folds == fold)[:, None], np.nan, self.targets))
+
+    def draw_origins(self, count: int, rng: np.random.Generator) -> Known:
+        """Origins in order of time, spread evenly over the history, with repeats if it is short."""
+        return self.history.at(((np.arange(count) + rng.random(count)) * (len(self.times) / count)).astype(int))
+
+    def draw_leads(self, count: int, origins: int, rng: np.random.Generator) -> Int[np.ndarray, "lead origin"]:
+        """For each origin, `count` leads in steps: one from each part of the horizon, and the short ones more often."""
+        position = (np.arange(count)[:, None] + rng.random((count, origins))) / count
+        leads = np.where(rng.random(position.shape) < 0.15, (self.horizon + 1) ** position, 1 + position * self.horizon)
+        return leads.astype(int).clip(1, self.horizon)
+
+    def outcomes(
+        self, known: Known, leads: Int[np.ndarray, "lead #origin"]
+    ) -> tuple[Float[np.ndarray, "lead origin farm"], Int[np.ndarray, "lead origin"]]:
+        """The targets at `leads` steps from each origin, NaN where there are none, and the fold of each."""
+        times = known.origins + leads * self.step
+        index = np.searchsorted(self.times, times).clip(max=len(self.times) - 1)
+        found = (self.times[index] == times)[..., None]
+        return np.where(found, self.targets[index[..., None], known.farms], np.nan), self.folds[index]

@@ -1,0 +1,44 @@
+"use strict";
+const data = JSON.parse(document.getElementById("data").textContent);
+const colours = ["#0b6fb8", "#d9730d", "#2a9160", "#b0468c", "#7a5cc6", "#a08a00", "#c43d3d", "#12a0b0"];
+const byId = (id) => document.getElementById(id);
+
+// Plotly reads tags in labels, and users' names must stay text.
+const plain = (text) => text.replace(/[&<>%]/g, (mark) => `&#${mark.charCodeAt(0)};`);
+
+// Rows of packed shares, decoded on first use: row(index) gives `length` numbers, with null for a gap.
+function rows(text, length) {
+  let values;
+  return (index, scale) => {
+    values ??= new Uint16Array(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
+    const row = values.subarray(index * length, (index + 1) * length);
+    return Array.from(row, (value) => (value === 65535 ? null : (value * scale) / 10000));
+  };
+}
+
+function draw(id, traces, x, y, more = {}) {
+  const axis = { gridcolor: "#e8edf1", zeroline: false, automargin: true };
+  const layout = {
+    margin: { l: 50, r: 10, t: 30, b: 40 },
+    font: { family: "system-ui, sans-serif", color: "#1b2733" },
+    legend: { orientation: "h", y: 1, yanchor: "bottom", traceorder: "normal" },
+    hovermode: "x unified",
+    showlegend: true,
+    colorway: colours,
+    xaxis: { ...axis, ...x },
+    yaxis: { ...axis, rangemode: "tozero", hoverformat: ".2f", ...y },
+    ...more,
+  };
+  return Plotly.react(id, traces, layout, { responsive: true, displayModeBar: false });
+}
+
+// A click on a heading sorts its table, and a second click reverses it.
+for (const heading of document.querySelectorAll("th")) {
+  heading.addEventListener("click", () => {
+    const body = heading.closest("table").tBodies[0];
+    const way = (heading.dataset.way = heading.dataset.way === "1" ? -1 : 1);
+    const cell = (row) => row.cells[heading.cellIndex].textContent;
+    const order = (a, b) => (heading.classList.contains("text") ? cell(a).localeCompare(cell(b)) : cell(a) - cell(b));
+    body.append(...[...body.rows].sort((a, b) => way * order(a, b)));
+  });
+}

@@ -1,0 +1,1 @@
+"""Simulated fleets, for the demo and for tests of scale. They back no claim of accuracy."""
