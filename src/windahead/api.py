@@ -49,7 +49,11 @@ def train(
     if others:
         raise InputError("train takes one model. To compare several, use backtest.")
     loaded, steps = _fleet_and_horizon(fleet, horizon, weather, seed)
-    cutoff = max(loaded.latest_origin(), loaded.measurements.last_arrival) if until is None else instant(until, loaded.timezone, "--until")
+    cutoff = (
+        max(loaded.latest_origin(), loaded.measurements.last_arrival)
+        if until is None
+        else instant(until, loaded.timezone, "--until")
+    )
     trained = Forecaster.fit(recipe, loaded, steps, cutoff, seed)
     if path:
         save_model(trained, path)
@@ -75,7 +79,9 @@ def forecast(
         age = (clock.now() - newest) // clock.MINUTE * clock.MINUTE
         how_old = f"{clock.spell(age)} old" if age >= 0 else f"{clock.spell(-age)} in the future: check the timezone"
         hint = " Use --at now to forecast from the present." if age > 2 * loaded.step + clock.HOUR else ""
-        log.info(f"Starting from the latest measurement, {clock.show(newest, loaded.timezone)}, which is {how_old}.{hint}")
+        log.info(
+            f"Starting from the latest measurement, {clock.show(newest, loaded.timezone)}, which is {how_old}.{hint}"
+        )
     else:
         origin = loaded.grid.floor(instant(at, loaded.timezone, "--at"))
     forecasts = trained.predict(loaded, np.array([origin]), levels)
@@ -113,7 +119,9 @@ def backtest(
     folder = None if out is None else files.output_path(out, folder=True)
     asked, levels = recipes(model, preset, settings), percent_levels(quantiles)
     if not (0 < qualified <= 1 and 0 < extreme <= 1):
-        raise InputError("--qualified and --extreme are shares of capacity. Give numbers above 0 and up to 1, like 0.25.")
+        raise InputError(
+            "--qualified and --extreme are shares of capacity. Give numbers above 0 and up to 1, like 0.25."
+        )
     loaded, steps = _fleet_and_horizon(fleet, horizon, weather, seed)
     plan = backtesting.plan(loaded, steps, start, end, every, refit)
     used = _settings(loaded, asked, steps, seed, quantiles=levels, qualified=qualified, extreme=extreme)
@@ -159,7 +167,9 @@ def models() -> pl.DataFrame:
         settings = [{"name": key, "default": str(field.default), "meaning": field.description} for key, field in fields]
         named = {preset: values.items() for preset, values in kind.settings_type.presets.items() if values}
         presets = [f"{preset}: {' '.join(f'{key}={value}' for key, value in pairs)}" for preset, pairs in named.items()]
-        rows.append({"model": name, "about": str(kind.__doc__).splitlines()[0], "settings": settings, "presets": presets})
+        rows.append(
+            {"model": name, "about": str(kind.__doc__).splitlines()[0], "settings": settings, "presets": presets}
+        )
     return pl.DataFrame(rows)
 
 
@@ -173,7 +183,9 @@ def _fleet_and_horizon(fleet: FleetLike, horizon: clock.Duration, weather: bool,
     loaded = load_fleet(fleet, weather=weather)
     steps = -(-length // loaded.step)
     if length % loaded.step:
-        log.info(f"The fleet's step is {clock.spell(loaded.step)}, so the horizon is {clock.spell(steps * loaded.step)}.")
+        log.info(
+            f"The fleet's step is {clock.spell(loaded.step)}, so the horizon is {clock.spell(steps * loaded.step)}."
+        )
     notices.about_training(loaded, steps)
     return loaded, steps
 

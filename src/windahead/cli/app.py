@@ -33,7 +33,9 @@ def _about(version: Annotated[bool, Option("--version", callback=_version, help=
 
 @app.command()
 def demo(
-    folder: Annotated[Path, Argument(metavar="[DIR]", help="A new folder, or an earlier demo.")] = Path("windahead-demo"),
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="A new folder, or an earlier demo.")] = Path(
+        "windahead-demo"
+    ),
     farms: Annotated[int, Option(help="From 1 to 2,000.")] = 12,
     days: Annotated[int, Option(help="Days of history, up to now.")] = 120,
     seed: options.Seed = 0,
@@ -49,7 +51,9 @@ def train(
     horizon: options.Horizon,
     out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
     model: Annotated[str, Option(metavar="NAME", help="One that `windahead models` lists.")] = "fleetnet",
-    until: Annotated[str | None, Option(metavar="TIME", help="Use only what had arrived by then. [default: all]")] = None,
+    until: Annotated[
+        str | None, Option(metavar="TIME", help="Use only what had arrived by then. [default: all]")
+    ] = None,
     preset: options.Preset = None,
     set_: options.Set = None,
     seed: options.Seed = 0,
@@ -61,7 +65,15 @@ def train(
     """
     settings = options.settings(set_)
     trained = windahead.train(
-        fleet, horizon, model=model, until=until, preset=preset, settings=settings, seed=seed, weather=not no_weather, out=out
+        fleet,
+        horizon,
+        model=model,
+        until=until,
+        preset=preset,
+        settings=settings,
+        seed=seed,
+        weather=not no_weather,
+        out=out,
     )
     show.trained(trained, out)
 
@@ -71,7 +83,9 @@ def forecast(
     model: options.ModelFile,
     fleet: options.FleetFolder,
     out: Annotated[Path, Option(metavar="FILE", help="The table to write: .parquet, .csv or .xlsx.")],
-    at: Annotated[str | None, Option(metavar="TIME", help="The origin, or now. [default: the latest measurement]")] = None,
+    at: Annotated[
+        str | None, Option(metavar="TIME", help="The origin, or now. [default: the latest measurement]")
+    ] = None,
     quantiles: options.Quantiles = "10:90:10",
 ) -> None:
     """Forecast every farm, every region and the total.
@@ -85,10 +99,13 @@ def forecast(
 def backtest(
     fleet: options.FleetFolder,
     horizon: options.Horizon,
-    out: Annotated[Path, Option(metavar="DIR", help="For forecasts.parquet, scores.csv and report.html.")] = Path("windahead-backtest"),
+    out: Annotated[Path, Option(metavar="DIR", help="For forecasts.parquet, scores.csv and report.html.")] = Path(
+        "windahead-backtest"
+    ),
     model: Annotated[str, Option(metavar="A,B", help="Models to compare. Persistence is always scored.")] = "fleetnet",
     start: Annotated[
-        str | None, Option("--from", metavar="TIME", help="The first origin and the cut-off for training. [default: 80% in]")
+        str | None,
+        Option("--from", metavar="TIME", help="The first origin and the cut-off for training. [default: 80% in]"),
     ] = None,
     end: Annotated[str | None, Option("--to", metavar="TIME", help="The last origin. [default: the end]")] = None,
     every: Annotated[str, Option(metavar="DURATION", help="Between origins; 7h visits every hour of the day.")] = "7h",
@@ -143,6 +160,8 @@ def main() -> None:
     except InputError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
-        sys.exit(f"Error: {error.filename or 'A file'}: {error.strerror or error}. Check the path, its permissions and the disk.")
+        sys.exit(
+            f"Error: {error.filename or 'A file'}: {error.strerror or error}. Check the path, its permissions and the disk."
+        )
     except MemoryError:
         sys.exit("Error: out of memory. Use a shorter span, fewer farms or fewer quantiles.")

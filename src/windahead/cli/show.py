@@ -51,8 +51,14 @@ def backtest(result: "Backtest", folder: Path) -> None:
     table(
         f"{'Simulated fleet: ' * result.fleet.simulated}{len(result.actual_mw)} origins from {used['from']} to {used['to']}, "
         f"{used['horizon']} ahead.\nErrors in % of capacity; cover of the 80% interval and skill against persistence in %.",
-        ["\nmodel", *(name.replace("_", "\n").replace("rmse", "RMSE").replace("coverage80", "cover") for name in columns)],
-        ([row["model"], *(percent(row[c], digits) for c, digits in columns.items())] for row in result.summary.to_dicts()),
+        [
+            "\nmodel",
+            *(name.replace("_", "\n").replace("rmse", "RMSE").replace("coverage80", "cover") for name in columns),
+        ],
+        (
+            [row["model"], *(percent(row[c], digits) for c, digits in columns.items())]
+            for row in result.summary.to_dicts()
+        ),
     )
     print(f"Report: {folder / 'report.html'}")
 
@@ -75,7 +81,10 @@ def forecast(forecasts: "pl.DataFrame", path: Path) -> None:
     table(
         f"{'Simulated total' if 'simulated' in total.columns else 'Total'} in MW, from {total['origin'][0]:%Y-%m-%d %H:%M %Z}:",
         ["time", *columns],
-        ([f"{row[0]:%Y-%m-%d %H:%M}", *(f"{mw:,.2f}" for mw in row[1:])] for row in total[rows].select("time", *columns).rows()),
+        (
+            [f"{row[0]:%Y-%m-%d %H:%M}", *(f"{mw:,.2f}" for mw in row[1:])]
+            for row in total[rows].select("time", *columns).rows()
+        ),
     )
     print(f"Forecast: {path} ({forecasts.height:,} rows)")
 

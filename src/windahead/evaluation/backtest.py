@@ -32,7 +32,12 @@ class Plan:
 
 
 def plan(
-    fleet: Fleet, horizon: int, start: Instant | None, end: Instant | None, every: clock.Duration, refit: clock.Duration | None
+    fleet: Fleet,
+    horizon: int,
+    start: Instant | None,
+    end: Instant | None,
+    every: clock.Duration,
+    refit: clock.Duration | None,
 ) -> Plan:
     """Without `start` and `end`, the origins span the last fifth of the history."""
     stamps, zone = fleet.stamps(), fleet.timezone
@@ -46,7 +51,9 @@ def plan(
         first = instant(start, zone, "--from") if start is not None else int(stamps[0])
         last = latest if end is None and last < first else last
     if first > last:
-        raise InputError(f"No origin lies between {clock.show(first, zone)} and {clock.show(last, zone)}. {span} Check --from and --to.")
+        raise InputError(
+            f"No origin lies between {clock.show(first, zone)} and {clock.show(last, zone)}. {span} Check --from and --to."
+        )
     calendar = zone_of(start, zone)
     origins = np.unique([fleet.grid.floor(time) for time in clock.series(first, last, every, calendar, "--every")])
     due = clock.series(first, last, refit, calendar, "--refit") if refit else np.array([first])
@@ -79,7 +86,13 @@ class Backtest:
 
 
 def run(
-    fleet: Fleet, asked: list[Recipe], plan: Plan, levels: Sequence[float], seed: int, thresholds: Thresholds, settings: dict[str, Any]
+    fleet: Fleet,
+    asked: list[Recipe],
+    plan: Plan,
+    levels: Sequence[float],
+    seed: int,
+    thresholds: Thresholds,
+    settings: dict[str, Any],
 ) -> Backtest:
     size = len(plan.origins) * plan.horizon * (len(fleet.names) + 1) * (len(levels) + 12) * (len(asked) + 1)
     if size > MAX_VALUES:

@@ -82,7 +82,9 @@ def _scores(sums: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     }
 
 
-def score(forecasts: Forecasts, actual_mw: np.ndarray, reference_mw: np.ndarray, thresholds: Thresholds) -> pl.DataFrame:
+def score(
+    forecasts: Forecasts, actual_mw: np.ndarray, reference_mw: np.ndarray, thresholds: Thresholds
+) -> pl.DataFrame:
     """A row for each unit and for the mean over farms, at each lead and (where `lead_minutes` is null) over all.
 
     `actual_mw` is (origin, lead, farm), and `reference_mw` holds the means of persistence by unit.
@@ -103,7 +105,9 @@ def score(forecasts: Forecasts, actual_mw: np.ndarray, reference_mw: np.ndarray,
     farms = len(units.farm_capacity)
     for name, values in scores.items():
         combine = {"n": np.add, "max_positive_error": np.fmax, "max_negative_error": np.fmin}.get(name)
-        scores[name] = np.c_[combine.reduce(values[:, :farms], 1) if combine else arrays.mean(values[:, :farms], 1), values]
+        scores[name] = np.c_[
+            combine.reduce(values[:, :farms], 1) if combine else arrays.mean(values[:, :farms], 1), values
+        ]
     scores["skill"] = 1 - arrays.ratio(scores["rmse"], scores["skill"])
     leads, names = [None, *(forecasts.offsets // 60).tolist()], [ALL_FARMS, *units.names]
     return pl.DataFrame(

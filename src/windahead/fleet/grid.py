@@ -57,7 +57,9 @@ def find_grid(table: Table, farms: list[str], zone: str) -> tuple[Grid, np.ndarr
         raise refuse(0, f"is one of readings {clock.spell(step)} apart. The step can be from a minute to a day.")
     grid = Grid(step, _commonest(times[:: max(1, len(times) // 99_991)] % step))
     if (off := (times - grid.phase) % step != 0).any():
-        raise refuse(int(off.argmax()), f"is off the {clock.spell(step)} grid of the other readings. Correct or remove it.")
+        raise refuse(
+            int(off.argmax()), f"is off the {clock.spell(step)} grid of the other readings. Correct or remove it."
+        )
     return grid, times
 
 

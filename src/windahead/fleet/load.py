@@ -43,7 +43,9 @@ def load_fleet(fleet: FleetLike, *, weather: bool = True) -> Fleet:
             raise InputError(f"{folder} is not a folder. Give a fleet folder; `windahead demo` writes an example.")
         toml = next((entry for entry in folder.iterdir() if entry.name.lower() == "fleet.toml"), None)
         name, config = folder.resolve().name, read_config(toml) if toml else FleetConfig()
-        sheets = {s: [sheet for f in _files(folder, s) for sheet in read_sheets(f, s, config.encoding)] for s in schemas}
+        sheets = {
+            s: [sheet for f in _files(folder, s) for sheet in read_sheets(f, s, config.encoding)] for s in schemas
+        }
     for schema in (FARMS, MEASUREMENTS):
         if not sheets.get(schema):
             place = "The fleet" if isinstance(fleet, Mapping) else fleet
@@ -82,6 +84,10 @@ def _assemble(name: str, sheets: dict[Schema, list[Sheet]], config: FleetConfig)
         arrivals = np.maximum(table.rows["received_at"].fill_null(pl.Series(arrivals)).to_numpy(), times)
     advice = "Remove one, or say in a received_at column when the correction came."
     measurements = _timeline(table, times, arrivals, farms, faults, advice)
+
+    if np.isnan(measurements.values[measurements.variables.index("power")]).all():
+        nothing = f"{table.files[0]}, column power_mw: no reading is possible. Give power in MW, and check capacity_mw."
+        raise InputError(faults[0].message if faults else nothing)
 
     weather = {}
     if sheets.get(WEATHER):

@@ -27,7 +27,9 @@ class Outages:
         revisions = revisions.with_columns(superseded=announced.shift(-1, fill_value=_NEVER).over(FARM, "start"))
         rows = table.rows.with_columns(share=pl.col("available_mw") / capacity[table.rows[FARM].to_numpy()])
         rows = rows.join(revisions, on=[FARM, "start", "announced_at"])
-        return cls(tuple(rows.select(FARM, "start", pl.col("end").fill_null(_NEVER), "share", announced, "superseded").rows()))
+        return cls(
+            tuple(rows.select(FARM, "start", pl.col("end").fill_null(_NEVER), "share", announced, "superseded").rows())
+        )
 
     def available(
         self, origins: np.ndarray | int, times: np.ndarray, step: int, farms: Int[np.ndarray, " farm"]

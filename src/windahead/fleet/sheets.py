@@ -111,12 +111,14 @@ def _delimited(text: str, schema: Schema, name: str) -> Sheet:
     best = _header(splits, schema, name)
     line, mark, headings = best // len(separators), separators[best % len(separators)], splits[best]
     body = text[sum(map(len, lines[: line + 1])) :]
+    if "# " in body:
+        body = re.sub("(?m)^# .*", "", body)
     if f'{mark} "' in body:
         body = re.sub(f'{re.escape(mark)} +"', f'{mark}"', body)
     numbered = mark.join(map(str, range(len(headings) + 1)))  # a spare column catches rows with too many cells
     rows = pl.read_csv(f"{numbered}\n{body}".encode(), separator=mark, infer_schema=False, truncate_ragged_lines=True)
     spare = rows.to_series(-1).str.strip_chars() != ""
-    if (spare := spare & ~rows.to_series(0).str.starts_with("#").fill_null(False)).any():
+    if spare.any():
         raise InputError(
             f"{name}, row {line + 2 + spare.arg_true()[0]}: more cells than the header has columns. "
             f"Put quotes around any value that holds '{mark}'."
@@ -151,7 +153,9 @@ def _sheet(cells: pl.DataFrame, headings: Sequence[str | None], schema: Schema, 
     columns: dict[str, pl.Series] = {}
     for heading, values in zip(headings, cells.get_columns(), strict=False):
         column = schema.column(heading or "")
-        if schema.knows(column) or (schema.predictors and not re.fullmatch(r"|index|unnamed_\d+|_*index_level.*", column)):
+        if schema.knows(column) or (
+            schema.predictors and not re.fullmatch(r"|index|unnamed_\d+|_*index_level.*", column)
+        ):
             if column in columns and not columns[column].equals(values):
                 raise InputError(f"{name} has two columns that both mean {column}. Remove or rename one.")
             columns[column] = values
@@ -171,7 +175,9 @@ def _is_decoration(lead: pl.Expr, heading: str) -> pl.Expr:
     """Rows that a person reads past, told by their first cell: a repeated header, a comment, a sum or a footnote."""
     filled = pl.sum_horizontal(pl.exclude(ROW).is_not_null())
     below_table = pl.col(ROW) > pl.col(ROW).filter(filled > 1).max()
-    is_sum = (pl.col(ROW) == pl.col(ROW).filter(filled > 1).max()) & lead.str.contains(r"(?i)^(grand )?(totals?|sum):?$")
+    is_sum = (pl.col(ROW) == pl.col(ROW).filter(filled > 1).max()) & lead.str.contains(
+        r"(?i)^(grand )?(totals?|sum):?$"
+    )
     is_note = (filled == 1) & (lead.str.starts_with("#") | (below_table & lead.str.contains(r": | .* |^\(")))
     return ((lead == heading) & ~pl.any_horizontal(cs.string().str.contains(r"^[\d.,-]+$"))) | is_sum | is_note
 
@@ -179,5 +185,7 @@ def _is_decoration(lead: pl.Expr, heading: str) -> pl.Expr:
 def _tidy(cells: pl.Series, keep_gaps: bool) -> pl.Series:
     """Cells without padding, and marks for a gap as nulls. A name may well be `NA`, so names keep theirs."""
     cells = cells.str.strip_chars(" \t\n\u00a0\u200b\ufeff\x1a")
-    gaps = [""] if keep_gaps else ["", *(case(gap) for gap in _GAPS for case in (str, str.upper, str.title)), "NaN", "NaT"]
+    gaps = (
+        [""] if keep_gaps else ["", *(case(gap) for gap in _GAPS for case in (str, str.upper, str.title)), "NaN", "NaT"]
+    )
     return cells.set(cells.is_in(gaps).fill_null(False), None)

@@ -80,13 +80,18 @@ def _wall_clock(sheet: Sheet, column: str, day_first: bool | None) -> pl.DataFra
     day = pl.when(year_first).then(c).when(month_second).then(a).otherwise(b)
     midnight = pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False).dt.epoch("s")
     hour = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "p"))
-    minute, second = _number("minute").fill_null(0), pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
+    minute, second = (
+        _number("minute").fill_null(0),
+        pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0),
+    )
     of_day = hour.fill_null(0) * clock.HOUR + minute * clock.MINUTE + second
     wall = pl.when((of_day <= clock.DAY) & (minute < 60) & (second < 61)).then(midnight + of_day)
     east = (_number("hours") * clock.HOUR + _number("minutes").fill_null(0) * 60) * (1 - 2 * (pl.col("sign") == "-"))
     offset = east.fill_null(pl.when(pl.col("utc").is_not_null()).then(0))
     count, count_offset = _from_number(pl.col("text").str.replace(",", ".").cast(pl.Float64, strict=False))
-    read = fields.select("text", wall=wall.fill_null(count), offset=pl.when(wall.is_null()).then(count_offset).otherwise(offset))
+    read = fields.select(
+        "text", wall=wall.fill_null(count), offset=pl.when(wall.is_null()).then(count_offset).otherwise(offset)
+    )
     return cells.alias("text").to_frame().join(read, on="text", how="left", maintain_order="left")
 
 

@@ -80,7 +80,9 @@ def read_farms(sheets: list[Sheet], config: FleetConfig) -> pl.DataFrame:
         for column in ("farm", "region"):
             sheet.refuse(pl.col(column).str.to_lowercase() == "total", column, "names the whole fleet. Rename it.")
         rows = sheet.rows.select(*FARMS.required, *FARMS.optional)
-        differs = pl.Series([seen.setdefault(_key(row[0]), row[1:]) != row[1:] for row in rows.rows()], dtype=pl.Boolean)
+        differs = pl.Series(
+            [seen.setdefault(_key(row[0]), row[1:]) != row[1:] for row in rows.rows()], dtype=pl.Boolean
+        )
         sheet.refuse(differs, "farm", "is listed twice with different values. Keep one row for each farm.")
         parts.append(rows)
     farms = pl.concat(parts, how="vertical_relaxed")
@@ -103,11 +105,14 @@ def read_table(sheets: list[Sheet], schema: Schema, config: FleetConfig, farms: 
             sheet.refuse(pl.col("farm") == unknown, "farm", f"is not in the farms table. Add it there. {hint}")
         if schema is OUTAGES:
             late = sheet.rows["end"] <= sheet.rows["start"]
-            sheets[number].refuse(late, "end", "is not after the start. Correct it, or leave it empty if it is unknown.")
+            sheets[number].refuse(
+                late, "end", "is not after the start. Correct it, or leave it empty if it is unknown."
+            )
             sheet.refuse(pl.col("available_mw") < 0, "available_mw", "is below zero. Give what is left, in MW.")
         else:
             sheet = sheet.filter(pl.col("time").is_not_null())
-        index = pl.col("farm").replace_strict(found, return_dtype=pl.Int32).cast(pl.Int32).alias(FARM)
+        index = pl.col("farm").cast(pl.Enum(list(found))).to_physical()
+        index = pl.lit(pl.Series(list(found.values()), dtype=pl.Int32)).gather(index).alias(FARM)
         rows = sheet.rows.with_columns(index, pl.lit(number, pl.Int32).alias(FILE)).drop("farm")
         parts.append(rows.with_columns(pl.col(filter(_is_variable, rows.columns)).cast(pl.Float32)))
     return Table([sheet.name for sheet in sheets], pl.concat(parts, how="diagonal_relaxed"))

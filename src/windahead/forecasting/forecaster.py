@@ -46,7 +46,9 @@ class Forecaster(Stored):
 
     def __repr__(self) -> str:
         span = clock.spell(self.horizon * self.step)
-        return f"<Forecaster {self.name}: {span} ahead, {len(self.farms)} farms, trained until {clock.show(self.until)}>"
+        return (
+            f"<Forecaster {self.name}: {span} ahead, {len(self.farms)} farms, trained until {clock.show(self.until)}>"
+        )
 
     @classmethod
     def fit(cls, recipe: Recipe, fleet: Fleet, horizon: int, until: int, seed: int) -> "Forecaster":
@@ -96,7 +98,10 @@ class Forecaster(Stored):
             mean, knots = self._farms(known.at(part))
             knots *= fleet.capacity[:, None]
             spread = np.concatenate([knots @ quantiles.weights(probabilities).T, sums(knots)], 2)
-            values[0, part], values[1:, part] = units.summed(mean * fleet.capacity).swapaxes(0, 1), spread.transpose(3, 1, 0, 2)
+            values[0, part], values[1:, part] = (
+                units.summed(mean * fleet.capacity).swapaxes(0, 1),
+                spread.transpose(3, 1, 0, 2),
+            )
             np.minimum(np.maximum.accumulate(values[1:, part]), units.capacity, out=values[1:, part])
             advance(part.stop - part.start)
 

@@ -51,7 +51,9 @@ def about_forecast(model: Forecaster, fleet: Fleet, origin: int) -> None:
         if len(model.weather) > 1 and not there.any():
             log.warning(f"The weather source '{source}' has nothing for this forecast.")
     if not covered.any():
-        log.warning("No weather that had arrived covers this forecast, so it is much less accurate. Add the latest run.")
+        log.warning(
+            "No weather that had arrived covers this forecast, so it is much less accurate. Add the latest run."
+        )
         return
     if (lacking := ~covered.any(0)).any():
         log.warning(f"No weather of their own, so forecast from the rest of the fleet: {some(names[lacking])}.")

@@ -28,7 +28,9 @@ def percent_levels(levels: Levels) -> list[float]:
         found = [0]
     found = sorted({round(level * (100 if max(found) < 1 else 1), 6) for level in found})
     if found[0] < 1 or found[-1] > 99 or len(found) > 200:
-        raise InputError(f"--quantiles: '{text}' is not valid. Give up to 200 levels from 1 to 99, like 5,50,95 or 1:99.")
+        raise InputError(
+            f"--quantiles: '{text}' is not valid. Give up to 200 levels from 1 to 99, like 5,50,95 or 1:99."
+        )
     return found
 
 

@@ -26,8 +26,8 @@ class Rehearsal:
 
 
 def lead_bands(horizon: int) -> Int[np.ndarray, " lead"]:
-    """Leads grouped by doubling (1, 2-3, 4-7 and so on), since errors grow fast at first and then settle."""
-    return np.log2(np.arange(1, horizon + 1).clip(max=max(1, min(64, horizon * 3 // 4)))).astype(int)
+    """Leads grouped by doubling (1, 2, 3-4, 5-8 and so on), since errors grow fast at first and then settle."""
+    return np.ceil(np.log2(np.arange(1, horizon + 1).clip(max=64))).astype(int)
 
 
 def rehearse(fit: Fit, task: Task) -> Rehearsal:

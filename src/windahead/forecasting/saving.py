@@ -19,7 +19,9 @@ FORMAT = 1
 
 def save_model(model: Forecaster, path: PathLike) -> None:
     """Write a model as one file. A failure leaves any earlier file as it was."""
-    write_archive({"format": FORMAT, "windahead": version("windahead"), "forecaster": model.model_dump()}, output_path(path))
+    write_archive(
+        {"format": FORMAT, "windahead": version("windahead"), "forecaster": model.model_dump()}, output_path(path)
+    )
 
 
 def load_model(path: PathLike, *, trusted: Sequence[str] = ()) -> Forecaster:
@@ -30,7 +32,9 @@ def load_model(path: PathLike, *, trusted: Sequence[str] = ()) -> Forecaster:
     try:
         tree = read_archive(file)
         if tree["format"] > FORMAT:
-            raise InputError(f"{path} was saved by windahead {tree['windahead']}, in a newer format. Upgrade to read it.")
+            raise InputError(
+                f"{path} was saved by windahead {tree['windahead']}, in a newer format. Upgrade to read it."
+            )
         fields = tree["forecaster"]
         model = model_class(fields["kind"]).model_validate(fields["model"], context={"trusted": trusted})
         return Forecaster.model_validate(fields | {"model": model})

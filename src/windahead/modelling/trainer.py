@@ -47,7 +47,9 @@ def _rates(budget: Budget) -> Float[np.ndarray, " step"]:
 
 
 @partial(jax.jit, static_argnums=(0, 1), compiler_options=OPTIONS)
-def _advance(loss: Loss, shape: Any, carry: Any, data: Any, seeds: Array, rates: Array, count: int, decay: float) -> Any:
+def _advance(
+    loss: Loss, shape: Any, carry: Any, data: Any, seeds: Array, rates: Array, count: int, decay: float
+) -> Any:
     """Take `count` steps. Data, rates and the count are arguments, so one compilation serves every budget and member."""
 
     def step(index: Array, carry: Any) -> Any:

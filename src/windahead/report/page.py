@@ -27,7 +27,9 @@ def render(template: str, **values: Any) -> str:
 
 def packed(shares: np.ndarray) -> str:
     """Shares of capacity as 16-bit ten-thousandths in base64, which is small and quick for a browser to read."""
-    return base64.b64encode(arrays.fill((shares * 10_000).round().clip(0, _GAP - 1), _GAP).astype("<u2").tobytes()).decode()
+    return base64.b64encode(
+        arrays.fill((shares * 10_000).round().clip(0, _GAP - 1), _GAP).astype("<u2").tobytes()
+    ).decode()
 
 
 def backtest_page(result: Backtest) -> str:
@@ -77,7 +79,10 @@ def _by_lead(result: Backtest) -> dict[str, Any]:
     scores = result.scores.drop_nulls("lead_minutes")
     shape = (len(result.runs), -1, len(offsets))
     names = ("rmse", "mae", "pinball", "coverage80", "extreme_share", "qualified_rate")
-    return {"hours": (offsets[keep] / clock.HOUR).tolist(), **{n: packed(scores[n].to_numpy().reshape(shape)[..., keep]) for n in names}}
+    return {
+        "hours": (offsets[keep] / clock.HOUR).tolist(),
+        **{n: packed(scores[n].to_numpy().reshape(shape)[..., keep]) for n in names},
+    }
 
 
 def _fans(result: Backtest) -> dict[str, Any]:

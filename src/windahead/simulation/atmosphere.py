@@ -27,7 +27,7 @@ class Atmosphere:
         self.length = np.geomspace(60, 6000, WAVES)
         heading = rng.uniform(0, 2 * np.pi, WAVES)
         east, north = (2 * np.pi / self.length * along(heading) for along in (np.cos, np.sin))
-        self.rate = (east * DRIFT_KMH + 2 * np.pi / self.length * rng.normal(0, 12, WAVES))  # radians an hour
+        self.rate = east * DRIFT_KMH + 2 * np.pi / self.length * rng.normal(0, 12, WAVES)  # radians an hour
         self.start = rng.uniform(0, 2 * np.pi, WAVES)
         size = self.length**0.55 / np.sqrt((self.length**1.1).sum() / 4)
         pattern = np.exp(1j * (east[:, None] * east_km + north[:, None] * north_km))
@@ -40,7 +40,9 @@ class Atmosphere:
         """The weather at `hours` since 1970."""
         return self._air(hours, np.exp(1j * (self.start - self.rate * hours[:, None])))
 
-    def forecast(self, issued: Float[np.ndarray, " run"], leads: Float[np.ndarray, " lead"], rng: np.random.Generator) -> Air:
+    def forecast(
+        self, issued: Float[np.ndarray, " run"], leads: Float[np.ndarray, " lead"], rng: np.random.Generator
+    ) -> Air:
         """Runs, one after another. Each misplaces each wave, more with the lead, and cannot see the shortest ones."""
         hours = issued[:, None] + leads
         doubt = (0.2 + 0.012 * leads[:, None]) * (1500 / self.length) ** 0.5

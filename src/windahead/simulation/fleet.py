@@ -35,7 +35,9 @@ def simulate(
         raise InputError("Give a step of whole minutes up to 3h, a missing share from 0 to below 1, and a seed from 0.")
     stamps = days * clock.DAY // seconds
     if not 1 <= days <= 7305 or stamps * farms > MOST_READINGS:
-        raise InputError(f"--days: {days} is out of range. Give from 1 day to 20 years, and {MOST_READINGS:,} readings at most.")
+        raise InputError(
+            f"--days: {days} is out of range. Give from 1 day to 20 years, and {MOST_READINGS:,} readings at most."
+        )
     rng = np.random.default_rng(seed)
     times = (instant(end, "UTC", "end") // seconds - np.arange(stamps)[::-1]) * seconds
     sites = farm_model.place(farms, rng)
@@ -44,7 +46,9 @@ def simulate(
 
     def long(stamps: dict[str, np.ndarray], **values: np.ndarray) -> pl.DataFrame:
         columns = {name: clock.datetimes(instants.repeat(farms)) for name, instants in stamps.items()}
-        columns["farm"] = names.cast(pl.Enum(names)).gather(np.tile(np.arange(farms, dtype=np.uint32), len(stamps["time"])))
+        columns["farm"] = names.cast(pl.Enum(names)).gather(
+            np.tile(np.arange(farms, dtype=np.uint32), len(stamps["time"]))
+        )
         return pl.DataFrame(columns | {name: grid.astype(np.float32).round(3).ravel() for name, grid in values.items()})
 
     speed, share = farm_model.produce(sites, atmosphere.actual((times - seconds / 2) / clock.HOUR), seconds, rng)

@@ -28,7 +28,7 @@ def place(count: int, rng: np.random.Generator) -> Sites:
     regions = int(np.clip(round(count**0.5 / 1.5), 1, 12))
     width = min(120 * count**0.33, 1200)
     region = np.arange(count) % regions
-    east, north = (rng.uniform(-width / 2, width / 2, (2, regions))[:, region] + rng.normal(0, width / 10, (2, count)))
+    east, north = rng.uniform(-width / 2, width / 2, (2, regions))[:, region] + rng.normal(0, width / 10, (2, count))
     table = pl.DataFrame(
         {
             "farm": [f"sim-{number:0{len(str(count))}d}" for number in range(1, count + 1)],
@@ -63,7 +63,9 @@ def farm_curve(speed: np.ndarray) -> np.ndarray:
     return np.interp(speed, speeds, 0.97 * physics.turbine_curve(speeds * np.linspace(0.88, 1.12, 25)[:, None]).mean(0))
 
 
-def outages(sites: Sites, times: np.ndarray, rng: np.random.Generator) -> tuple[pl.DataFrame, Float[np.ndarray, "time farm"]]:
+def outages(
+    sites: Sites, times: np.ndarray, rng: np.random.Generator
+) -> tuple[pl.DataFrame, Float[np.ndarray, "time farm"]]:
     """About one outage in two months for each farm, and the share available. Faults are announced only as they start."""
     farms, step = sites.table.height, int(times[1] - times[0])
     count = rng.poisson(farms * len(times) * step / (60 * clock.DAY))

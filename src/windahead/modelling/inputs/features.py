@@ -1,5 +1,7 @@
 """The features that `fleetnet`, `lightgbm` and users' regressors share. All are near unit scale, and zero is neutral."""
 
+import json
+import os
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +16,6 @@ from windahead.modelling.inputs.curves import Curves
 from windahead.modelling.task import Task
 from windahead.stored import Stored
 
-import os, json
 X = json.loads(os.environ.get("X", "{}")).get
 RECENT_STEPS = 13
 PAST_HOURS = np.array([3, 4, 5, 6, 8, 10, 12, 15, 18, 21, 24, *range(29, 100, 7), *range(109, 340, 19)])
@@ -76,7 +77,9 @@ class Reader(Stored):
 
     def _when(self, known: Known, leads: np.ndarray) -> np.ndarray:
         """The lead as five overlapping bands of its logarithm, and the hour of the target."""
-        bands = arrays.interpolation(np.log(np.arange(1, self.horizon + 1)), np.linspace(0, np.log(self.horizon + 1), 5))
+        bands = arrays.interpolation(
+            np.log(np.arange(1, self.horizon + 1)), np.linspace(0, np.log(self.horizon + 1), 5)
+        )
         day = ((known.origins + leads * known.step) % DAY).astype(np.float32) * np.float32(2 * np.pi / DAY)
         nearness = 1 - np.minimum(np.sqrt(leads * known.step / (4 * HOUR)), 1.5).astype(np.float32)
         hour = [np.sin(day), np.cos(day), np.sin(2 * day), np.cos(2 * day)]
@@ -117,7 +120,11 @@ class Reader(Stored):
             wind = arrays.carry(past(self.measured, np.array([6, 3, 1, 0]) * step).swapaxes(0, 1))
             for name, values in zip(self.measured, wind.swapaxes(0, 1), strict=True):
                 scaled = values / 4 - 1.5 if name == "wind_speed" else values
-                state += [scaled[3], 2 * (scaled[3] - scaled[2]), 2 * (scaled[3] - scaled[0])] if name == "wind_speed" or X("md",0) else []
+                state += (
+                    [scaled[3], 2 * (scaled[3] - scaled[2]), 2 * (scaled[3] - scaled[0])]
+                    if name == "wind_speed" or X("md", 0)
+                    else []
+                )
         if self.curves:
             back = np.unique(ERROR_HOURS * HOUR // step * step)
             speed, sin, cos = self.curves.weather.wind(known, -self.delay - back[:, None])
@@ -127,7 +134,7 @@ class Reader(Stored):
             state += [3 * mean_over(error, back, hours) for hours in (0, 2, 10)]
             state += [3 * error[:3].mean((0, 2))[:, None]]
             slow += [3 * mean_over(error, back, hours) for hours in (29, 92)]
-        return arrays.fill(last, 0.3), [*state, *(X("slow",1)*v for v in slow), 1 - fresh]
+        return arrays.fill(last, 0.3), [*state, *(X("slow", 1) * v for v in slow), 1 - fresh]
 
     def _ahead(self, curves: Curves, known: Known, offsets: np.ndarray, hidden: Blackout) -> list[np.ndarray]:
         wind = curves.weather.wind(known, offsets + AROUND_HOURS[:, None, None] * HOUR)
@@ -146,7 +153,7 @@ class Reader(Stored):
         ahead += [s, c, 2 * s * c, c * c - s * s, s * (3 - 4 * s * s), c * (4 * c * c - 3)]
         ahead += [2.5 * (arrays.mean(near, -1, keepdims=True) - 1)]
         for name, values in zip(curves.weather.others, others, strict=True):
-            ahead += [3 * (values - 2.5 * (speed[4] - 1)) if name.startswith("wind_speed") else X("oth",.3) * values]
+            ahead += [3 * (values - 2.5 * (speed[4] - 1)) if name.startswith("wind_speed") else X("oth", 0.3) * values]
         if self.earlier_runs:
             for hours in (12, 24):
                 around = offsets + (np.array([-1, 1])[:, None, None] + hours) * HOUR

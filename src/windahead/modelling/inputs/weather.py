@@ -18,7 +18,9 @@ _ORIGINS = 1500
 def _nearest_hub(variables: list[str], quantity: str, suffix: str = "") -> str:
     """Of the heights at which a quantity is given, the one nearest to a usual hub."""
     found = [WIND.fullmatch(name.removesuffix(suffix)) for name in variables if name.endswith(suffix)]
-    heights = {wind[0]: abs(int(wind[2] or HUB_HEIGHT_M) - HUB_HEIGHT_M) for wind in found if wind and wind[1] == quantity}
+    heights = {
+        wind[0]: abs(int(wind[2] or HUB_HEIGHT_M) - HUB_HEIGHT_M) for wind in found if wind and wind[1] == quantity
+    }
     return min(sorted(heights), key=heights.__getitem__, default="")
 
 
@@ -59,7 +61,9 @@ class WeatherScale(Stored):
                     deviations[name] = float(np.sqrt(arrays.mean((values - by_farm) ** 2, (0, 1)))) or 1.0
             if means:
                 speed, direction = _nearest_hub(list(means), "speed"), _nearest_hub(list(means), "direction", "_sin")
-                sources.append(Source(name=source, speed=speed, direction=direction, means=means, deviations=deviations))
+                sources.append(
+                    Source(name=source, speed=speed, direction=direction, means=means, deviations=deviations)
+                )
         return cls(farms=known.names, sources=sources)
 
     @property

@@ -32,7 +32,9 @@ def _unpack(value: Any, info: ValidationInfo) -> Any:
     data, trusted = value.tobytes(), (info.context or {}).get("trusted", ())
     types = skops.io.get_untrusted_types(data=data)
     if foreign := [name for name in types if name not in trusted and name not in _PLAIN_TYPES]:
-        raise InputError(f"its regressor holds foreign types. If you trust the file, use load_model(..., trusted={foreign})")
+        raise InputError(
+            f"its regressor holds foreign types. If you trust the file, use load_model(..., trusted={foreign})"
+        )
     return skops.io.loads(data, trusted=types)
 
 

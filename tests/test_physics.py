@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+from windahead import physics
+
+
+def test_density_of_the_standard_atmosphere():
+    assert physics.air_density(15, 1013.25) == pytest.approx(1.225, abs=1e-4)
+    assert physics.air_density(8.5, 898.75) == pytest.approx(1.1116, abs=2e-4)  # at 1,000 m
+
+
+def test_moist_air_is_lighter():
+    # Saturation at 20 °C is 2339 Pa: (98986 / 287.05 + 2339 / 461.5) / 293.15
+    assert physics.air_density(20, 1013.25, 100) == pytest.approx(1.1936, abs=2e-4)
+
+
+def test_an_eighth_of_the_density_halves_the_speed():
+    assert physics.density_corrected_speed(10, 1.225 / 8) == pytest.approx(5)
+
+
+def test_the_power_law():
+    assert physics.speed_at_height(5, 1, 128) == pytest.approx(10)  # 128 is 2 to the 7th
+
+
+def test_the_turbine_curve_from_calm_to_cut_out():
+    expected = [0, 0, (216 - 27) / (1728 - 27), 1, 1, 0, np.nan]
+    np.testing.assert_allclose(physics.turbine_curve([0, 3, 6, 12, 24.9, 25, np.nan]), expected)

@@ -1,0 +1,25 @@
+"""Checks on public data, which is not part of the project. They skip where it is absent."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import windahead
+
+DATA = Path(os.environ.get("WINDAHEAD_DATA", Path(__file__).parents[2] / "shared"))
+pytestmark = pytest.mark.skipif(not (DATA / "fleets").is_dir(), reason="the public fleets are not here")
+
+
+def test_an_independent_scorer_agrees_and_fleetnet_beats_the_best_peer(tmp_path):
+    span = {"start": "2022-08-01T00:00Z", "end": "2022-10-30T00:00Z"}
+    result = windahead.backtest(DATA / "fleets" / "longyuan", "4h", **span, out=tmp_path)
+    command = [sys.executable, DATA / "score.py", "longyuan-4h", tmp_path / "forecasts.parquet", "fleetnet"]
+    theirs, ours = json.loads(subprocess.check_output(command)), result.summary.filter(model="fleetnet").to_dicts()[0]
+    for name in ("farm_rmse", "farm_pinball", "total_rmse"):
+        assert ours[name] == pytest.approx(theirs[name], abs=1e-5)
+    assert ours["farm_rmse"] < 0.1150  # LightGBM's scores in docs/benchmarks.md
+    assert ours["farm_pinball"] < 0.0287

@@ -1,0 +1,73 @@
+"""report.html, in Chromium with no network."""
+
+import os
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+from playwright.sync_api import sync_playwright
+
+import windahead
+
+HOSTILE = '</script><img src=x onerror="document.title=1">風'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not path and not os.environ.get("CI"):
+        pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def open_page(browser):
+    problems = []
+
+    def open_page(path):
+        page = browser.new_context(offline=True).new_page()
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("request", lambda request: request.url == path.as_uri() or problems.append(request.url))
+        page.goto(path.as_uri())
+        page.wait_for_selector("body[data-ready]")
+        return page
+
+    yield open_page
+    assert not problems
+
+
+def trace(page, chart, name):
+    values = page.evaluate("([id, name]) => byId(id).data.find((trace) => trace.name === name).y", [chart, name])
+    return [value for value in values if value is not None]
+
+
+def test_the_report_shows_the_results_and_keeps_names_as_text(simulated, open_page, tmp_path):
+    tables = ("farms", "measurements", "weather", "outages")
+    fleet = simulated | {
+        name: simulated[name].with_columns(pl.col("farm").replace("sim-2", HOSTILE)) for name in tables
+    }
+    result = windahead.backtest(fleet, "12h", model="climatology,power-curve", out=tmp_path)
+    page, best = open_page(tmp_path / "report.html"), result.summary.to_dicts()[0]
+    assert f"power-curve has the lowest farm RMSE: {100 * best['farm_rmse']:.2f}%" in page.inner_text("#verdict")
+    assert f"{100 * best['farm_skill']:.1f}% below persistence" in page.inner_text("#verdict")
+
+    page.get_by_role("button", name=HOSTILE).click()
+    rmse = result.scores.drop_nulls("lead_minutes").filter(model="climatology", unit=HOSTILE)["rmse"]
+    np.testing.assert_allclose(trace(page, "leads", "climatology"), 100 * rmse, atol=0.01)
+    last = result.forecasts.filter(model="power-curve", unit=HOSTILE).tail(12)
+    np.testing.assert_allclose(trace(page, "fans", "mean")[-12:], last["mean_mw"], atol=0.02)
+    metered = fleet["measurements"].filter(pl.col("time").is_in(last["time"].implode()), farm=HOSTILE)["power_mw"]
+    np.testing.assert_allclose(trace(page, "fans", "actual")[-len(metered) :], metered, atol=0.02)
+    assert page.locator("img").count() == 0
+
+
+def test_159_farms_make_a_small_page_that_draws_two_charts(open_page, tmp_path):
+    windahead.backtest(windahead.simulate(159, 12), "4h", model="climatology", every="1h", out=tmp_path)
+    page = open_page(tmp_path / "report.html")
+    assert (tmp_path / "report.html").stat().st_size < 14e6
+    assert page.locator("#units tbody tr", has_text="farm").count() == 159
+    page.click("#units th:has-text('RMSE')")
+    rmse = [float(text) for text in page.locator("#units td:nth-child(4)").all_text_contents()]
+    assert rmse == sorted(rmse)
