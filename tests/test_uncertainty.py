@@ -1,13 +1,16 @@
 import numpy as np
 import pytest
+from helpers import frames
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
 
+from windahead import load_fleet
 from windahead.forecasting import quantiles
 from windahead.forecasting.dependence import Dependence
 from windahead.forecasting.rehearsal import Rehearsal
 from windahead.forecasting.spread import Spread
+from windahead.forecasting.stuck import Stuck
 from windahead.modelling.protocol import KNOTS
 
 
@@ -45,3 +48,15 @@ def test_a_limit_caps_the_quantiles_and_takes_its_share_of_the_mean(limit):
     mean, knots = quantiles.capped(np.array(0.5), KNOTS, np.array(limit))
     assert knots.max() <= limit
     assert mean == pytest.approx(limit - limit**2 / 2, abs=0.005)  # for a uniform distribution
+
+
+def test_a_repeating_meter_holds_as_often_as_it_did_before():
+    """Of the runs of 4 MW, half stop after three readings and half last twelve. The fleet ends on a third reading."""
+    fleet = load_fleet(frames({"a": ([4] * 3 + [1] + [4] * 12 + [2]) * 200 + [4] * 3}))
+    origin = fleet.latest_origin()
+    stuck = Stuck.fit(fleet, 10, origin)
+    np.testing.assert_allclose(stuck.holds[[0, 8, 9], 1], [2 / 3, 1 / 3, 0], atol=0.03)  # third and fourth readings
+    mean, knots = np.full((10, 1, 1), 0.5), np.tile(KNOTS, (10, 1, 1, 1))
+    Stuck(holds=np.full((10, 7), 0.5)).mix(fleet.as_of(np.array([origin])), mean, knots)
+    assert mean[0].item() == pytest.approx(0.45)
+    np.testing.assert_allclose(knots[0, 0, 0, 2:11], [0.2, 0.4, 0.4, 0.4, 0.4, 0.4, 0.4, 0.6, 0.8], atol=1e-6)

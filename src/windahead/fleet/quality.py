@@ -68,7 +68,11 @@ def frozen(share: Float[np.ndarray, "time farm"], step: int) -> Bool[np.ndarray,
     changed = np.diff(share, axis=0, prepend=np.float32("nan"), append=np.float32("nan")) != 0
     first = np.maximum.accumulate(np.where(changed[:-1], position, 0))
     last = np.minimum.accumulate(np.where(changed[1:], position, len(share))[::-1])[::-1]
-    return (last - first >= max(FROZEN_AFTER // step, 6)) & can_freeze(share)
+    return (last - first >= frozen_repeats(step)) & can_freeze(share)
+
+
+def frozen_repeats(step: int) -> int:
+    return max(FROZEN_AFTER // step, 6)
 
 
 def can_freeze(share: np.ndarray) -> np.ndarray:

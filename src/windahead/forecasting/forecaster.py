@@ -14,6 +14,7 @@ from windahead.forecasting import quantiles
 from windahead.forecasting.dependence import Dependence
 from windahead.forecasting.rehearsal import ROWS_AT_ONCE, rehearse
 from windahead.forecasting.spread import Spread
+from windahead.forecasting.stuck import Stuck
 from windahead.forecasting.table import Forecasts
 from windahead.forecasting.units import Units
 from windahead.modelling.protocol import Model, positions
@@ -42,6 +43,7 @@ class Forecaster(Stored):
     simulated: bool
     model: SerializeAsAny[Model]
     spread: Spread | None
+    stuck: Stuck | None
     dependence: Dependence
 
     def __repr__(self) -> str:
@@ -81,6 +83,7 @@ class Forecaster(Stored):
             simulated=fleet.simulated,
             model=fit.model,
             spread=spread,
+            stuck=Stuck.fit(fleet, horizon, until) if fit.model.follows_meter else None,
             dependence=Dependence.fit(chance, task.rng("dependence")),
         )
 
@@ -116,6 +119,8 @@ class Forecaster(Stored):
         said = self.model.predict(known, leads)
         mean = said.mean.clip(0, 1).astype(np.float32)
         knots = self.spread(mean) if self.spread else np.asarray(said.quantiles).clip(0, 1)
+        if self.stuck:
+            self.stuck.mix(known, mean, knots)
         limit = known.available(leads * self.step)
         if len(idle := np.flatnonzero(positions(known.names, self.idle) >= 0)):
             lately = known.of(idle).measured(["power"], -np.arange(0, _IDLE_FOR, self.step)[:, None])[0]

@@ -4,8 +4,10 @@ import numpy as np
 
 from windahead import clock
 from windahead.errors import some
+from windahead.fleet import quality
 from windahead.fleet.fleet import Fleet
 from windahead.forecasting.forecaster import Forecaster
+from windahead.forecasting.stuck import repeats
 from windahead.modelling.protocol import positions
 from windahead.progress import log
 
@@ -41,6 +43,8 @@ def about_forecast(model: Forecaster, fleet: Fleet, origin: int) -> None:
         log.warning(f"No farm has reported{since} before the origin, so the forecast rests on {rest}.")
     elif stale.any():
         log.warning(f"No recent readings, so forecast from older ones and the rest of the fleet: {some(names[stale])}.")
+    if (frozen := repeats(known)[1][0] >= quality.frozen_repeats(fleet.step)).any():
+        log.warning(f"One value for hours, so the meter may be frozen or the farm held back: {some(names[frozen])}.")
     if not model.weather:
         return
     offsets = np.arange(1, model.horizon + 1)[:, None] * fleet.step

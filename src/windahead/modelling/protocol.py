@@ -44,6 +44,7 @@ class Model(Stored):
     """A trained model. Its fields are all that is saved, and its docstring's first line is what users are shown."""
 
     settings_type: ClassVar[type[Settings]] = Settings
+    follows_meter: ClassVar[bool] = True  # False for a baseline that ignores recent readings
 
     @classmethod
     @abstractmethod

@@ -14,6 +14,7 @@ import numpy as np
 import optax
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float
+from platformdirs import user_cache_path
 
 from windahead import parallel
 from windahead.modelling.chance import Chance
@@ -21,6 +22,10 @@ from windahead.progress import bar
 
 # Each thread then runs its own network on its own core, where a queue would run them one after another.
 jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+if not jax.config.jax_compilation_cache_dir:
+    jax.config.update("jax_compilation_cache_dir", str(user_cache_path("windahead") / "compiled"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 Net = TypeVar("Net", bound=eqx.Module)
 Loss = Callable[[Any, Any, Chance], Float[Array, ""]]  # of a network and its data; it draws its own batch

@@ -1,7 +1,5 @@
-"""The features that `fleetnet`, `lightgbm` and users' regressors share. All are near unit scale, and zero is neutral."""
+"""The features that `fleetnet`, `lightgbm` and users' regressors share. All are near unit scale; zero is neutral."""
 
-import json
-import os
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,11 +14,11 @@ from windahead.modelling.inputs.curves import Curves
 from windahead.modelling.task import Task
 from windahead.stored import Stored
 
-X = json.loads(os.environ.get("X", "{}")).get
 RECENT_STEPS = 13
-PAST_HOURS = np.array([3, 4, 5, 6, 8, 10, 12, 15, 18, 21, 24, *range(29, 100, 7), *range(109, 340, 19)])
+PAST_HOURS = np.array([3, 4, 5, 6, 8, 10, 12, 15, 18, 21, 24, *range(29, 100, 7)])
 ERROR_HOURS = np.array([0, 1, 2, 4, 6, 10, 15, 21, 29, 43, 57, 71, 92])
 AROUND_HOURS = np.array([-6, -3, -2, -1, 0, 1, 2, 3, 6])  # a forecast's error is mostly one of timing
+LEAD_BANDS = 5
 SHARED_STATE, SHARED_AHEAD = 6, 4  # the leading features, which a farm's cohort may read
 
 
@@ -44,7 +42,7 @@ class Reader(Stored):
 
     horizon: int
     delay: int
-    measured: list[str]
+    measured_speed: bool
     curves: Curves | None
     earlier_runs: bool
 
@@ -54,14 +52,12 @@ class Reader(Stored):
         known = known.of(np.arange(0, len(known.farms), 1 + len(known.farms) // 64))
         age = known.latest()[1]
         delay = 0 if np.isnan(age).all() else int(np.nanquantile(age, 0.1, method="lower"))
-        names = ["wind_speed", "wind_direction_sin", "wind_direction_cos"]
-        there = ~np.isnan(known.measured(names, np.array(-delay))).all((1, 2))
-        measured, curves = [name for name, seen in zip(names, there, strict=True) if seen], Curves.fit(task)
+        measured, curves = not np.isnan(known.measured(["wind_speed"], np.array(-delay))).all(), Curves.fit(task)
         earlier_runs = False
         if curves:
             now, before = (curves.weather.wind(known.earlier(k), np.array(k))[0] for k in (0, DAY // 2))
             earlier_runs = bool((np.abs(now - before) > 1e-3).mean() > 0.2)
-        return cls(horizon=task.horizon, delay=delay, measured=measured, curves=curves, earlier_runs=earlier_runs)
+        return cls(horizon=task.horizon, delay=delay, measured_speed=measured, curves=curves, earlier_runs=earlier_runs)
 
     def __call__(self, known: Known, leads: Int[np.ndarray, "lead #origin"], hidden: Blackout) -> Features:
         leads = np.broadcast_to(leads, (len(leads), len(known.origins)))
@@ -76,9 +72,9 @@ class Reader(Stored):
         )
 
     def _when(self, known: Known, leads: np.ndarray) -> np.ndarray:
-        """The lead as five overlapping bands of its logarithm, and the hour of the target."""
+        """The lead as overlapping bands of its logarithm, the hour of the target, and last how near the target is."""
         bands = arrays.interpolation(
-            np.log(np.arange(1, self.horizon + 1)), np.linspace(0, np.log(self.horizon + 1), 5)
+            np.log(np.arange(1, self.horizon + 1)), np.linspace(0, np.log(self.horizon + 1), LEAD_BANDS)
         )
         day = ((known.origins + leads * known.step) % DAY).astype(np.float32) * np.float32(2 * np.pi / DAY)
         nearness = 1 - np.minimum(np.sqrt(leads * known.step / (4 * HOUR)), 1.5).astype(np.float32)
@@ -86,6 +82,7 @@ class Reader(Stored):
         return np.concatenate([bands.T[:, leads - 1], hour, [nearness]])
 
     def _state(self, known: Known, hidden: Blackout) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The last reading, and the features of the past. The last of these is how stale the readings are, 0 to 1."""
         step = known.step
         lags = np.union1d(np.arange(RECENT_STEPS) * step, np.append(PAST_HOURS, ERROR_HOURS) * HOUR // step * step)
 
@@ -94,7 +91,7 @@ class Reader(Stored):
             return np.where(lags[:, None, None] < hidden.silence, np.float32("nan"), values)
 
         read = past(["power"], lags)[0]
-        settled = lags <= max(quality.FROZEN_AFTER, 6 * step)
+        settled = lags <= quality.frozen_repeats(step) * step
         frozen = (read[settled] == read[0]).all(0) & quality.can_freeze(read[0])
         read[:, frozen] = np.where(read[:, frozen] == read[0, frozen], np.nan, read[:, frozen])
         gaps = np.isnan(read)
@@ -107,36 +104,31 @@ class Reader(Stored):
             return np.tensordot(weights / weights.sum(), values, 1)
 
         change = {k: 8 * (last - power[k]) / k**0.5 for k in (1, 2, 3, 4, 6, 9, 12)}
-        below = {hours: 3 * (mean_over(power, lags, hours) - last) for hours in (2, 6, 24, 96, 400)}
+        below = {hours: 3 * (mean_over(power, lags, hours) - last) for hours in (2, 6, 24, 96)}
         jumps = np.abs(np.diff(power[:RECENT_STEPS], axis=0))
         shared = [fresh * (3 * last - 1), change.pop(1), change.pop(3), change.pop(6), change.pop(12), below.pop(6)]
         state = [*shared, *change.values(), below.pop(2), 1 - np.exp(-age / (2 * step)), np.isinf(age)]
         state += [6 * np.sqrt(jumps[:count].mean(0)) - 1 for count in (3, 12)]
         state += [2 * power[lags <= 6 * HOUR].max(0) - 1, np.exp(-50 * last)]
         state += [np.exp(-30 * (power[lags <= 24 * HOUR].max(0) - last))]
-        state += [arrays.mean(np.stack(shared[:5]), -1, keepdims=True)[k] * 1.5 for k in range(5)]
+        state += list(1.5 * arrays.mean(np.stack(shared[:5]), -1, keepdims=True))
         slow = [below[24], below[96], 2 * power[lags <= 96 * HOUR].max(0) - 1]
-        if self.measured:
-            wind = arrays.carry(past(self.measured, np.array([6, 3, 1, 0]) * step).swapaxes(0, 1))
-            for name, values in zip(self.measured, wind.swapaxes(0, 1), strict=True):
-                scaled = values / 4 - 1.5 if name == "wind_speed" else values
-                state += (
-                    [scaled[3], 2 * (scaled[3] - scaled[2]), 2 * (scaled[3] - scaled[0])]
-                    if name == "wind_speed" or X("md", 0)
-                    else []
-                )
+        if self.measured_speed:
+            wind = arrays.carry(past(["wind_speed"], np.array([6, 3, 1, 0]) * step)[0]) / 4 - 1.5
+            state += [wind[3], 2 * (wind[3] - wind[2]), 2 * (wind[3] - wind[0])]
         if self.curves:
             back = np.unique(ERROR_HOURS * HOUR // step * step)
-            speed, sin, cos = self.curves.weather.wind(known, -self.delay - back[:, None])
+            speed = self.curves.weather.wind(known, -self.delay - back[:, None])[0]
             expected = np.where(hidden.no_weather, np.float32("nan"), self.curves(speed, known.names))
             error = arrays.fill(read[np.searchsorted(lags, back)] - expected, 0)
             state += [3 * expected[0] - 1, 3 * (expected[0] - expected[min(2, len(back) - 1)])]
             state += [3 * mean_over(error, back, hours) for hours in (0, 2, 10)]
             state += [3 * error[:3].mean((0, 2))[:, None]]
             slow += [3 * mean_over(error, back, hours) for hours in (29, 92)]
-        return arrays.fill(last, 0.3), [*state, *(X("slow", 1) * v for v in slow), 1 - fresh]
+        return arrays.fill(last, 0.3), [*state, *slow, 1 - fresh]
 
     def _ahead(self, curves: Curves, known: Known, offsets: np.ndarray, hidden: Blackout) -> list[np.ndarray]:
+        """The weather around each target. Where it ends, its nearest value stands in, and a flag says so."""
         wind = curves.weather.wind(known, offsets + AROUND_HOURS[:, None, None] * HOUR)
         density, others = curves.weather.air(known, offsets)
         wind[0] *= density
@@ -153,7 +145,7 @@ class Reader(Stored):
         ahead += [s, c, 2 * s * c, c * c - s * s, s * (3 - 4 * s * s), c * (4 * c * c - 3)]
         ahead += [2.5 * (arrays.mean(near, -1, keepdims=True) - 1)]
         for name, values in zip(curves.weather.others, others, strict=True):
-            ahead += [3 * (values - 2.5 * (speed[4] - 1)) if name.startswith("wind_speed") else X("oth", 0.3) * values]
+            ahead += [3 * (values - 2.5 * (speed[4] - 1)) if name.startswith("wind_speed") else 0.3 * values]
         if self.earlier_runs:
             for hours in (12, 24):
                 around = offsets + (np.array([-1, 1])[:, None, None] + hours) * HOUR

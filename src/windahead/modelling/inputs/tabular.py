@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 
 from windahead.fleet.fleet import Known
 from windahead.modelling.inputs.examples import Inputs
-from windahead.modelling.inputs.features import Features
+from windahead.modelling.inputs.features import LEAD_BANDS, Features
 from windahead.modelling.task import Task
 
 _NEIGHBOURS = 10  # seats whose forecast wind every row of the cohort carries
@@ -30,8 +30,14 @@ def _baseline(x: Features) -> Float[np.ndarray, "origin seat lead"]:
 
 def _table(inputs: Inputs, x: Features, cohort: int) -> Float[np.ndarray, "row feature"]:
     farms = inputs.cohorts.seats[cohort] if cohort >= 0 else np.full(x.last.shape[1], -1)
-    lead = x.when[..., :5] @ np.arange(5, dtype=np.float32)
-    parts = [farms[:, None, None], lead[:, None, :, None], x.when[:, None, :, 5:7], x.state[:, :, None], x.ahead]
+    lead = x.when[..., :LEAD_BANDS] @ np.arange(LEAD_BANDS, dtype=np.float32)
+    parts = [
+        farms[:, None, None],
+        lead[:, None, :, None],
+        x.when[:, None, :, LEAD_BANDS : LEAD_BANDS + 2],
+        x.state[:, :, None],
+        x.ahead,
+    ]
     if x.ahead.shape[-1] and len(inputs.cohorts.seats) == 1:
         parts.append(x.ahead[:, :_NEIGHBOURS, :, 0].swapaxes(1, 2)[:, None])
     whole = [np.broadcast_to(part, (*x.ahead.shape[:3], part.shape[-1])) for part in parts]

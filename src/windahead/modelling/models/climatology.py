@@ -1,5 +1,7 @@
 """What each farm usually produces."""
 
+from typing import ClassVar
+
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -10,6 +12,8 @@ from windahead.modelling.task import Task
 
 class Climatology(Model):
     """Each farm's mean and quantiles over the training span, whatever the origin."""
+
+    follows_meter: ClassVar = False
 
     farms: list[str]
     summary: Float[np.ndarray, "farm mean_and_knots"]

@@ -1,5 +1,7 @@
 """Forecast wind through each farm's fitted curve."""
 
+from typing import ClassVar
+
 import numpy as np
 from jaxtyping import Int
 
@@ -14,6 +16,8 @@ from windahead.progress import log
 
 class PowerCurve(Model):
     """Density-corrected forecast wind through a curve fitted to each farm. It reads no recent measurements."""
+
+    follows_meter: ClassVar = False
 
     curves: Curves | None
     usual: Climatology  # for leads that no weather reaches
