@@ -47,6 +47,7 @@ def read(tmp_path):
         CLEAN.replace("\n", ",\n"),
         CLEAN + "Total,,1236\n\nSource: the control room\n",
         CLEAN + CLEAN,
+        CLEAN.replace("1", "\uff11").replace("A", "\uff21"),
         CLEAN + "2026-01-13 15:00,Alpha,N/A\n2026-01-13 16:00,Alpha\n",
         "note,power_mw,farm,time\nb,1234.5,Alpha,2026-01-13 14:00\na,1.5,Alpha,2026-01-13 13:00\n",
     ],

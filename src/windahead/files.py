@@ -1,11 +1,13 @@
 """Writing results, so that a failure leaves either the old file or the new one."""
 
+import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
@@ -84,3 +86,19 @@ def write_table(table: pl.DataFrame, path: Path) -> None:
         sheet = book.add_worksheet()
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
         table.with_columns(names, stamps).write_excel(book, sheet, autofit=True, freeze_panes=(1, 0))
+
+
+@contextmanager
+def checkpoints_beside(result: Path | None) -> Iterator[Path | None]:
+    """A folder for checkpoints, which outlives the block only if it is interrupted."""
+    folder = result and result.with_name(f"{result.name}.checkpoints")
+    yield folder
+    if folder and folder.is_dir():
+        for file in folder.glob("?" * 24 + ".npz"):
+            file.unlink()
+        if not any(folder.iterdir()):
+            folder.rmdir()
+
+
+def write_json(values: Mapping[str, Any], path: Path) -> None:
+    path.write_text(json.dumps(values, indent=2, ensure_ascii=False, default=str) + "\n", encoding="utf-8")

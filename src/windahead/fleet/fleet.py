@@ -70,9 +70,9 @@ class Fleet:
         self.check(int(origins.max()))
         return Known(self, origins, np.arange(len(self.names)))
 
-    def actual_mw(self, times: np.ndarray) -> Float[np.ndarray, "*time farm"]:
+    def actual_mw(self, times: np.ndarray, until: int = END_OF_TIME) -> Float[np.ndarray, "*time farm"]:
         """What forecasts are scored against: the final readings, clipped at zero."""
-        return self.measurements.at(["power_mw"], END_OF_TIME, times, np.arange(len(self.names)))[0].clip(0)
+        return self.measurements.at(["power_mw"], until, times, np.arange(len(self.names)))[0].clip(0)
 
     def targets(self, until: int) -> tuple[Int[np.ndarray, " time"], Float[np.ndarray, "time farm"]]:
         """What a model may learn from: shares of capacity, without frozen, curtailed or limited readings."""
@@ -111,6 +111,10 @@ class Known:
     @property
     def weather_variables(self) -> dict[str, tuple[str, ...]]:
         return {source: timeline.variables for source, timeline in self.fleet.weather.items()}
+
+    def members(self, index: int) -> "Known":
+        """The farms behind one of `farms`, which is itself unless they are groups."""
+        return self.of(np.array([index]))
 
     def earlier(self, seconds: int) -> "Known":
         return replace(self, origins=self.origins - seconds)

@@ -15,7 +15,7 @@ def _grouped(mark: str) -> str:
 def _bare(column: str) -> pl.Expr:
     """Text without the spaces and apostrophes that group digits, and without the column's own unit."""
     unit = {"mw": "mw", "pct": "%", "m": "m", "c": "°c", "hpa": "hpa"}.get(column.rpartition("_")[2], "")
-    text = pl.col(column).str.to_lowercase().str.strip_suffix(unit)
+    text = pl.col(column).str.normalize("NFKC").str.to_lowercase().str.strip_suffix(unit)
     return text.str.replace_all("[\\s'\u2019]", "").str.replace("\u2212", "-")
 
 

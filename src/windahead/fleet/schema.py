@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 WIND = re.compile(r"wind_(speed|direction)(?:_(\d+)m)?")
 TIMES = ("time", "issued_at", "received_at", "start", "end", "announced_at")
-TEXTS = ("farm", "region", "source")
+TEXTS = ("farm", "region", "source", "cluster")
 
 # What nature allows. Any other value is a sensor's fault or another unit.
 PLAUSIBLE = {
@@ -45,4 +45,5 @@ FARMS = Schema("farms", ("farm", "capacity_mw"), ("latitude", "longitude", "hub_
 MEASUREMENTS = Schema("measurements", ("time", "farm", "power_mw"), (*_AIR, "curtailed", "available_mw", "received_at"))
 WEATHER = Schema("weather", ("time", "farm"), ("issued_at", "source", *_AIR), predictors=True)
 OUTAGES = Schema("outages", ("farm", "start", "end", "available_mw", "announced_at"), ())
+CLUSTERS = Schema("clusters", ("farm", "cluster"), ())  # a user's own grouping, which is not part of the folder
 SCHEMAS = (FARMS, MEASUREMENTS, WEATHER, OUTAGES)

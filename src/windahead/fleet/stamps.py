@@ -26,7 +26,7 @@ _EXAMPLE = "Write times like 2026-03-01 14:30."
 
 def _fields(cells: pl.Series) -> pl.DataFrame:
     """The parts of each distinct spelling."""
-    text = pl.col("text").str.to_lowercase().str.replace_all(r"\s+", " ")
+    text = pl.col("text").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
     text = text.str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)[t _]?(\d\d):?(\d\d)", "$1-$2-$3 $4:$5")
     text = text.str.replace(r"( \d\d:\d\d)(\d\d)", "$1:$2").str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", "$1-$2-$3")
     distinct = cells.drop_nulls().unique(maintain_order=True).alias("text").to_frame()

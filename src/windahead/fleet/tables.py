@@ -1,5 +1,6 @@
 """Sheets to typed, checked tables."""
 
+import unicodedata
 from dataclasses import dataclass
 
 import polars as pl
@@ -7,14 +8,14 @@ import polars as pl
 from windahead.errors import InputError, choices
 from windahead.fleet.config import FleetConfig
 from windahead.fleet.numbers import read_flag, read_numbers
-from windahead.fleet.schema import FARMS, MEASUREMENTS, OUTAGES, TEXTS, TIMES, WEATHER, Schema
+from windahead.fleet.schema import CLUSTERS, FARMS, MEASUREMENTS, OUTAGES, TEXTS, TIMES, WEATHER, Schema
 from windahead.fleet.sheets import ROW, Sheet
 from windahead.fleet.stamps import read_times
 
 FILE, FARM = "#file", "#farm"
 MAX_FARMS = 10_000
 _NOT_EMPTY = {FARMS: FARMS.required, MEASUREMENTS: ("time", "farm"), WEATHER: ("time", "farm", "issued_at", "source")}
-_NOT_EMPTY[OUTAGES] = ("farm", "start", "available_mw", "announced_at")
+_NOT_EMPTY |= {OUTAGES: ("farm", "start", "available_mw", "announced_at"), CLUSTERS: CLUSTERS.required}
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def _typed(sheet: Sheet, schema: Schema, config: FleetConfig) -> Sheet:
 
 
 def _key(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def read_farms(sheets: list[Sheet], config: FleetConfig) -> pl.DataFrame:
@@ -109,7 +110,7 @@ def read_table(sheets: list[Sheet], schema: Schema, config: FleetConfig, farms: 
                 late, "end", "is not after the start. Correct it, or leave it empty if it is unknown."
             )
             sheet.refuse(pl.col("available_mw") < 0, "available_mw", "is below zero. Give what is left, in MW.")
-        else:
+        elif "time" in schema.required:
             sheet = sheet.filter(pl.col("time").is_not_null())
         index = pl.col("farm").cast(pl.Enum(list(found))).to_physical()
         index = pl.lit(pl.Series(list(found.values()), dtype=pl.Int32)).gather(index).alias(FARM)

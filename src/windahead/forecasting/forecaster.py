@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 from jaxtyping import Float, Int
 from pydantic import SerializeAsAny
 
 from windahead import clock, parallel
+from windahead.clustering.clusters import Clusters
+from windahead.modelling.models.pooled import Pooled, Pooling
 from windahead.errors import InputError
 from windahead.fleet.fleet import Fleet, Known
 from windahead.forecasting import quantiles
@@ -16,14 +19,13 @@ from windahead.forecasting.rehearsal import ROWS_AT_ONCE, rehearse
 from windahead.forecasting.spread import Spread
 from windahead.forecasting.stuck import Stuck
 from windahead.forecasting.table import Forecasts
-from windahead.forecasting.units import Units
+from windahead.forecasting.units import TOTAL, Units
 from windahead.modelling.protocol import Model, positions
-from windahead.modelling.registry import Recipe, model_class
+from windahead.modelling.registry import AnyModel, Recipe, model_class
 from windahead.modelling.task import Task
 from windahead.progress import bar
 from windahead.stored import Stored
 
-FEWEST_STAMPS = 48
 _IDLE_FOR = 30 * clock.DAY
 
 
@@ -31,7 +33,6 @@ class Forecaster(Stored):
     """A trained model. `until` is its cut-off and `step` the fleet's step, both in seconds; `horizon` counts steps."""
 
     name: str
-    kind: str
     settings: dict[str, Any]
     seed: int
     step: int
@@ -41,7 +42,8 @@ class Forecaster(Stored):
     idle: list[str]
     weather: list[str]
     simulated: bool
-    model: SerializeAsAny[Model]
+    clusters: Clusters
+    model: AnyModel
     spread: Spread | None
     stuck: Stuck | None
     dependence: Dependence
@@ -53,16 +55,13 @@ class Forecaster(Stored):
         )
 
     @classmethod
-    def fit(cls, recipe: Recipe, fleet: Fleet, horizon: int, until: int, seed: int) -> "Forecaster":
-        times, targets = fleet.targets(until)
-        usable = int((~np.isnan(targets)).any(1).sum())
-        if usable < (needed := max(FEWEST_STAMPS, 2 * horizon)):
-            raise InputError(
-                f"Only {usable} usable time steps had arrived by {clock.show(until, fleet.timezone)}, and this horizon "
-                f"needs {needed}. Add history, shorten the horizon, or give a later --until or --from."
-            )
-        task = Task(fleet.as_of(times), targets, horizon, seed)
-        fit = model_class(recipe.kind).fit(task, recipe.settings)
+    def fit(cls, recipe: Recipe, task: Task, clusters: Clusters) -> "Forecaster":
+        fleet, horizon, until, kind = task.history.fleet, task.horizon, task.until, model_class(recipe.kind)
+        if recipe.level == "farm":
+            fit = kind.fit(task, recipe.settings)
+        else:
+            groups = clusters if recipe.level == "cluster" else Clusters.single(fleet.names, TOTAL)
+            fit = Pooled.fit(task, Pooling(kind, recipe.settings, groups))
         rehearsal, spread = rehearse(fit, task), None
         if (chance := rehearsal.probability) is None:
             spread = Spread.fit(rehearsal)
@@ -71,19 +70,19 @@ class Forecaster(Stored):
             chance = np.concatenate(parts, 1)
         return cls(
             name=recipe.name,
-            kind=recipe.kind,
             settings=recipe.settings.model_dump(mode="json"),
-            seed=seed,
+            seed=task.seed,
             step=fleet.step,
             horizon=horizon,
             until=until,
             farms=fleet.names,
-            idle=[name for name, peak in zip(fleet.names, np.fmax.reduce(targets), strict=True) if peak == 0],
+            idle=[name for name, peak in zip(fleet.names, np.fmax.reduce(task.targets), strict=True) if peak == 0],
             weather=[source for source, timeline in fleet.weather.items() if timeline.first_arrival <= until],
             simulated=fleet.simulated,
+            clusters=clusters,
             model=fit.model,
             spread=spread,
-            stuck=Stuck.fit(fleet, horizon, until) if fit.model.follows_meter else None,
+            stuck=Stuck.fit(fleet, horizon, until) if kind.follows_meter else None,
             dependence=Dependence.fit(chance, task.rng("dependence")),
         )
 
@@ -93,7 +92,8 @@ class Forecaster(Stored):
                 f"The model was trained on readings every {clock.spell(self.step)}, and this fleet has them every "
                 f"{clock.spell(fleet.step)}. Train a model on this fleet."
             )
-        units, probabilities, known = Units.of(fleet), np.array(levels) / 100, fleet.as_of(origins)
+        units = Units.of(fleet, self.clusters.labels_of(fleet) if len(fleet.names) > 1 else ())
+        probabilities, known = np.array(levels) / 100, fleet.as_of(origins)
         sums = self.dependence.sums(positions(fleet.names, self.farms), units.groups, probabilities)
         values = np.empty((1 + len(levels), len(origins), self.horizon, len(units.names)), np.float32)
 
@@ -112,6 +112,10 @@ class Forecaster(Stored):
             at_once = ROWS_AT_ONCE // (self.horizon * min(len(fleet.names), 64))
             parallel.each(run, parallel.batches(len(origins), at_once))
         return Forecasts(self.name, origins, self.step, units, levels, values)
+
+    def explain(self, fleet: Fleet, origins: Int[np.ndarray, " origin"]) -> dict[str, pl.DataFrame]:
+        tables = self.model.explain(fleet.as_of(origins))
+        return {name: table.select(pl.lit(self.name).alias("model"), pl.all()) for name, table in tables.items()}
 
     def _farms(self, known: Known) -> tuple[Float[np.ndarray, "lead origin farm"], np.ndarray]:
         """Each farm's mean and knots as shares of capacity, within what is available."""

@@ -35,9 +35,7 @@ def load_model(path: PathLike, *, trusted: Sequence[str] = ()) -> Forecaster:
             raise InputError(
                 f"{path} was saved by windahead {tree['windahead']}, in a newer format. Upgrade to read it."
             )
-        fields = tree["forecaster"]
-        model = model_class(fields["kind"]).model_validate(fields["model"], context={"trusted": trusted})
-        return Forecaster.model_validate(fields | {"model": model})
+        return Forecaster.model_validate(tree["forecaster"], context={"trusted": trusted})
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError) as error:

@@ -24,12 +24,12 @@ class Units:
     farm_capacity: Float[np.ndarray, " farm"]
 
     @classmethod
-    def of(cls, fleet: Fleet, groupings: Mapping[str, Sequence[str | None]] | None = None) -> "Units":
-        """`groupings` maps a level, beside the fleet's regions, to each farm's group."""
+    def of(cls, fleet: Fleet, clusters: Sequence[str] = ()) -> "Units":
+        """`clusters` names each farm's cluster."""
         names, levels, groups = list(fleet.names), ["farm"] * len(fleet.names), []
-        for level, labels in {**(groupings or {}), "region": fleet.farms["region"].to_list()}.items():
+        for level, labels in {"region": fleet.farms["region"].to_list(), "cluster": clusters}.items():
             for label in dict.fromkeys(filter(None, labels)):
-                names.append(f"{label} ({level})" if label in names else label)
+                names.append(f"{label} ({level})" if label in (*names, TOTAL) else label)
                 levels.append(level)
                 groups.append(np.flatnonzero(np.array(labels, object) == label))
         return cls([*names, TOTAL], [*levels, TOTAL], [*groups, np.arange(len(fleet.names))], fleet.capacity)

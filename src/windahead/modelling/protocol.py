@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import polars as pl
 from jaxtyping import Float, Int
 from pydantic import BaseModel, ConfigDict
 
@@ -18,10 +19,12 @@ KNOTS = np.array([0.01, 0.04, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.96,
 
 
 class Settings(BaseModel):
-    """A model's settings. `presets` names sets of values that go together."""
+    """A model's settings. `presets` names sets of values that go together, and `search` is what `tune` tries."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
     presets: ClassVar[dict[str, dict[str, Any]]] = {"fast": {}}
+    search: ClassVar[dict[str, list[Any]]] = {}
+    paper_search: ClassVar[dict[str, list[Any]]] = {}
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,10 @@ class Model(Stored):
     @abstractmethod
     def predict(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> Prediction:
         """Forecast every farm of `known`, matched by name, at `leads` steps from each origin."""
+
+    def explain(self, known: Known) -> dict[str, pl.DataFrame]:
+        """Tables, by name, that show how the forecasts from these origins came about."""
+        return {}
 
 
 def positions(names: Sequence[str], among: Sequence[str]) -> Int[np.ndarray, " farm"]:

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
 from windahead.errors import InputError, choices, validated
 from windahead.modelling.protocol import Model, Settings
@@ -15,22 +17,49 @@ MODELS = {
     "climatology": "climatology.Climatology",
     "power-curve": "power_curve.PowerCurve",
     "lightgbm": "boosted.Boosted",
+    "stan": "stan.Stan",
+    "lstm": "recurrent.Lstm",
+    "bilstm": "recurrent.BiLstm",
+    "lstm-autoencoder": "recurrent.LstmAutoencoder",
+    "tcn": "tcn.Tcn",
+    "dnn": "dnn.Dnn",
+    "informer": "informer.Informer",
+    "msin": "msin.Msin",
 }
 REGRESSOR = "regressor"  # a user's scikit-learn estimator, which only Python can bring
 
 
+LEVELS = ("farm", "cluster", "total")
+_SAVED = MODELS | {REGRESSOR: "regressor.Regressor", "pooled": "pooled.Pooled"}
+
+
 def model_class(kind: str) -> type[Model]:
-    module, name = (MODELS | {REGRESSOR: "regressor.Regressor"})[kind].split(".")
+    module, name = _SAVED[kind].split(".")
     return getattr(import_module(f"windahead.modelling.models.{module}"), name)
+
+
+def _tagged(model: Model) -> dict[str, Any]:
+    kind = next(kind for kind, path in _SAVED.items() if path.endswith(f".{type(model).__name__}"))
+    return {"kind": kind, "fields": model.model_dump()}
+
+
+def _untagged(value: Any, info: ValidationInfo) -> Model:
+    if isinstance(value, Model):
+        return value
+    return model_class(value["kind"]).model_validate(value["fields"], context=info.context)
+
+
+AnyModel = Annotated[Model, PlainValidator(_untagged), PlainSerializer(_tagged)]  # saved under its name here
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """A model to train: the name in results, the registry's entry, and its settings."""
+    """A model to train: the name in results, the registry's entry, its settings, and the level at which to fit it."""
 
     name: str
     kind: str
     settings: Settings
+    level: str
 
 
 def recipes(models: Any, preset: str | None = None, settings: Mapping[str, Any] | None = None) -> list[Recipe]:
@@ -38,12 +67,12 @@ def recipes(models: Any, preset: str | None = None, settings: Mapping[str, Any] 
 
     A preset or a setting goes to every model that has it, and `lightgbm.rounds` to that model alone.
     """
-    chosen = _chosen(models)
-    types = {name: model_class(kind).settings_type for name, (kind, _) in chosen.items()}
+    chosen = {label: _parse(model) for label, model in _labelled(models).items()}
+    types = {name: model_class(kind).settings_type for name, (kind, _, _) in chosen.items()}
     presets = sorted({name for kind in types.values() for name in kind.presets})
     if preset is not None and preset not in presets:
         raise InputError(f"There is no preset '{preset}' for {', '.join(chosen)}. {choices(preset, presets)}")
-    values = {name: {**types[name].presets.get(preset or "", {}), **given} for name, (_, given) in chosen.items()}
+    values = {name: {**types[name].presets.get(preset or "", {}), **given} for name, (_, _, given) in chosen.items()}
     for key, value in sorted((settings or {}).items(), key=lambda item: "." in item[0]):
         owner, _, field = key.replace("-", "_").rpartition(".")
         owners = [name for name in chosen if owner in ("", name.replace("-", "_"), chosen[name][0].replace("-", "_"))]
@@ -52,10 +81,13 @@ def recipes(models: Any, preset: str | None = None, settings: Mapping[str, Any] 
             raise InputError(f"There is no setting '{key}' for {', '.join(chosen)}. {choices(key, fields)}")
         for name in takers:
             values[name][field] = value
-    return [Recipe(name, kind, validated(types[name], values[name], name)) for name, (kind, _) in chosen.items()]
+    return [
+        Recipe(name, kind, validated(types[name], values[name], name), level)
+        for name, (kind, level, _) in chosen.items()
+    ]
 
 
-def _chosen(models: Any) -> dict[str, tuple[str, dict[str, Any]]]:
+def _labelled(models: Any) -> Mapping[str, Any]:
     if isinstance(models, str):
         models = [name for name in models.split(",") if name.strip()]
     if not isinstance(models, Mapping):
@@ -66,13 +98,16 @@ def _chosen(models: Any) -> dict[str, tuple[str, dict[str, Any]]]:
         models = dict(zip(labels, listed, strict=True))
     if not models:
         raise InputError(f"No model is given. {choices('', MODELS)}")
-    return {label: _kind(model) for label, model in models.items()}
+    return models
 
 
-def _kind(model: Any) -> tuple[str, dict[str, Any]]:
+def _parse(model: Any) -> tuple[str, str, dict[str, Any]]:
+    """The registry's entry, the level, and the settings that the model itself implies."""
     if hasattr(model, "fit") and hasattr(model, "get_params"):
-        return REGRESSOR, {"estimator": model}
-    name = str(model).strip().lower().replace("_", "-")
+        return REGRESSOR, "farm", {"estimator": model}
+    name, at, level = str(model).strip().lower().replace("_", "-").partition("@")
     if name not in MODELS:
-        raise InputError(f"There is no model '{model}'. {choices(name, MODELS)}")
-    return name, {}
+        raise InputError(f"There is no model '{name}'. {choices(name, MODELS)}")
+    if at and level not in LEVELS:
+        raise InputError(f"There is no level '{level}' in '{model}'. {choices(level, LEVELS)}")
+    return name, level or "farm", {}

@@ -3,12 +3,17 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from pathlib import Path
+
 import numpy as np
 from jaxtyping import Float, Int
 
-from windahead.fleet.fleet import Known
+from windahead import clock
+from windahead.errors import InputError
+from windahead.fleet.fleet import Fleet, Known
 
 FOLDS = 10
+FEWEST_STAMPS = 48
 _BLOCKS = 40
 
 
@@ -23,7 +28,20 @@ class Task:
     history: Known
     targets: Float[np.ndarray, "time farm"]
     horizon: int
+    until: int
     seed: int
+    checkpoints: Path | None = None
+
+    @classmethod
+    def of(cls, fleet: Fleet, horizon: int, until: int, seed: int, checkpoints: Path | None = None) -> "Task":
+        times, targets = fleet.targets(until)
+        usable = int((~np.isnan(targets)).any(1).sum())
+        if usable < (needed := max(FEWEST_STAMPS, 2 * horizon)):
+            raise InputError(
+                f"Only {usable} usable time steps had arrived by {clock.show(until, fleet.timezone)}, and {needed} are "
+                "needed. Add history, shorten the horizon, or give a later --until or --from."
+            )
+        return cls(fleet.as_of(times), targets, horizon, until, seed, checkpoints)
 
     @property
     def times(self) -> Int[np.ndarray, " time"]:
@@ -40,6 +58,17 @@ class Task:
     def folds(self) -> Int[np.ndarray, " time"]:
         block = np.arange(len(self.times))[::-1] * _BLOCKS // len(self.times)
         return ((block - 1) * 3 % FOLDS).astype(np.int8)
+
+    @cached_property
+    def delay(self) -> int:
+        """How old, in seconds, the freshest readings usually are."""
+        age = self.sample("delay").latest()[1]
+        return 0 if np.isnan(age).all() else int(np.nanquantile(age, 0.1, method="lower"))
+
+    def sample(self, purpose: str) -> Known:
+        """A few hundred origins and at most 64 farms: enough to see what kinds of data a fleet has."""
+        farms = len(self.history.farms)
+        return self.draw_origins(300, self.rng(purpose)).of(np.arange(0, farms, 1 + farms // 64))
 
     def without(self, fold: int) -> "Task":
         return replace(self, targets=np.where((self.folds == fold)[:, None], np.nan, self.targets))

@@ -2,10 +2,12 @@
 
 import math
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, Literal, TypeVar
 
 import equinox as eqx
 import jax
@@ -17,8 +19,10 @@ from jaxtyping import Array, Float
 from platformdirs import user_cache_path
 
 from windahead import parallel
+from windahead.errors import InputError
 from windahead.modelling.chance import Chance
-from windahead.progress import bar
+from windahead.modelling.checkpoint import Checkpoint
+from windahead.progress import bar, log
 
 # Each thread then runs its own network on its own core, where a queue would run them one after another.
 jax.config.update("jax_cpu_enable_async_dispatch", False)
@@ -29,9 +33,10 @@ if not jax.config.jax_compilation_cache_dir:
 
 Net = TypeVar("Net", bound=eqx.Module)
 Loss = Callable[[Any, Any, Chance], Float[Array, ""]]  # of a network and its data; it draws its own batch
+Schedule = Literal["cosine", "constant", "tenfold"]
 Weights = dict[str, np.ndarray]
 OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
-_CHUNK = 50  # steps between two returns to Python
+_CHUNK = 25  # steps between two returns to Python
 
 
 @dataclass(frozen=True)
@@ -39,23 +44,27 @@ class Budget:
     steps: int
     learning_rate: float
     weight_decay: float = 0.0
+    schedule: Schedule = "cosine"
+
+    def rates(self) -> Float[np.ndarray, " step"]:
+        done = (np.arange(self.steps) + 0.5) / self.steps
+        shares = {
+            "cosine": np.minimum(done / 0.08, (1 + np.cos(np.pi * done)) / 2),  # after a short warm-up
+            "constant": np.ones(self.steps),
+            "tenfold": 0.1 ** np.floor(5 * done),  # after each fifth of the steps
+        }
+        return (self.learning_rate * shares[self.schedule]).astype(np.float32)
 
 
 def _optimiser(rate: Array | float, decay: Array | float) -> optax.GradientTransformation:
-    return optax.adamw(rate, b2=0.99, weight_decay=decay)
-
-
-def _rates(budget: Budget) -> Float[np.ndarray, " step"]:
-    """A short warm-up, then a cosine down to zero."""
-    done = (np.arange(budget.steps) + 0.5) / budget.steps
-    return budget.learning_rate * np.minimum(done / 0.08, (1 + np.cos(np.pi * done)) / 2)
+    return optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(rate, b2=0.99, weight_decay=decay))
 
 
 @partial(jax.jit, static_argnums=(0, 1), compiler_options=OPTIONS)
 def _advance(
     loss: Loss, shape: Any, carry: Any, data: Any, seeds: Array, rates: Array, count: int, decay: float
 ) -> Any:
-    """Take `count` steps. Data, rates and the count are arguments, so one compilation serves every budget and member."""
+    """Take `count` steps. Data, rates and the count are arguments, so one compilation serves every run."""
 
     def step(index: Array, carry: Any) -> Any:
         weights, state = carry
@@ -78,29 +87,56 @@ def _unflatten(shape: Any, weights: Any) -> Any:
     return structure.unflatten(weights[a:b].reshape(leaf) for a, b, leaf in zip(ends, ends[1:], shapes, strict=False))
 
 
-def train(loss: Loss, jobs: Sequence[tuple[Net, Any]], budget: Budget, seed: int, label: str) -> list[Net]:
-    """Train networks side by side, each on its data. Arrays that jobs share should come from `on_device`."""
-    rates, stop = _rates(budget).astype(np.float32), threading.Event()
+class _Run:
+    """One network's training, a chunk at a time. Its random numbers follow from the step, so it resumes exactly."""
 
-    def run(number: int) -> Net:
-        (shape, weights), data = _flatten(jobs[number][0]), on_device(jobs[number][1])
+    def __init__(self, net: eqx.Module, data: Any, budget: Budget, seed: list[int], folder: Path | None):
+        self.shape, weights = _flatten(net)
+        self.data, self.budget, self.seed, self.rates = on_device(data), budget, seed, budget.rates()
         state = jax.eval_shape(_optimiser(0, 0).init, weights)
-        carry = on_device((weights, jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), state)))
-        rng = np.random.default_rng([seed, number])
-        for part in parallel.batches(budget.steps, _CHUNK):
-            if stop.is_set():
-                break
-            seeds, count = rng.integers(2**32, size=_CHUNK, dtype=np.uint32), part.stop - part.start
-            chunk = np.resize(rates[part], _CHUNK)
-            carry = jax.block_until_ready(_advance(loss, shape, carry, data, seeds, chunk, count, budget.weight_decay))
-            advance(count)
-        return _unflatten(shape, np.asarray(carry[0]))
+        carry = (weights, jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), state))
+        self.checkpoint = Checkpoint(folder, f"{self.shape} {budget} {seed}", [weights, *jax.tree.leaves(self.data)])
+        self.done, leaves = self.checkpoint.read() or (0, jax.tree.leaves(carry))
+        self.carry = on_device(jax.tree.unflatten(jax.tree.structure(carry), leaves))
 
-    with bar(f"Training {label}", budget.steps * len(jobs)) as advance:
+    def advance(self, loss: Loss) -> int:
+        rates = self.rates[self.done : self.done + _CHUNK]
+        seeds = np.random.default_rng([*self.seed, self.done]).integers(2**32, size=_CHUNK, dtype=np.uint32)
+        arguments = (self.data, seeds, np.resize(rates, _CHUNK), len(rates), float(self.budget.weight_decay))
+        self.carry = jax.block_until_ready(_advance(loss, self.shape, self.carry, *arguments))
+        self.done += len(rates)
+        self.checkpoint.write(self.done, jax.tree.leaves(self.carry), finished=self.done == self.budget.steps)
+        return len(rates)
+
+
+def train(
+    loss: Loss, jobs: Sequence[tuple[Net, Any]], budget: Budget, seed: int, label: str, checkpoints: Path | None = None
+) -> list[Net]:
+    """Train networks side by side, each on its data. Arrays that jobs share should come from `on_device`."""
+    runs = [_Run(net, data, budget, [seed, number], checkpoints) for number, (net, data) in enumerate(jobs)]
+    waiting, stop = deque(run for run in runs if run.done < budget.steps), threading.Event()
+    if resumed := sum(run.done for run in runs):
+        log.info(f"Resuming {label} from a checkpoint, {resumed / budget.steps / len(runs):.0%} done.")
+
+    def work(_: int) -> None:
+        """Take turns over the networks, so that all cores stay busy to the end."""
+        while not stop.is_set():
+            try:
+                run = waiting.popleft()
+            except IndexError:
+                return
+            advance(run.advance(loss))
+            if run.done < budget.steps:
+                waiting.append(run)
+
+    with bar(f"Training {label}", budget.steps * len(jobs) - resumed) as advance:
         try:
-            return parallel.each(run, range(len(jobs)))
+            parallel.each(work, range(parallel.cores()))
         finally:
             stop.set()
+    if not all(np.isfinite(run.carry[0]).all() for run in runs):
+        raise InputError(f"Training {label} diverged. Lower its learning_rate or weight_decay.")
+    return [_unflatten(run.shape, np.asarray(run.carry[0])) for run in runs]
 
 
 def on_device(tree: Any) -> Any:

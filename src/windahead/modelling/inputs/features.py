@@ -48,10 +48,7 @@ class Reader(Stored):
 
     @classmethod
     def fit(cls, task: Task) -> "Reader":
-        known = task.draw_origins(300, task.rng("reader"))
-        known = known.of(np.arange(0, len(known.farms), 1 + len(known.farms) // 64))
-        age = known.latest()[1]
-        delay = 0 if np.isnan(age).all() else int(np.nanquantile(age, 0.1, method="lower"))
+        known, delay = task.sample("reader"), task.delay
         measured, curves = not np.isnan(known.measured(["wind_speed"], np.array(-delay))).all(), Curves.fit(task)
         earlier_runs = False
         if curves:

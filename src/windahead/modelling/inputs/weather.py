@@ -82,6 +82,24 @@ class WeatherScale(Stored):
                 read[-1][0] /= np.maximum(source.means[source.speed][slots], 0.1)
         return _borrow(_combine(read))
 
+    @property
+    def quantities(self) -> list[str]:
+        return ["wind_speed"] * any(source.speed for source in self.sources) + [n for n in AIR if n in self.others]
+
+    def physical(
+        self, known: Known, names: list[str], offsets: Int[np.ndarray, "*offset #origin"]
+    ) -> Float[np.ndarray, "name *offset origin farm"]:
+        """Some of `quantities` in their own units, with each source moved to the level of the first that has them."""
+        slots, read, levels = positions(known.names, self.farms), [], dict[str, np.ndarray]()
+        for source in self.sources:
+            columns = [source.speed if name == "wind_speed" else name for name in names]
+            read.append(known.weather(source.name, columns, offsets))
+            for values, name, column in zip(read[-1], names, columns, strict=True):
+                own = source.means[column][slots] if column in source.means else np.float32("nan")
+                level = levels.setdefault(name, own) if column in source.means else own
+                values += (level - own) * (values / np.maximum(own, 0.1) if name == "wind_speed" else 1)
+        return _borrow(_combine(read))
+
     def air(
         self, known: Known, offsets: Int[np.ndarray, "*offset #origin"]
     ) -> tuple[Float[np.ndarray, "*offset origin farm"], Float[np.ndarray, "other *offset origin farm"]]:

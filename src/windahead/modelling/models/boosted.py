@@ -21,6 +21,7 @@ _HELD_OUT = 2  # folds
 
 class BoostedSettings(Settings):
     presets: ClassVar = {"fast": {"rows": 100_000, "learning_rate": 0.12}}
+    search: ClassVar = {"leaves": [7, 15, 31, 63], "learning_rate": [0.03, 0.06, 0.12]}
 
     rows: int = Field(300_000, ge=100, le=20_000_000, description="examples to train on")
     rounds: int = Field(400, ge=1, le=100_000, description="most trees; held-out spans stop it sooner")

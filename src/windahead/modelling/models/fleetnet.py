@@ -28,6 +28,7 @@ _OUTPUTS = len(KNOTS) + 2
 
 class FleetNetSettings(Settings):
     presets: ClassVar = {"fast": {"members": 2, "steps": 600}}
+    search: ClassVar = {"steps": [400, 1000, 2500], "weight_decay": [0.3, 0.7, 1.5, 3, 6], "noise": [0.1, 0.3, 0.6]}
 
     members: int = Field(4, ge=1, le=FOLDS, description="networks in the ensemble")
     steps: int = Field(1000, ge=1, le=10**6, description="training steps for each network")
@@ -160,7 +161,8 @@ class FleetNet(Model):
         sizes = [settings.width, *inputs.cohorts.seats.shape, x.state.shape[-1], x.ahead.shape[-1], x.when.shape[-1]]
         jobs = [(Network(rng, *sizes), (pool, fold, settings.noise)) for fold in range(settings.members)]
         budget = trainer.Budget(steps, settings.learning_rate, settings.weight_decay)
-        members = [trainer.weights_of(net) for net in trainer.train(_loss, jobs, budget, task.seed, "fleetnet")]
+        trained = trainer.train(_loss, jobs, budget, task.seed, "fleetnet", task.checkpoints)
+        members = [trainer.weights_of(net) for net in trained]
         blind = [cls(inputs=inputs, sizes=sizes, members=[member]) for member in members]
         return Fit(cls(inputs=inputs, sizes=sizes, members=members), blind)
 

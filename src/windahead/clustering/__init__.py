@@ -1,0 +1,1 @@
+"""Grouping farms, and summing up a group in a few components."""

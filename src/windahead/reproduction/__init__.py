@@ -1,0 +1,1 @@
+"""The two papers' comparisons, rerun on any fleet."""
