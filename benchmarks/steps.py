@@ -25,7 +25,9 @@ def ours(model: str, networks: int) -> float:
     if model == "stan":
         settings, shape, steps = kind.settings_type(), windowed.Shape(9, 16, 0, 16, 900, 128, 0.2, 0, False), 200
     else:
-        settings = kind.settings_type(width=64, feedforward=128, heads=4, layers=2, token="10m", factor=3)
+        settings = kind.settings_type(
+            width=64, feedforward=128, heads=4, layers=2, token="10m", factor=3, half_stack=False
+        )  # the peer has one stack
         shape, steps = windowed.Shape(1, 144, 0, 144, 600, 32, 0.05, 0, False), 25
     sizes = [(shape.channels, shape.steps), (0, shape.horizon), (shape.channels,), (3,), (shape.horizon,)]
     *x, y = (rng.random((2000, *size), np.float32) for size in sizes)

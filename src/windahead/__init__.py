@@ -7,7 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from windahead.api import backtest, demo, forecast, models, train
+    from windahead.api.backtests import backtest, demo
+    from windahead.api.forecasts import explain, forecast
+    from windahead.api.papers import reproduce
+    from windahead.api.training import clusters, models, train
+    from windahead.api.tuning import tune
     from windahead.errors import InputError
     from windahead.evaluation.backtest import Backtest
     from windahead.fleet.fleet import Fleet
@@ -16,37 +20,30 @@ if TYPE_CHECKING:
     from windahead.forecasting.saving import load_model, save_model
     from windahead.simulation.fleet import simulate
 
-__all__ = [
-    "Backtest",
-    "Fleet",
-    "Forecaster",
-    "InputError",
-    "backtest",
-    "demo",
-    "forecast",
-    "load_fleet",
-    "load_model",
-    "models",
-    "save_model",
-    "simulate",
-    "train",
-]
 _HOMES = {
-    "Backtest": "evaluation.backtest",
-    "Fleet": "fleet.fleet",
-    "Forecaster": "forecasting.forecaster",
-    "InputError": "errors",
-    "load_fleet": "fleet.load",
-    "load_model": "forecasting.saving",
-    "save_model": "forecasting.saving",
-    "simulate": "simulation.fleet",
+    "api.backtests": ["backtest", "demo"],
+    "api.forecasts": ["explain", "forecast"],
+    "api.papers": ["reproduce"],
+    "api.training": ["clusters", "models", "train"],
+    "api.tuning": ["tune"],
+    "errors": ["InputError"],
+    "evaluation.backtest": ["Backtest"],
+    "fleet.fleet": ["Fleet"],
+    "fleet.load": ["load_fleet"],
+    "forecasting.forecaster": ["Forecaster"],
+    "forecasting.saving": ["load_model", "save_model"],
+    "simulation.fleet": ["simulate"],
 }
+__all__ = [name for names in _HOMES.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module 'windahead' has no attribute '{name}'")
-    return getattr(import_module(f"windahead.{_HOMES.get(name, 'api')}"), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"windahead.{home}"), name)
+    if name == "physics":
+        return import_module("windahead.physics")
+    raise AttributeError(f"module 'windahead' has no attribute '{name}'")
 
 
 def __dir__() -> list[str]:

@@ -102,3 +102,16 @@ def checkpoints_beside(result: Path | None) -> Iterator[Path | None]:
 
 def write_json(values: Mapping[str, Any], path: Path) -> None:
     path.write_text(json.dumps(values, indent=2, ensure_ascii=False, default=str) + "\n", encoding="utf-8")
+
+
+def write_tables(tables: Mapping[str, pl.DataFrame], folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for name, table in tables.items():
+        write_table(table, folder / f"{name}.csv")
+
+
+def also_written(table: pl.DataFrame, path: Path | None) -> pl.DataFrame:
+    if path:
+        with staged(path) as draft:
+            write_table(table, draft)
+    return table

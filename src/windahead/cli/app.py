@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import windahead
-from windahead.cli import options, show
+from windahead.cli import options, research, show
 from windahead.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -48,14 +48,17 @@ def demo(
 @app.command()
 def train(
     fleet: options.FleetFolder,
-    horizon: options.Horizon,
     out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
-    model: Annotated[str, Option(metavar="NAME", help="One that `windahead models` lists.")] = "fleetnet",
-    until: Annotated[
-        str | None, Option(metavar="TIME", help="Use only what had arrived by then. [default: all]")
+    horizon: options.Horizon = "4h",
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="Like lightgbm or stan@cluster. [default: fleetnet]")
     ] = None,
+    until: options.Until = None,
+    clusters: options.Grouping = "auto",
+    cluster_method: options.ClusterMethod = "fuzzy",
     preset: options.Preset = None,
     set_: options.Set = None,
+    tuned: options.Tuned = None,
     seed: options.Seed = 0,
     no_weather: options.NoWeather = False,
 ) -> None:
@@ -69,7 +72,10 @@ def train(
         horizon,
         model=model,
         until=until,
+        clusters=clusters,
+        cluster_method=cluster_method,
         preset=preset,
+        tuned=tuned,
         settings=settings,
         seed=seed,
         weather=not no_weather,
@@ -83,12 +89,10 @@ def forecast(
     model: options.ModelFile,
     fleet: options.FleetFolder,
     out: Annotated[Path, Option(metavar="FILE", help="The table to write: .parquet, .csv or .xlsx.")],
-    at: Annotated[
-        str | None, Option(metavar="TIME", help="The origin, or now. [default: the latest measurement]")
-    ] = None,
+    at: options.At = None,
     quantiles: options.Quantiles = "10:90:10",
 ) -> None:
-    """Forecast every farm, every region and the total.
+    """Forecast every farm, every region and cluster, and the total.
 
     Example: windahead forecast model.windahead my-fleet --at now --out forecast.csv
     """
@@ -98,29 +102,29 @@ def forecast(
 @app.command()
 def backtest(
     fleet: options.FleetFolder,
-    horizon: options.Horizon,
+    horizon: options.Horizon = "4h",
     out: Annotated[Path, Option(metavar="DIR", help="For forecasts.parquet, scores.csv and report.html.")] = Path(
         "windahead-backtest"
     ),
-    model: Annotated[str, Option(metavar="A,B", help="Models to compare. Persistence is always scored.")] = "fleetnet",
-    start: Annotated[
-        str | None,
-        Option("--from", metavar="TIME", help="The first origin and the cut-off for training. [default: 80% in]"),
-    ] = None,
-    end: Annotated[str | None, Option("--to", metavar="TIME", help="The last origin. [default: the end]")] = None,
+    model: Annotated[str | None, Option(metavar="A,B", help="Compared with persistence. [default: fleetnet]")] = None,
+    start: options.From = None,
+    end: options.To = None,
     every: Annotated[str, Option(metavar="DURATION", help="Between origins; 7h visits every hour of the day.")] = "7h",
     refit: Annotated[str | None, Option(metavar="DURATION", help="Train again this often. [default: never]")] = None,
     quantiles: options.Quantiles = "10:90:10",
     qualified: Annotated[float, Option(metavar="SHARE", help="The largest error that qualifies.")] = 0.25,
     extreme: Annotated[float, Option(metavar="SHARE", help="Errors beyond this are extreme.")] = 0.40,
+    clusters: options.Grouping = "auto",
+    cluster_method: options.ClusterMethod = "fuzzy",
     preset: options.Preset = None,
     set_: options.Set = None,
+    tuned: options.Tuned = None,
     seed: options.Seed = 0,
     no_weather: options.NoWeather = False,
 ) -> None:
     """Score models on the past, and write a report.
 
-    Each forecast uses only what had arrived by its origin.
+    Each forecast uses only what had arrived by its origin. By default the origins span the last fifth of the history.
 
     Example: windahead backtest my-fleet --horizon 4h --model fleetnet,lightgbm --out results
     """
@@ -135,7 +139,10 @@ def backtest(
         quantiles=quantiles,
         qualified=qualified,
         extreme=extreme,
+        clusters=clusters,
+        cluster_method=cluster_method,
         preset=preset,
+        tuned=tuned,
         settings=options.settings(set_),
         seed=seed,
         weather=not no_weather,
@@ -150,6 +157,10 @@ def models() -> None:
     show.models(windahead.models())
 
 
+for command in (research.clusters, research.explain, research.tune, research.reproduce):
+    app.command()(command)
+
+
 def main() -> None:
     log = logging.getLogger("windahead")
     log.addHandler(show.Notices())
@@ -160,8 +171,7 @@ def main() -> None:
     except InputError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
-        sys.exit(
-            f"Error: {error.filename or 'A file'}: {error.strerror or error}. Check the path, its permissions and the disk."
-        )
+        place = error.filename or "A file"
+        sys.exit(f"Error: {place}: {error.strerror or error}. Check the path, its permissions and the disk.")
     except MemoryError:
         sys.exit("Error: out of memory. Use a shorter span, fewer farms or fewer quantiles.")

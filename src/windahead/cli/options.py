@@ -18,10 +18,20 @@ Set = Annotated[
 ]
 Seed = Annotated[int, Option(help="The same seed gives the same numbers.")]
 NoWeather = Annotated[bool, Option("--no-weather", help="Leave the fleet's weather table unread.")]
+Until = Annotated[str | None, Option(metavar="TIME", help="Use only what had arrived by then. [default: all]")]
+At = Annotated[str | None, Option(metavar="TIME", help="The origin, or now. [default: the latest measurement]")]
+From = Annotated[str | None, Option("--from", metavar="TIME", help="The first origin, and the cut-off for training.")]
+To = Annotated[str | None, Option("--to", metavar="TIME", help="The last origin. [default: the end]")]
+Grouping = Annotated[
+    str, Option(metavar="GROUPING", help="auto, a number, region, or a table with the columns farm and cluster.")
+]
+CLUSTER_METHODS = "fuzzy (c-means), kmeans, or physics (with location and lagged correlation)."
+ClusterMethod = Annotated[str, Option(metavar="NAME", help=CLUSTER_METHODS)]
+Tuned = Annotated[Path | None, Option(metavar="DIR", help="Take the model and the settings that tune found.")]
 
 
-def settings(pairs: list[str] | None) -> dict[str, str]:
+def settings(pairs: list[str] | None, option: str = "--set") -> dict[str, str]:
     for pair in pairs or []:
         if "=" not in pair:
-            raise InputError(f"--set: '{pair}' has no value. Write it like --set steps=500.")
+            raise InputError(f"{option}: '{pair}' has no value. Write it like {option} steps=500.")
     return {key.strip().lower(): value.strip() for key, _, value in (pair.partition("=") for pair in pairs or [])}

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     import polars as pl
 
     from windahead import Backtest, Forecaster
+    from windahead.api.tuning import Tuning
+    from windahead.reproduction.claims import Reproduction
 
 
 class Notices(logging.Handler):
@@ -44,13 +46,16 @@ def percent(share: float | None, digits: int = 2) -> str:
     return "" if share is None else f"{100 * share:.{digits}f}"
 
 
+def _span(result: "Backtest") -> str:
+    used, simulated = result.settings, "Simulated fleet: " * result.fleet.simulated
+    return f"{simulated}{len(result.actual_mw)} origins from {used['from']} to {used['to']}, {used['horizon']} ahead."
+
+
 def backtest(result: "Backtest", folder: Path) -> None:
-    used = result.settings
     columns = {"farm_rmse": 2, "farm_pinball": 2, "farm_coverage80": 0, "farm_skill": 1}
     columns |= {"total_rmse": 2, "total_coverage80": 0, "total_skill": 1}
     table(
-        f"{'Simulated fleet: ' * result.fleet.simulated}{len(result.actual_mw)} origins from {used['from']} to {used['to']}, "
-        f"{used['horizon']} ahead.\nErrors in % of capacity; cover of the 80% interval and skill against persistence in %.",
+        f"{_span(result)}\nErrors in % of capacity; cover of the 80% interval and skill against persistence in %.",
         [
             "\nmodel",
             *(name.replace("_", "\n").replace("rmse", "RMSE").replace("coverage80", "cover") for name in columns),
@@ -66,8 +71,9 @@ def backtest(result: "Backtest", folder: Path) -> None:
 def trained(model: "Forecaster", path: Path) -> None:
     from windahead import clock
 
+    farms = f"{len(model.farms)} {'simulated ' * model.simulated}farm{'s' * (len(model.farms) > 1)}"
     print(
-        f"Trained {model.name} on {len(model.farms)} {'simulated ' * model.simulated}farm{'s' * (len(model.farms) > 1)}, "
+        f"Trained {model.name} on {farms}, "
         f"{clock.spell(model.horizon * model.step)} ahead in steps of {clock.spell(model.step)}, "
         f"{'with' if model.weather else 'without'} weather, on data up to {clock.show(model.until)}.\nModel: {path}"
     )
@@ -78,8 +84,9 @@ def forecast(forecasts: "pl.DataFrame", path: Path) -> None:
     levels = [name for name in total.columns if name.startswith("q")]
     columns = ["mean_mw", *dict.fromkeys([levels[0], levels[len(levels) // 2], levels[-1]])]
     rows = sorted({0, *(max(0, total.height * k // 6 - 1) for k in range(1, 7))})
+    what = "Simulated total" if "simulated" in total.columns else "Total"
     table(
-        f"{'Simulated total' if 'simulated' in total.columns else 'Total'} in MW, from {total['origin'][0]:%Y-%m-%d %H:%M %Z}:",
+        f"{what} in MW, from {total['origin'][0]:%Y-%m-%d %H:%M %Z}:",
         ["time", *columns],
         (
             [f"{row[0]:%Y-%m-%d %H:%M}", *(f"{mw:,.2f}" for mw in row[1:])]
@@ -90,11 +97,67 @@ def forecast(forecasts: "pl.DataFrame", path: Path) -> None:
 
 
 def models(listed: "pl.DataFrame") -> None:
+    shown: dict[str, str] = {}
     for model in listed.to_dicts():
         print(f"{model['model']}\n  {model['about']}")
-        for setting in model["settings"]:
-            print(f"    {setting['name'] + '=' + setting['default']:<24}{setting['meaning']}")
-        for preset in model["presets"]:
-            print(f"    --preset {preset}")
-        print()
-    print("Change a setting with --set KEY=VALUE. From Python, any scikit-learn regressor is a model too.")
+        lines = [
+            f"    {setting['name'] + '=' + setting['default']:<24}{setting['meaning']}" for setting in model["settings"]
+        ]
+        text = "\n".join([*lines, *(f"    --preset {preset}" for preset in model["presets"]), ""])
+        first = shown.setdefault(text, model["model"])
+        print(text if first == model["model"] or not text else f"    The settings of {first}.\n")
+    print("Change a setting with --set KEY=VALUE. NAME@cluster or NAME@total fits a model to sums of farms.")
+    print("From Python, any scikit-learn regressor is a model too.")
+
+
+def clusters(farms: "pl.DataFrame") -> None:
+    from windahead.clustering.clusters import sizes
+
+    groups, simulated = sizes(farms), "Simulated fleet. " * ("simulated" in farms.columns)
+    memberships = [f"membership_{name}" for name in groups["cluster"]][:10]
+    table(
+        f"{simulated}Memberships:",
+        ["farm", "cluster", "MW", *(name.removeprefix("membership_").removeprefix("cluster-") for name in memberships)],
+        (
+            [farm, cluster, f"{mw:,.1f}", *(f"{share:.2f}" for share in shares)]
+            for farm, cluster, mw, *shares in farms.sort("cluster", "farm")
+            .select("farm", "cluster", "capacity_mw", *memberships)
+            .rows()
+        ),
+        labels=2,
+    )
+    table("Clusters:", ["cluster", "farms", "MW"], ([name, count, f"{mw:,.1f}"] for name, count, mw in groups.rows()))
+
+
+def tuning(result: "Tuning", folder: Path) -> None:
+    best, trials = result.best, result.trials.drop("simulated", strict=False).head(10)
+    table(
+        f"{'Simulated fleet. ' * best['simulated']}The best trials, scored from {best['from']} to {best['until']}:",
+        trials.columns,
+        ([number, f"{score:.4f}", *values] for number, score, *values in trials.rows()),
+    )
+    print(f"To use the best, add --tuned {folder} to train or backtest.")
+
+
+def reproduction(result: "Reproduction", quick: bool) -> None:
+    rows = ([model, *map(percent, figures)] for model, *figures in result.rmse.rows())
+    table(f"{_span(result.backtest)}\nRMSE in % of capacity:", result.rmse.columns, rows)
+    table(
+        "Claims in %, with 95% block-bootstrap intervals:",
+        ["claim", "verdict", "paper", "ours", "interval"],
+        (
+            [
+                text,
+                verdict,
+                percent(paper, 1),
+                percent(ours, 1),
+                f"{percent(low, 1)} to {percent(high, 1)}" * (low is not None),
+            ]
+            for text, paper, ours, low, high, verdict in result.claims.rows()
+        ),
+        labels=2,
+    )
+    if quick:
+        print("--quick trains briefly: these figures show that everything runs, and settle no claim.")
+    if result.backtest.fleet.simulated:
+        print("The fleet is simulated, so these figures back no claim. Give a fleet folder for ones that do.")

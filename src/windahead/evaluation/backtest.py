@@ -1,25 +1,29 @@
 """Forecasts from past origins, each made as it would have been made live, and their scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
 
-from windahead import arrays, clock
+from windahead import clock
+from windahead.clustering.clusters import Clusters, Grouping
 from windahead.errors import InputError
 from windahead.evaluation.scores import Thresholds, score, summary
-from windahead.fleet.fleet import Fleet
+from windahead.fleet.fleet import END_OF_TIME, Fleet
 from windahead.fleet.stamps import Instant, instant, zone_of
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.table import Forecasts
 from windahead.modelling.registry import Recipe, recipes
+from windahead.modelling.task import Task
 
 REFERENCE = "persistence"
 MAX_VALUES = 1_000_000_000
+_EXPLAINED_ORIGINS = 60
 
 
 @dataclass(frozen=True)
@@ -51,9 +55,8 @@ def plan(
         first = instant(start, zone, "--from") if start is not None else int(stamps[0])
         last = latest if end is None and last < first else last
     if first > last:
-        raise InputError(
-            f"No origin lies between {clock.show(first, zone)} and {clock.show(last, zone)}. {span} Check --from and --to."
-        )
+        between = f"{clock.show(first, zone)} and {clock.show(last, zone)}"
+        raise InputError(f"No origin lies between {between}. {span} Check --from and --to.")
     calendar = zone_of(start, zone)
     origins = np.unique([fleet.grid.floor(time) for time in clock.series(first, last, every, calendar, "--every")])
     due = clock.series(first, last, refit, calendar, "--refit") if refit else np.array([first])
@@ -61,9 +64,22 @@ def plan(
     return Plan(horizon, origins, origins[fits[fits < len(origins)]])
 
 
+@dataclass(frozen=True)
+class Method:
+    """How a backtest trains and scores. It sees nothing that arrived after `until`."""
+
+    levels: Sequence[float]
+    seed: int = 0
+    thresholds: Thresholds = field(default_factory=Thresholds)
+    grouping: Grouping = "auto"
+    cluster_method: str = "fuzzy"
+    checkpoints: Path | None = None
+    until: int = END_OF_TIME
+
+
 @dataclass(frozen=True, repr=False)
 class Backtest:
-    """The result of `backtest`. Its tables are `forecasts`, `scores` and `summary`."""
+    """The result of `backtest`. Its tables are `forecasts`, `scores`, `summary`, `clusters` and `explanations`."""
 
     fleet: Fleet
     runs: list[Forecasts]  # persistence comes last, if it was not asked for
@@ -84,17 +100,23 @@ class Backtest:
     def summary(self) -> pl.DataFrame:
         return summary(self.scores)
 
+    @property
+    def clusters(self) -> pl.DataFrame:
+        return self.models[0].clusters.table(self.fleet)
 
-def run(
-    fleet: Fleet,
-    asked: list[Recipe],
-    plan: Plan,
-    levels: Sequence[float],
-    seed: int,
-    thresholds: Thresholds,
-    settings: dict[str, Any],
-) -> Backtest:
-    size = len(plan.origins) * plan.horizon * (len(fleet.names) + 1) * (len(levels) + 12) * (len(asked) + 1)
+    @cached_property
+    def explanations(self) -> dict[str, pl.DataFrame]:
+        """What the models that can explain themselves say, over some origins of their last fit, the last among them."""
+        origins = self.runs[0].origins[self.runs[0].origins >= self.models[0].until]
+        origins = origins[::-1][:: 1 + len(origins) // _EXPLAINED_ORIGINS][::-1]
+        found = [model.explain(self.fleet, origins) for model in self.models]
+        names = dict.fromkeys(name for tables in found for name in tables)
+        return {name: pl.concat([tables[name] for tables in found if name in tables], how="diagonal") for name in names}
+
+
+def run(fleet: Fleet, asked: list[Recipe], plan: Plan, method: Method, settings: dict[str, Any]) -> Backtest:
+    """Clusters are found once, at the first origin, so that each keeps its meaning through the refits."""
+    size = len(plan.origins) * plan.horizon * (len(fleet.names) + 1) * (len(method.levels) + 12) * (len(asked) + 1)
     if size > MAX_VALUES:
         raise InputError(
             f"This backtest would hold {size:,} values, and the limit is {MAX_VALUES:,}. "
@@ -102,21 +124,18 @@ def run(
         )
     times = plan.origins[:, None] + np.arange(1, plan.horizon + 1) * fleet.step
     fleet.check(int(times.max()))
-    actual = fleet.actual_mw(times)
-    if np.isnan(arrays.mean(actual, (0, 1, 2))):
+    actual = fleet.actual_mw(times, method.until)
+    if np.isnan(actual).all():
         raise InputError("There are no readings to score in this span. Check --from and --to.")
     everything = asked if any(recipe.name == REFERENCE for recipe in asked) else asked + recipes(REFERENCE)
-    runs, models = zip(*(_roll(recipe, fleet, plan, levels, seed) for recipe in everything), strict=True)
-    reference = next(run for run in runs if run.model == REFERENCE).values[0]
-    scores = pl.concat([score(run, actual, reference, thresholds) for run in runs])
-    scores = scores.with_columns(simulated=True) if fleet.simulated else scores
-    return Backtest(fleet, list(runs), list(models[: len(asked)]), actual, scores, settings)
-
-
-def _roll(recipe: Recipe, fleet: Fleet, plan: Plan, levels: Sequence[float], seed: int) -> tuple[Forecasts, Forecaster]:
-    parts = []
+    clusters, parts = None, []
     for origins in np.split(plan.origins, np.searchsorted(plan.origins, plan.cutoffs[1:])):
-        model = Forecaster.fit(recipe, fleet, plan.horizon, int(origins[0]), seed)
-        parts.append(model.predict(fleet, origins, levels))
-    values = parts[0].values if len(parts) == 1 else np.concatenate([part.values for part in parts], 1)
-    return replace(parts[0], origins=plan.origins, values=values), model
+        task = Task.of(fleet, plan.horizon, int(origins[0]), method.seed, method.checkpoints)
+        clusters = clusters or Clusters.fit(task, method.grouping, method.cluster_method)
+        models = [Forecaster.fit(recipe, task, clusters) for recipe in everything]
+        parts.append([model.predict(fleet, origins, method.levels) for model in models])
+    runs = [Forecasts.joined(fits) for fits in zip(*parts, strict=True)]
+    del parts
+    reference = next(run for run in runs if run.model == REFERENCE).values[0]
+    scores = pl.concat([score(run, actual, reference, method.thresholds) for run in runs])
+    return Backtest(fleet, runs, models[: len(asked)], actual, fleet.labelled(scores), settings)

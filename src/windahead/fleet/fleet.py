@@ -60,6 +60,10 @@ class Fleet:
         self.check(END_OF_TIME)
         return self.grid.ceil(self.measurements.arrival(int(self.stamps()[-1])))
 
+    def labelled(self, table: pl.DataFrame) -> pl.DataFrame:
+        """A table of results, with a column that says so if they come from simulated data."""
+        return table.with_columns(simulated=True) if self.simulated else table
+
     def check(self, until: int) -> None:
         for fault in self.faults:
             if fault.since <= until:

@@ -6,12 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
-from pydantic import SerializeAsAny
 
 from windahead import clock, parallel
 from windahead.clustering.clusters import Clusters
-from windahead.modelling.models.pooled import Pooled, Pooling
-from windahead.errors import InputError
 from windahead.fleet.fleet import Fleet, Known
 from windahead.forecasting import quantiles
 from windahead.forecasting.dependence import Dependence
@@ -20,7 +17,8 @@ from windahead.forecasting.spread import Spread
 from windahead.forecasting.stuck import Stuck
 from windahead.forecasting.table import Forecasts
 from windahead.forecasting.units import TOTAL, Units
-from windahead.modelling.protocol import Model, positions
+from windahead.modelling.models.pooled import Pooled, Pooling
+from windahead.modelling.protocol import positions
 from windahead.modelling.registry import AnyModel, Recipe, model_class
 from windahead.modelling.task import Task
 from windahead.progress import bar
@@ -87,11 +85,6 @@ class Forecaster(Stored):
         )
 
     def predict(self, fleet: Fleet, origins: Int[np.ndarray, " origin"], levels: Sequence[float]) -> Forecasts:
-        if fleet.step != self.step:
-            raise InputError(
-                f"The model was trained on readings every {clock.spell(self.step)}, and this fleet has them every "
-                f"{clock.spell(fleet.step)}. Train a model on this fleet."
-            )
         units = Units.of(fleet, self.clusters.labels_of(fleet) if len(fleet.names) > 1 else ())
         probabilities, known = np.array(levels) / 100, fleet.as_of(origins)
         sums = self.dependence.sums(positions(fleet.names, self.farms), units.groups, probabilities)
@@ -115,7 +108,10 @@ class Forecaster(Stored):
 
     def explain(self, fleet: Fleet, origins: Int[np.ndarray, " origin"]) -> dict[str, pl.DataFrame]:
         tables = self.model.explain(fleet.as_of(origins))
-        return {name: table.select(pl.lit(self.name).alias("model"), pl.all()) for name, table in tables.items()}
+        return {
+            name: fleet.labelled(table.select(pl.lit(self.name).alias("model"), pl.all()))
+            for name, table in tables.items()
+        }
 
     def _farms(self, known: Known) -> tuple[Float[np.ndarray, "lead origin farm"], np.ndarray]:
         """Each farm's mean and knots as shares of capacity, within what is available."""

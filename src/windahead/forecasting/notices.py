@@ -17,11 +17,19 @@ USEFUL_WITHOUT_WEATHER = 6 * clock.HOUR
 def about_training(fleet: Fleet, horizon: int) -> None:
     if not fleet.weather and horizon * fleet.step > USEFUL_WITHOUT_WEATHER:
         log.warning(
-            f"Training {clock.spell(horizon * fleet.step)} ahead without weather. Beyond about 6 hours, past power says "
-            "little, so expect not much more than each farm's average. To get weather, download past forecast runs for "
+            f"Training {clock.spell(horizon * fleet.step)} ahead without weather. Beyond about 6 hours, past power "
+            "says little, so expect not much more than each farm's average. To get weather, download past runs for "
             "the farms' coordinates (Open-Meteo's Single Runs API is free for non-commercial use) and save them in the "
             "fleet as weather.csv, with the columns time, farm, issued_at and wind_speed_100m."
         )
+
+
+def about_latest(fleet: Fleet) -> None:
+    newest = int(fleet.stamps()[-1])
+    age = (clock.now() - newest) // clock.MINUTE * clock.MINUTE
+    how_old = f"{clock.spell(age)} old" if age >= 0 else f"{clock.spell(-age)} in the future: check the timezone"
+    hint = " Use --at now to forecast from the present." if age > 2 * fleet.step + clock.HOUR else ""
+    log.info(f"Starting from the latest measurement, {clock.show(newest, fleet.timezone)}, which is {how_old}.{hint}")
 
 
 def about_forecast(model: Forecaster, fleet: Fleet, origin: int) -> None:

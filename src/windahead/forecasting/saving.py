@@ -11,7 +11,6 @@ from pydantic import ValidationError
 from windahead.errors import InputError
 from windahead.files import PathLike, output_path
 from windahead.forecasting.forecaster import Forecaster
-from windahead.modelling.registry import model_class
 from windahead.stored import read_archive, write_archive
 
 FORMAT = 1

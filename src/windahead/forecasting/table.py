@@ -1,7 +1,7 @@
 """Forecasts as arrays, and as the table that users get."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,13 @@ class Forecasts:
     units: Units
     levels: Sequence[float]
     values: Float[np.ndarray, "output origin lead unit"]
+
+    @staticmethod
+    def joined(parts: Sequence["Forecasts"]) -> "Forecasts":
+        if len(parts) == 1:
+            return parts[0]
+        origins, values = np.concatenate([p.origins for p in parts]), np.concatenate([p.values for p in parts], 1)
+        return replace(parts[0], origins=origins, values=values)
 
     @property
     def offsets(self) -> Int[np.ndarray, " lead"]:

@@ -1,6 +1,6 @@
 """The things that are forecast: farms, groups of farms, and the total."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 

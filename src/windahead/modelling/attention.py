@@ -16,10 +16,11 @@ Tokens = Float[Array, "group feature token"]
 
 def attend(query: Tokens, key: Tokens, value: Tokens, positions: Int[Array, "#group query"] | None = None) -> Tokens:
     """Softmax attention. With the queries' `positions`, none sees a later key."""
-    scores = jnp.einsum("gfq,gfk->gqk", query * query.shape[1] ** -0.5, key)
+    weights = jnp.exp(jnp.clip(jnp.einsum("gfk,gfq->gkq", key, query * query.shape[1] ** -0.5), -40, 40))
     if positions is not None:
-        scores = jnp.where(jnp.arange(key.shape[-1]) <= positions[..., None], scores, -1e9)
-    return jnp.einsum("gfk,gqk->gfq", value, jax.nn.softmax(scores))
+        weights *= jnp.arange(key.shape[-1])[:, None] <= positions[:, None]
+    sums = jnp.pad(value, ((0, 0), (0, 1), (0, 0)), constant_values=1) @ weights  # the last row is softmax's divisor
+    return sums[:, :-1] / sums[:, -1:]
 
 
 def active_queries(query: Tokens, key: Tokens, count: int, sample: Int[Array, " key"]) -> Int[Array, "group count"]:

@@ -50,16 +50,17 @@ class Dense(eqx.Module):
 
 
 class Convolution(eqx.Module):
-    """A convolution along `axis`, as one matrix product with shifted copies. Positive `shifts` look back."""
+    """A convolution along `axis`, as one matrix product whose parts are shifted and added. Positive `shifts` look back."""
 
     mix: Dense
     shifts: tuple[int, ...] = eqx.field(static=True)
 
     def __init__(self, rng: np.random.Generator, inputs: int, outputs: int, shifts: tuple[int, ...], gain: float = 1.0):
-        self.mix, self.shifts = Dense(rng, inputs * len(shifts), outputs, gain), shifts
+        self.mix, self.shifts = Dense(rng, inputs, outputs * len(shifts), gain / len(shifts) ** 0.5), shifts
 
     def __call__(self, x: Float[Array, "input *any"], axis: int) -> Float[Array, "output *any"]:
-        return self.mix(jnp.concatenate([shifted(x, by, axis) for by in self.shifts]))
+        taps = self.mix(x).reshape(len(self.shifts), -1, *x.shape[1:])
+        return sum((shifted(tap, by, axis) for tap, by in zip(taps, self.shifts, strict=True)), jnp.zeros(()))
 
 
 class LayerNorm(eqx.Module):

@@ -75,7 +75,8 @@ def recipes(models: Any, preset: str | None = None, settings: Mapping[str, Any] 
     values = {name: {**types[name].presets.get(preset or "", {}), **given} for name, (_, _, given) in chosen.items()}
     for key, value in sorted((settings or {}).items(), key=lambda item: "." in item[0]):
         owner, _, field = key.replace("-", "_").rpartition(".")
-        owners = [name for name in chosen if owner in ("", name.replace("-", "_"), chosen[name][0].replace("-", "_"))]
+        owners = [name for name in chosen if owner in ("", name.replace("-", "_"))]
+        owners = owners or [name for name in chosen if owner == chosen[name][0].replace("-", "_")]
         if not (takers := [name for name in owners if field in types[name].model_fields]):
             fields = sorted({field for kind in types.values() for field in kind.model_fields})
             raise InputError(f"There is no setting '{key}' for {', '.join(chosen)}. {choices(key, fields)}")

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-
 from pathlib import Path
 
 import numpy as np

@@ -40,7 +40,7 @@ Span = Annotated[str, AfterValidator(_duration)]
 
 class WindowSettings(Settings):
     presets: ClassVar = {
-        "fast": {"steps": 300},
+        "fast": {"steps": 150},
         "paper": {
             "epochs": 50,
             "learning_rate": 0.01,
@@ -60,7 +60,7 @@ class WindowSettings(Settings):
 
     window: Span = Field("4h", description="how far back it reads")
     width: int = Field(32, ge=2, le=2048, description="units in each layer")
-    steps: int = Field(1000, ge=1, le=10**7, description="training steps for each network; fewer beyond 8 networks")
+    steps: int = Field(500, ge=1, le=10**7, description="training steps for each network; fewer beyond 8 networks")
     epochs: int = Field(0, ge=0, le=10**4, description="passes over the history, in place of steps")
     batch: int = Field(128, ge=1, le=8192, description="windows in each step")
     learning_rate: float = Field(5e-3, gt=0, le=0.1, description="at its peak")

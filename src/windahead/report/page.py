@@ -12,6 +12,7 @@ from plotly.offline import get_plotlyjs
 from windahead import arrays, clock
 from windahead.evaluation.backtest import REFERENCE, Backtest
 from windahead.evaluation.scores import ALL_FARMS, MEAN_OF_FARMS
+from windahead.report import details
 
 _FAN_VALUES = 2_400_000  # over all models and units; it bounds the page's size
 _FAN_POINTS = 1500  # for one unit
@@ -45,6 +46,8 @@ def backtest_page(result: Backtest) -> str:
         "simulated": result.fleet.simulated,
         "byLead": _by_lead(result),
         "fans": _fans(result),
+        "clusters": details.clusters(result),
+        "insides": details.insides(result),
     }
     return render(
         "backtest.html",
@@ -58,6 +61,7 @@ def backtest_page(result: Backtest) -> str:
         overall=overall.filter(pl.col("level").is_in([MEAN_OF_FARMS, "total"])).sort("level", "rmse").to_dicts(),
         units=best.with_columns(capacity=units.capacity).with_row_index().to_dicts(),
         all_farms=ALL_FARMS,
+        by_hour=details.by_hour(result),
         data=data,
     )
 
@@ -76,9 +80,18 @@ def _by_lead(result: Backtest) -> dict[str, Any]:
     """Scores as (model, unit, lead), with the mean over farms as the first unit."""
     offsets = result.runs[0].offsets
     keep = np.unique(np.linspace(0, len(offsets) - 1, _MOST_LEADS).round().astype(int))
-    scores = result.scores.drop_nulls("lead_minutes")
+    scores = result.scores.drop_nulls("lead_minutes").with_columns(-pl.col("max_negative_error"))
     shape = (len(result.runs), -1, len(offsets))
-    names = ("rmse", "mae", "pinball", "coverage80", "extreme_share", "qualified_rate")
+    names = (
+        "rmse",
+        "mae",
+        "pinball",
+        "coverage80",
+        "extreme_share",
+        "qualified_rate",
+        "max_positive_error",
+        "max_negative_error",
+    )
     return {
         "hours": (offsets[keep] / clock.HOUR).tolist(),
         **{n: packed(scores[n].to_numpy().reshape(shape)[..., keep]) for n in names},

@@ -13,7 +13,7 @@ from windahead import clock
 from windahead.modelling.attention import Heads, attend, prob_sparse
 from windahead.modelling.chance import Chance
 from windahead.modelling.inputs.windows import Window
-from windahead.modelling.layers import Convolution, Dense, LayerNorm, shifted, swish
+from windahead.modelling.layers import Convolution, Dense, LayerNorm, swish
 from windahead.modelling.windowed import Network, Shape, Span, Windowed, WindowSettings
 
 _PAPER = {"width": 512, "feedforward": 2048, "heads": 8, "layers": 3, "decoder_layers": 2, "token": "1m", "batch": 32}
@@ -23,6 +23,7 @@ _PAPER |= {
     "schedule": "tenfold",
     "weight_decay": 0,
     "dropout": 0.05,
+    "noise": 0,
     "residual": False,
 }
 
@@ -50,6 +51,7 @@ class InformerSettings(WindowSettings):
     heads: int = Field(4, ge=1, le=64, description="of attention, each ceil(width / heads) wide")
     feedforward: int = Field(64, ge=1, le=8192, description="units in each feed-forward layer")
     layers: int = Field(2, ge=1, le=8, description="in the main encoder stack; the half-length stack has one fewer")
+    half_stack: bool = Field(True, description="have the second encoder stack, on the later half of the window")
     decoder_layers: int = Field(1, ge=1, le=8, description="in the decoder")
     factor: int = Field(3, ge=1, le=1000, description="ProbSparse attention keeps factor x ln(tokens) queries")
 
@@ -108,8 +110,10 @@ class Block(eqx.Module):
 
 def distil(convolution: Convolution, x: Array) -> Array:
     """Convolution, ELU and max-pooling over three tokens, which halves their number."""
-    x = jax.nn.elu(convolution(x, -1)) + 1  # above zero, so that the padding never wins
-    return jnp.maximum(jnp.maximum(shifted(x, 1, -1), shifted(x, -1, -1)), x)[..., ::2] - 1
+    x = jnp.pad(convolution(x, -1), ((0, 0), (0, 0), (0, x.shape[-1] % 2)), "edge")
+    even, odd = jnp.moveaxis(x.reshape(*x.shape[:2], -1, 2), -1, 0)
+    before = jnp.concatenate([even[..., :1], odd[..., :-1]], -1)
+    return jax.nn.elu(jnp.maximum(jnp.maximum(before, even), odd))  # ELU only rises, so pooling may come first
 
 
 class Stack(eqx.Module):
@@ -138,9 +142,14 @@ class InformerNetwork(Network):
         self.token = int(np.clip(clock.seconds(settings.token, "token") // shape.step_seconds, 1, shape.steps))
         inputs = (shape.channels * self.token, (shape.channels + shape.ahead) * self.token)
         self.embeddings = (Embedding(rng, inputs[0], settings.width), Embedding(rng, inputs[1], settings.width))
-        self.stacks = [Stack(rng, settings, layers) for layers in (settings.layers, settings.layers - 1) if layers]
+        depths = (settings.layers, (settings.layers - 1) * settings.half_stack)
+        self.stacks = [Stack(rng, settings, layers) for layers in depths if layers]
         self.decoder = [Block(rng, settings, decoder=True) for _ in range(settings.decoder_layers)]
         self.out = Dense(rng, settings.width, self.token, gain=0.02)
+
+    def drop(self, values: Array, chance: Chance | None) -> Array:
+        """Drops a feature for all of a window's tokens at once, which costs far less than drawing for each."""
+        return values * super().drop(jnp.ones((*values.shape[:-1], 1)), chance) if chance else values
 
     def _tokens(self, series: Float[Array, "channel step batch"], before: int, after: int) -> Array:
         series = jnp.pad(series, ((0, 0), (before, after), (0, 0)))

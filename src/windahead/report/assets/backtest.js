@@ -6,15 +6,20 @@ const fanRows = fans.models.map((text) => rows(text, fans.times.length));
 function drawLeads() {
   const metric = byId("metric");
   const unit = Number(byId("lead-unit").value);
-  const row = (leadScores[metric.value] ??= rows(byLead[metric.value], byLead.hours.length));
-  const traces = data.models.map((model, index) => ({
+  const lines = (score, scale) => data.models.map((model, index) => ({
     name: plain(model),
+    legendgroup: model,
+    showlegend: scale > 0,
     x: byLead.hours,
-    y: row(index * (data.units.length + 1) + unit, 100),
+    y: (leadScores[score] ??= rows(byLead[score], byLead.hours.length))(index * (data.units.length + 1) + unit, scale),
     mode: byLead.hours.length > 24 ? "lines" : "lines+markers",
     line: model === "persistence" ? { color: "#8795a1", dash: "dot" } : { color: colours[index % colours.length] },
   }));
-  return draw("leads", traces, { title: { text: "Hours ahead" } }, { title: { text: metric.selectedOptions[0].dataset.axis } });
+  const extremes = [...lines("max_positive_error", 100), ...lines("max_negative_error", -100)];
+  return Promise.all([
+    draw("leads", lines(metric.value, 100), title("Hours ahead"), title(metric.selectedOptions[0].dataset.axis)),
+    draw("extremes", extremes, title("Hours ahead"), title("Largest errors, % of capacity")),
+  ]);
 }
 
 function drawFans() {
@@ -47,7 +52,7 @@ function drawFans() {
   const shown = Math.max(2, Math.min(14, Math.floor(700 / fans.leads))) * fans.leads;
   const range = [fans.times.at(-Math.min(shown, fans.times.length)), fans.times.at(-1)];
   const x = { type: "date", range, title: { text: `Time (${data.zone})` } };
-  return draw("fans", traces, x, { title: { text: data.simulated ? "MW (simulated)" : "MW" } });
+  return draw("fans", traces, x, title(data.simulated ? "MW (simulated)" : "MW"));
 }
 
 for (const id of ["metric", "lead-unit"]) byId(id).addEventListener("change", drawLeads);
@@ -60,4 +65,4 @@ byId("units").addEventListener("click", ({ target }) => {
   drawFans();
   byId("fans").scrollIntoView({ block: "center", behavior: "smooth" });
 });
-Promise.all([drawLeads(), drawFans()]).then(() => (document.body.dataset.ready = "true"));
+Promise.all([drawLeads(), drawFans(), drawDetails()]).then(() => (document.body.dataset.ready = "true"));

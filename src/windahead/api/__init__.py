@@ -1,0 +1,1 @@
+"""The verbs that users call. The command line only calls these."""

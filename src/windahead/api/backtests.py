@@ -1,0 +1,98 @@
+"""Backtests, and the demo that runs one."""
+
+from pathlib import Path
+from typing import Any
+
+from windahead import clock, files
+from windahead.api import common
+from windahead.api.forecasts import forecast
+from windahead.api.training import train
+from windahead.clustering.clusters import Grouping
+from windahead.errors import InputError
+from windahead.evaluation import backtest as backtesting
+from windahead.evaluation.backtest import Backtest, Method
+from windahead.evaluation.scores import Thresholds
+from windahead.files import PathLike
+from windahead.fleet.load import FleetLike, load_fleet
+from windahead.fleet.stamps import Instant
+from windahead.forecasting.quantiles import DECILES, Levels, percent_levels
+from windahead.modelling.registry import DEFAULT
+from windahead.simulation.fleet import is_simulated, simulate, write_fleet
+
+
+def backtest(
+    fleet: FleetLike,
+    horizon: clock.Duration = "4h",
+    *,
+    model: Any = None,
+    start: Instant | None = None,
+    end: Instant | None = None,
+    every: clock.Duration = "7h",
+    refit: clock.Duration | None = None,
+    quantiles: Levels = DECILES,
+    qualified: float = Thresholds.qualified,
+    extreme: float = Thresholds.extreme,
+    clusters: Grouping = "auto",
+    cluster_method: str = "fuzzy",
+    preset: str | None = None,
+    settings: common.Values = None,
+    tuned: PathLike | None = None,
+    seed: int = 0,
+    weather: bool = True,
+    out: PathLike | None = None,
+) -> Backtest:
+    """Forecast from past origins, from `start` to `end`, with one model or several, and score the forecasts.
+
+    The first models train on what had arrived by `start`. With `out`, write forecasts.parquet, scores.csv, report.html,
+    settings.json, clusters.csv and the models' explanations into that folder.
+    """
+    folder = None if out is None else files.output_path(out, folder=True)
+    (asked, tuned_until), levels = common.asked_for(model, preset, settings, tuned), percent_levels(quantiles)
+    if not (0 < qualified <= 1 and 0 < extreme <= 1):
+        raise InputError(
+            "--qualified and --extreme are shares of capacity. Give numbers above 0 and up to 1, like 0.25."
+        )
+    loaded, steps = common.fleet_and_horizon(fleet, horizon, weather, seed)
+    plan = backtesting.plan(loaded, steps, start, end, every, refit)
+    if tuned_until > plan.origins[0]:
+        raise InputError(
+            f"These settings were tuned on data up to {clock.show(tuned_until)}. Give that, or later, as --from."
+        )
+    used = common.describe(loaded, asked, steps, seed, quantiles=levels, qualified=qualified, extreme=extreme)
+    used |= {"from": clock.show(plan.origins[0]), "to": clock.show(plan.origins[-1]), "every": every, "refit": refit}
+    used |= {"clusters": str(clusters), "cluster_method": cluster_method}
+    with files.checkpoints_beside(folder) as checkpoints:
+        method = Method(levels, seed, Thresholds(qualified, extreme), clusters, cluster_method, checkpoints)
+        result = backtesting.run(loaded, asked, plan, method, used)
+        if folder:
+            write_backtest(result, folder)
+    return result
+
+
+def write_backtest(result: Backtest, folder: Path) -> None:
+    from windahead.report.page import backtest_page
+
+    with files.staged(folder) as draft:
+        tables = {"scores": result.scores, "clusters": result.fleet.labelled(result.clusters), **result.explanations}
+        files.write_tables(tables, draft)
+        files.write_table(result.forecasts, draft / "forecasts.parquet")
+        files.write_json(result.settings, draft / "settings.json")
+        (draft / "report.html").write_text(backtest_page(result), encoding="utf-8")
+
+
+def demo(folder: PathLike = "windahead-demo", *, farms: int = 12, days: int = 120, seed: int = 0) -> Backtest:
+    """Write a simulated fleet into `folder`, with a backtest of it, a model and a forecast beside it."""
+    target = files.output_path(folder, folder=True)
+    if target.exists() and any(target.iterdir()) and not is_simulated(target):
+        raise InputError(f"{folder} is not empty, and is not an earlier demo. Give a new folder.")
+    if days < 3:
+        raise InputError(f"--days: {days} is too few to train and test on. Give at least 3.")
+    common.check_seed(seed)
+    with files.staged(target) as draft:
+        write_fleet(simulate(farms, days, seed=seed), draft)
+        fleet, options = load_fleet(draft), dict[str, Any](preset="fast", seed=seed)
+        horizon = "24h" if days >= 10 and farms <= 50 else "4h"
+        result = backtest(fleet, horizon, model=[DEFAULT, "power-curve"], out=draft / "backtest", **options)
+        model = train(fleet, horizon, out=draft / "model.windahead", **options)
+        forecast(model, fleet, out=draft / "forecast.csv")
+    return result

@@ -1,0 +1,96 @@
+"""Training, and what goes into it."""
+
+from typing import Any
+
+import polars as pl
+
+from windahead import clock, files
+from windahead.api import common
+from windahead.clustering.clusters import Clusters, Grouping
+from windahead.errors import InputError
+from windahead.files import PathLike
+from windahead.fleet.load import FleetLike, load_fleet
+from windahead.fleet.stamps import Instant
+from windahead.forecasting.forecaster import Forecaster
+from windahead.forecasting.saving import save_model
+from windahead.modelling.registry import MODELS, model_class
+from windahead.modelling.task import Task
+from windahead.progress import log
+
+
+def train(
+    fleet: FleetLike,
+    horizon: clock.Duration = "4h",
+    *,
+    model: Any = None,
+    until: Instant | None = None,
+    clusters: Grouping = "auto",
+    cluster_method: str = "fuzzy",
+    preset: str | None = None,
+    settings: common.Values = None,
+    tuned: PathLike | None = None,
+    seed: int = 0,
+    weather: bool = True,
+    out: PathLike | None = None,
+) -> Forecaster:
+    """Train a model (fleetnet, another by name, or a scikit-learn regressor) on what had arrived by `until`, or on all.
+
+    With `out`, save it there, and its settings beside it as `<out>.settings.json`. If training is interrupted, the same
+    call resumes it from `<out>.checkpoints`.
+    """
+    path = None if out is None else files.output_path(out)
+    (recipe, *others), _ = common.asked_for(model, preset, settings, tuned)
+    if others:
+        raise InputError("train takes one model. To compare several, use backtest.")
+    loaded, steps = common.fleet_and_horizon(fleet, horizon, weather, seed)
+    with files.checkpoints_beside(path) as checkpoints:
+        task = Task.of(loaded, steps, common.cutoff(loaded, until), seed, checkpoints)
+        trained = Forecaster.fit(recipe, task, Clusters.fit(task, clusters, cluster_method))
+        if path:
+            save_model(trained, path)
+            more = {"until": clock.show(task.until), "clusters": str(clusters), "cluster_method": cluster_method}
+            with files.staged(path.with_name(f"{path.name}.settings.json")) as draft:
+                files.write_json(common.describe(loaded, [recipe], steps, seed, **more), draft)
+    return trained
+
+
+def clusters(
+    fleet: FleetLike,
+    clusters: Grouping = "auto",
+    *,
+    method: str = "fuzzy",
+    until: Instant | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+) -> pl.DataFrame:
+    """Group a fleet's farms: a row for each, with its cluster, its memberships and its fluctuation statistics.
+
+    `clusters` is "auto", a count, "region", or a file, frame or mapping from farm to cluster. `method` is "fuzzy",
+    "kmeans" or "physics".
+    """
+    path, loaded = None if out is None else files.table_path(out), load_fleet(fleet)
+    common.check_seed(seed)
+    found = Clusters.fit(Task.of(loaded, 1, common.cutoff(loaded, until), seed), clusters, method)
+    if "speed_mean" not in found.statistics:
+        log.warning("The fleet has no wind speed, so only the three statistics of power are used.")
+    if method == "physics" and loaded.farms["latitude"].has_nulls():
+        log.warning("Some or all farms have no coordinates, so lagged correlation stands in for their location.")
+    if len(found.validity) > 1:
+        tried = ", ".join(f"{count}: {index:.3f}" for count, index in found.validity.items())
+        log.info(f"The Xie-Beni index by number of clusters, of which the lowest wins: {tried}.")
+    return files.also_written(loaded.labelled(found.table(loaded)), path)
+
+
+def models() -> pl.DataFrame:
+    """The built-in models: a row for each, with its settings' defaults and meanings, and its presets."""
+    rows = []
+    for name in MODELS:
+        kind = model_class(name)
+        fields = kind.settings_type.model_fields.items()
+        settings = [{"name": key, "default": str(field.default), "meaning": field.description} for key, field in fields]
+        named = {preset: values.items() for preset, values in kind.settings_type.presets.items() if values}
+        presets = [f"{preset}: {' '.join(f'{key}={value}' for key, value in pairs)}" for preset, pairs in named.items()]
+        rows.append(
+            {"model": name, "about": str(kind.__doc__).splitlines()[0], "settings": settings, "presets": presets}
+        )
+    return pl.DataFrame(rows)

@@ -1,0 +1,167 @@
+"""A search over a model's settings, with Optuna, on a span before the test period."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import optuna
+import polars as pl
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
+from optuna.trial import TrialState
+
+from windahead import clock, files
+from windahead.api import common
+from windahead.errors import InputError
+from windahead.evaluation import backtest as backtesting
+from windahead.files import PathLike
+from windahead.fleet.fleet import Fleet
+from windahead.fleet.load import FleetLike
+from windahead.fleet.stamps import Instant
+from windahead.forecasting.quantiles import DECILES, percent_levels
+from windahead.modelling.registry import DEFAULT, Recipe, recipes
+from windahead.progress import log
+
+SCORES = ("farm_rmse", "farm_pinball", "total_rmse", "total_pinball")
+Space = Mapping[str, Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """`best` is what best.json holds, and `trials` has a row for each finished trial, the best first."""
+
+    best: dict[str, Any]
+    trials: pl.DataFrame
+
+
+def tune(
+    fleet: FleetLike,
+    horizon: clock.Duration = "4h",
+    *,
+    model: Any = DEFAULT,
+    search: Space | str | None = None,
+    trials: int = 20,
+    until: Instant | None = None,
+    score: str = "farm_rmse",
+    preset: str | None = None,
+    settings: common.Values = None,
+    seed: int = 0,
+    weather: bool = True,
+    out: PathLike | None = None,
+) -> Tuning:
+    """Search settings by backtests on the last quarter of what had arrived by `until`.
+
+    By default `until` is where a default backtest begins. `search` maps settings to the values to try; None is the
+    model's own space, and "paper" the Informer paper's grid. With `out`, the same call resumes, up to `trials` in all.
+    """
+    folder, fixed = None if out is None else files.output_path(out, folder=True), dict(settings or {})
+    recipe, *others = recipes(model, preset, fixed)
+    if others or trials < 1 or score not in SCORES:
+        raise InputError(f"tune takes one model, at least one trial, and a --score from {', '.join(SCORES)}.")
+    space = _space(recipe, search, fixed)
+    for key, values in space.items():
+        for value in values:
+            recipes(model, preset, fixed | {key: value})
+    loaded, steps = common.fleet_and_horizon(fleet, horizon, weather, seed)
+    cutoff, plan = _validation(loaded, steps, until)
+    about = common.describe(loaded, [recipe], steps, seed, until=clock.show(cutoff), score=score, search=space)
+    study = _study(folder, about, cutoff, loaded)
+    grid = math.prod(map(len, space.values()))
+
+    def finished() -> list[optuna.trial.FrozenTrial]:
+        return study.get_trials(states=[TrialState.COMPLETE])
+
+    def result() -> Tuning:
+        chosen = recipes(model, preset, fixed | study.best_params)[0].settings
+        best = {
+            "model": recipe.name,
+            "settings": chosen.model_dump(mode="json", exclude_unset=True, exclude={"estimator"}),
+        }
+        best |= {score: study.best_value, "from": clock.show(plan.origins[0]), "until": clock.show(cutoff)}
+        rows = [
+            {"trial": n + 1, score: t.value} | {k: str(v) for k, v in t.params.items()}
+            for n, t in enumerate(finished())
+        ]
+        tuning = Tuning(best | {"simulated": loaded.simulated}, loaded.labelled(pl.DataFrame(rows).sort(score)))
+        if folder:
+            with files.staged(folder) as draft:
+                files.write_tables({"trials": tuning.trials}, draft)
+                files.write_json(tuning.best, draft / "best.json")
+        return tuning
+
+    while len(done := finished()) < min(trials, grid):
+        trial, values = _ask(study, space, [past.params for past in done], seed)
+        with files.checkpoints_beside(folder and folder / "trial") as checkpoints:
+            method = backtesting.Method(percent_levels(DECILES), seed, checkpoints=checkpoints, until=cutoff)
+            summary = backtesting.run(loaded, recipes(model, preset, fixed | values), plan, method, about).summary
+        if (value := summary.filter(model=recipe.name)[score].item()) is None:
+            raise InputError(f"Too few farms report together to work out {score}. Use --score farm_rmse.")
+        study.tell(trial, value)
+        log.info(f"Trial {len(done) + 1} of {min(trials, grid)}: {score} {value:.4f} with {values}")
+        result()
+    return result()
+
+
+def _space(recipe: Recipe, search: Space | str | None, fixed: dict[str, Any]) -> dict[str, list[Any]]:
+    if isinstance(search, Mapping):
+        space = {key.replace("-", "_"): list(dict.fromkeys(values)) for key, values in search.items()}
+    else:
+        named = {None: recipe.settings.search, "paper": recipe.settings.paper_search}.get(search, {})
+        space = {key: values for key, values in named.items() if key not in fixed}
+    if not space or not all(space.values()):
+        offer = ", ".join(type(recipe.settings).model_fields) or "none"
+        raise InputError(
+            f"There is nothing to search for {recipe.name}. Give --search KEY=A,B,C; its settings: {offer}."
+        )
+    return space
+
+
+def _validation(fleet: Fleet, horizon: int, until: Instant | None) -> tuple[int, backtesting.Plan]:
+    """The cut-off, and origins whose targets all lie before it."""
+    test_starts = int(backtesting.plan(fleet, horizon, None, None, "7h", None).origins[0])
+    cutoff = test_starts if until is None else common.cutoff(fleet, until)
+    stamps = fleet.stamps(cutoff)
+    if len(stamps) < 4 * (horizon + 16):
+        raise InputError(
+            f"Too little had arrived by {clock.show(cutoff)} to train and validate on. Give a later --until."
+        )
+    ends = (clock.show(stamps[len(stamps) * 3 // 4]), clock.show(stamps[-1] - horizon * fleet.step))
+    return cutoff, backtesting.plan(fleet, horizon, *ends, "7h", None)
+
+
+def _study(folder: Path | None, about: dict[str, Any], cutoff: int, fleet: Fleet) -> optuna.Study:
+    """A new study, or the one in `folder` if it is of the same search on the same data."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    storage = None
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+        journal = str(folder / "study.log")
+        storage = JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal, grace_period=3)))
+    study = optuna.create_study(storage=storage, study_name="windahead", load_if_exists=True)
+    readings = f"{np.nansum(fleet.targets(cutoff)[1], dtype=np.float64):.3f}"
+    identity = json.loads(json.dumps(about | {"windahead": None, "fleet": None, "readings": readings}))
+    earlier = study.user_attrs.get("about", identity)
+    if changed := [key for key in identity if earlier.get(key) != identity[key]]:
+        raise InputError(
+            f"{folder} holds another search, with other {' and '.join(changed)}. Match it, or give a new --out."
+        )
+    study.set_user_attr("about", identity)
+    return study
+
+
+def _ask(
+    study: optuna.Study, space: Space, done: list[dict[str, Any]], seed: int
+) -> tuple[optuna.Trial, dict[str, Any]]:
+    """The trial that was interrupted, if any; else the sampler's next, drawn at random if that has been tried."""
+    distributions: dict[str, Any] = {key: optuna.distributions.CategoricalDistribution(v) for key, v in space.items()}
+    for stopped in study.get_trials(states=[TrialState.RUNNING]):
+        study.tell(stopped.number, state=TrialState.FAIL)
+        study.enqueue_trial(stopped.params)
+    study.sampler = optuna.samplers.TPESampler(seed=seed + len(study.trials), n_startup_trials=6)
+    while (trial := study.ask(distributions)).params in done:
+        study.tell(trial, state=TrialState.FAIL)
+        study.sampler = optuna.samplers.RandomSampler(seed=seed + len(study.trials))
+    return trial, trial.params
