@@ -79,7 +79,7 @@ def _step(table: Table, times: np.ndarray, farms: list[str]) -> int | None:
     step = _commonest(steps["step"].to_numpy())
     for farm, own, _ in steps.filter("steady", pl.col("step") != step).head(1).rows():
         raise InputError(
-            f"{table.place(int((table.rows[FARM] == farm).arg_max() or 0))}, column time: '{farms[farm]}' reports every "
-            f"{clock.spell(own)} and other farms every {clock.spell(step)}. Bring all farms to one step."
+            f"{table.place(int((table.rows[FARM] == farm).arg_max() or 0))}, column time: '{farms[farm]}' reports "
+            f"every {clock.spell(own)} and other farms every {clock.spell(step)}. Bring all farms to one step."
         )
     return step

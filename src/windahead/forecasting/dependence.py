@@ -36,7 +36,7 @@ class Dependence(Stored):
     def sums(
         self, slots: Int[np.ndarray, " farm"], groups: list[np.ndarray], probabilities: np.ndarray
     ) -> Callable[[np.ndarray], np.ndarray]:
-        """A function from farms' knots in MW (lead, origin, farm, knot) to groups' quantiles (lead, origin, group, level).
+        """A function from knots in MW (lead, origin, farm, knot) to quantiles (lead, origin, group, level).
 
         A sample of a sum is linear in the knots, so all origins and leads take one matrix product for each band.
         `slots` places each farm among those trained on; a new farm (-1) borrows the ranks of others.

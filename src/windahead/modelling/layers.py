@@ -50,7 +50,7 @@ class Dense(eqx.Module):
 
 
 class Convolution(eqx.Module):
-    """A convolution along `axis`, as one matrix product whose parts are shifted and added. Positive `shifts` look back."""
+    """A convolution, as one matrix product whose parts are shifted and added. Positive `shifts` look back."""
 
     mix: Dense
     shifts: tuple[int, ...] = eqx.field(static=True)

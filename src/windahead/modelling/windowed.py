@@ -60,10 +60,10 @@ class WindowSettings(Settings):
 
     window: Span = Field("4h", description="how far back it reads")
     width: int = Field(32, ge=2, le=2048, description="units in each layer")
-    steps: int = Field(500, ge=1, le=10**7, description="training steps for each network; fewer beyond 8 networks")
+    steps: int = Field(800, ge=1, le=10**7, description="training steps for each network; fewer beyond 8 networks")
     epochs: int = Field(0, ge=0, le=10**4, description="passes over the history, in place of steps")
     batch: int = Field(128, ge=1, le=8192, description="windows in each step")
-    learning_rate: float = Field(5e-3, gt=0, le=0.1, description="at its peak")
+    learning_rate: float = Field(0.01, gt=0, le=0.1, description="at its peak")
     schedule: trainer.Schedule = Field("cosine", description="of the learning rate: cosine, constant or tenfold")
     weight_decay: float = Field(0.1, ge=0, le=10, description="as in AdamW")
     dropout: float = Field(0.1, ge=0, le=0.9, description="the share of units dropped in training")
@@ -132,6 +132,8 @@ class Network(eqx.Module):
                 * chance.noise(len(past), 1, past.shape[-1])
                 * np.arange(len(past)).clip(0, 1)[:, None, None]
             )
+        if self.shape.residual and self.shape.horizon * self.shape.step_seconds <= _MEMORY:
+            past = past.at[0].add(3 * (past[0] - past[0, -1]))  # recent changes are small, and tell the most
         past = 3 * past * (x.usual[:, None] >= 0)
         to_window = arrays.interpolation(np.linspace(0, 1, self.shape.steps), np.linspace(0, 1, self.shape.horizon))
         return jnp.concatenate([past, 3 * (to_window @ x.ahead) - 1])

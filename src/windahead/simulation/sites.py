@@ -66,7 +66,7 @@ def farm_curve(speed: np.ndarray) -> np.ndarray:
 def outages(
     sites: Sites, times: np.ndarray, rng: np.random.Generator
 ) -> tuple[pl.DataFrame, Float[np.ndarray, "time farm"]]:
-    """About one outage in two months for each farm, and the share available. Faults are announced only as they start."""
+    """About one outage in two months for each farm, and the share available. Faults are announced as they start."""
     farms, step = sites.table.height, int(times[1] - times[0])
     count = rng.poisson(farms * len(times) * step / (60 * clock.DAY))
     farm, first = rng.integers(farms, size=count), rng.integers(len(times), size=count)

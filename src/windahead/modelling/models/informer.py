@@ -29,17 +29,17 @@ _PAPER |= {
 
 
 class InformerSettings(WindowSettings):
-    presets: ClassVar[dict[str, dict[str, Any]]] = {"fast": {"steps": 150}, "paper": _PAPER}
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"fast": {"steps": 80}, "paper": _PAPER}
     search: ClassVar = {
         "window": ["12h", "24h", "48h"],
         "width": [16, 32],
-        "steps": [150, 400, 1000],
+        "steps": [100, 200, 600],
         "weight_decay": [0.1, 1, 3],
     }
     paper_search: ClassVar = {"layers": [2, 3, 4, 6], "heads": [8, 10, 16], "decoder_layers": [2]}
 
     window: Span = Field("24h", description="how far back it reads; the later half is the decoder's start token")
-    steps: int = Field(400, ge=1, le=10**7, description="training steps for each network; fewer beyond 8 networks")
+    steps: int = Field(200, ge=1, le=10**7, description="training steps for each network; fewer beyond 8 networks")
     batch: int = Field(32, ge=1, le=8192, description="windows in each step")
     learning_rate: float = Field(2e-3, gt=0, le=0.1, description="at its peak")
     weight_decay: float = Field(1.0, ge=0, le=10, description="as in AdamW")
@@ -145,7 +145,7 @@ class InformerNetwork(Network):
         depths = (settings.layers, (settings.layers - 1) * settings.half_stack)
         self.stacks = [Stack(rng, settings, layers) for layers in depths if layers]
         self.decoder = [Block(rng, settings, decoder=True) for _ in range(settings.decoder_layers)]
-        self.out = Dense(rng, settings.width, self.token, gain=0.02)
+        self.out = Dense(rng, settings.width, self.token, gain=0.002)
 
     def drop(self, values: Array, chance: Chance | None) -> Array:
         """Drops a feature for all of a window's tokens at once, which costs far less than drawing for each."""
