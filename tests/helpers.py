@@ -34,6 +34,7 @@ def numbers(table):
 def shares(table, farms):
     """A forecast table's numbers as shares of each unit's capacity."""
     capacity = dict(farms.select("farm", "capacity_mw").rows()) | {"total": farms["capacity_mw"].sum()}
+    capacity["cluster-1"] = capacity["total"]  # so few farms make one cluster
     if "region" in farms.columns:
         capacity |= dict(farms.drop_nulls("region").group_by("region").agg(pl.col("capacity_mw").sum()).rows())
     table = table.filter(pl.col("unit").is_in(capacity))

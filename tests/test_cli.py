@@ -86,5 +86,5 @@ def test_names_stay_text_in_spreadsheets(tmp_path):
     model = windahead.train(fleet, "1h", model="persistence")
     for suffix in ("csv", "xlsx"):
         windahead.forecast(model, fleet, out=tmp_path / f"f.{suffix}")
-    assert pl.read_csv(tmp_path / "f.csv")["unit"].to_list() == ["'=1+1", *names[1:], "total"]
-    assert pl.read_excel(tmp_path / "f.xlsx")["unit"].to_list() == [*names, "total"]
+    assert pl.read_csv(tmp_path / "f.csv")["unit"].to_list() == ["'=1+1", *names[1:], "cluster-1", "total"]
+    assert pl.read_excel(tmp_path / "f.xlsx")["unit"].to_list() == [*names, "cluster-1", "total"]

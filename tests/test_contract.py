@@ -14,7 +14,7 @@ from windahead.modelling.registry import MODELS, model_class
 
 CUTOFF = datetime(2026, 2, 20, tzinfo=UTC)
 LATER = CUTOFF + timedelta(hours=21)
-SMALL = {"steps": 60, "members": 2, "rounds": 30, "rows": 4000}
+SMALL = {"steps": 25, "members": 2, "rounds": 30, "rows": 4000, "width": 8, "layers": 1, "weather_ahead": True}
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def fleet(simulated):
     return simulated | {"measurements": pl.concat([readings, *corrections])}
 
 
-@pytest.fixture(scope="module", params=[*MODELS, "regressor"])
+@pytest.fixture(scope="module", params=[*MODELS, "regressor", "stan@cluster", "lightgbm@total"])
 def options(request):
     fields = model_class(request.param.partition("@")[0]).settings_type.model_fields
     model = (
@@ -73,7 +73,7 @@ def spoiled_after(fleet, origin):
 
 def test_forecasts_are_finite_ordered_and_within_capacity(live, fleet):
     values = shares(live, fleet["farms"])
-    assert values.shape == (6 * (3 + 2 + 1), 10)
+    assert values.shape == (6 * (3 + 2 + 1 + 1), 10)
     assert np.isfinite(values).all()
     assert values.min() >= 0
     assert values.max() <= 1 + 1e-6

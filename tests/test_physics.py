@@ -18,6 +18,12 @@ def test_an_eighth_of_the_density_halves_the_speed():
     assert physics.density_corrected_speed(10, 1.225 / 8) == pytest.approx(5)
 
 
+def test_the_dynamic_pressure_model():
+    assert physics.wind_pressure(20, 1.25) == pytest.approx(1000 * 20**2 / 1600)  # the standard v²/1600 kN/m²
+    assert physics.power_density(10) == pytest.approx(612.5)
+    assert physics.betz_power(10, 100) == pytest.approx(612.5 * 7853.98 * 16 / 27 / 1e6)
+
+
 def test_the_power_law():
     assert physics.speed_at_height(5, 1, 128) == pytest.approx(10)  # 128 is 2 to the 7th
 

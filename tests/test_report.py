@@ -63,7 +63,25 @@ def test_the_report_shows_the_results_and_keeps_names_as_text(simulated, open_pa
     assert page.locator("img").count() == 0
 
 
-def test_159_farms_make_a_small_page_that_draws_two_charts(open_page, tmp_path):
+def test_the_report_shows_clusters_attention_and_branches(simulated, open_page, tmp_path):
+    settings = {"steps": 25, "width": 8, "layers": 1}
+    result = windahead.backtest(
+        simulated, "4h", model="stan@cluster,msin", clusters="region", settings=settings, out=tmp_path
+    )
+    page = open_page(tmp_path / "report.html")
+    assert trace(page, "clusters", "north") == simulated["farms"]["latitude"][:2].to_list()
+    assert page.locator("#hours tbody tr:visible").count() == 3 * 4
+    shares = result.explanations["components"].filter(quantity="wind_speed")["variance_share"]
+    np.testing.assert_allclose(trace(page, "components", "wind speed"), 100 * shares)
+    for chart in ("spatial", "temporal"):
+        np.testing.assert_allclose(np.sum(page.evaluate("(id) => byId(id).data[0].z", chart), 0), 1, atol=1e-3)
+    last = result.explanations["branches"].filter(unit="sim-1").tail(4)
+    np.testing.assert_allclose(trace(page, "branches", "uncorrected"), last["uncorrected_mw"], atol=1e-3)
+    np.testing.assert_allclose(trace(page, "pressure", "pressure hpa"), last["pressure_hpa"], atol=1e-3)
+    assert {"attention.csv", "components.csv", "branches.csv"} <= {path.name for path in tmp_path.iterdir()}
+
+
+def test_159_farms_make_a_small_page(open_page, tmp_path):
     windahead.backtest(windahead.simulate(159, 12), "4h", model="climatology", every="1h", out=tmp_path)
     page = open_page(tmp_path / "report.html")
     assert (tmp_path / "report.html").stat().st_size < 14e6

@@ -2,14 +2,14 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from windahead.modelling import trainer
+from windahead.modelling import checkpoint, trainer
 from windahead.modelling.chance import Chance
 from windahead.modelling.layers import Dense
 
 
 def squared_error(net, data, chance):
     x, y = jnp.hstack(data)[chance.below(200, 32)].T
-    return trainer.masked_mean((net(x[:, None])[:, 0] - jnp.nan_to_num(y)) ** 2, ~jnp.isnan(y))
+    return trainer.masked_mean((net(x[None])[0] - jnp.nan_to_num(y)) ** 2, ~jnp.isnan(y))
 
 
 def test_each_job_learns_its_own_line_and_ignores_gaps():
@@ -20,6 +20,35 @@ def test_each_job_learns_its_own_line_and_ignores_gaps():
     nets = trainer.train(squared_error, jobs, trainer.Budget(420, 0.1), 0, "lines")
     np.testing.assert_allclose(
         [(net.weight.item(), net.bias.item()) for net in nets], [(2, 1), (-3, 1), (0, 1)], atol=0.01
+    )
+
+
+def test_an_interrupted_training_resumes_bit_for_bit(tmp_path, monkeypatch, caplog):
+    x = np.random.default_rng(0).normal(size=(200, 1)).astype("f4")
+
+    def train(folder, y=2 * x):
+        jobs = [(Dense(np.random.default_rng(0), 1, 1), (x, y))]
+        return trainer.train(squared_error, jobs, trainer.Budget(100, 0.01), 0, "lines", folder)[0].weight.item()
+
+    def interrupt(run, loss, advance=trainer._Run.advance):
+        if run.done == 50:
+            raise KeyboardInterrupt
+        return advance(run, loss)
+
+    caplog.set_level("INFO", "windahead")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(checkpoint, "EVERY_SECONDS", 0)
+        patch.setattr(trainer._Run, "advance", interrupt)
+        train(tmp_path)
+    assert train(tmp_path, 3 * x) == train(None, 3 * x)
+    assert "Resuming" not in caplog.text
+    assert train(tmp_path) == train(None)
+    assert "50% done" in caplog.text
+
+
+def test_the_papers_schedule_falls_tenfold_every_two_of_ten_epochs():
+    np.testing.assert_allclose(
+        trainer.Budget(10, 1e-5, schedule="tenfold").rates(), np.repeat(10.0 ** -np.arange(5, 10), 2), rtol=1e-6
     )
 
 

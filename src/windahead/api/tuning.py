@@ -62,9 +62,9 @@ def tune(
     if others or trials < 1 or score not in SCORES:
         raise InputError(f"tune takes one model, at least one trial, and a --score from {', '.join(SCORES)}.")
     space = _space(recipe, search, fixed)
-    for key, values in space.items():
-        for value in values:
-            recipes(model, preset, fixed | {key: value})
+    for key in space:
+        for candidate in space[key]:
+            recipes(model, preset, fixed | {key: candidate})
     loaded, steps = common.fleet_and_horizon(fleet, horizon, weather, seed)
     cutoff, plan = _validation(loaded, steps, until)
     about = common.describe(loaded, [recipe], steps, seed, until=clock.show(cutoff), score=score, search=space)
@@ -76,7 +76,7 @@ def tune(
 
     def result() -> Tuning:
         chosen = recipes(model, preset, fixed | study.best_params)[0].settings
-        best = {
+        best: dict[str, Any] = {
             "model": recipe.name,
             "settings": chosen.model_dump(mode="json", exclude_unset=True, exclude={"estimator"}),
         }

@@ -34,7 +34,7 @@ def c_means(
 
 
 def _spread_start(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    chosen = [rng.integers(len(points))]
+    chosen = [int(rng.integers(len(points)))]
     while len(chosen) < count:
         distance = _squared_distances(points, points[chosen]).min(1) + 1e-12
         chosen.append(rng.choice(len(points), p=distance / distance.sum()))

@@ -1,6 +1,7 @@
 """Scores by model, unit and lead, as shares of capacity. An error is the actual less the forecast."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -56,7 +57,7 @@ def _sums(
         "reference": (actual - reference) ** 2,
         "estimated": estimated,
     }
-    sums = {name: np.sum(term, 0, np.float64, where=there) for name, term in terms.items()}
+    sums: dict[str, Any] = {name: np.sum(term, 0, np.float64, where=there) for name, term in terms.items()}
     return sums | {"max": error.max(0, where=there, initial=-np.inf), "min": error.min(0, where=there, initial=np.inf)}
 
 

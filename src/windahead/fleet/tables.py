@@ -60,7 +60,7 @@ def _typed(sheet: Sheet, schema: Schema, config: FleetConfig) -> Sheet:
     for column in _NOT_EMPTY[schema]:
         if column in columns:
             sheet.refuse(pl.col(column).is_null(), column, "where a value is needed. Fill it in, or remove the row.")
-    series = [column for column in ("farm", "source", "issued_at") if column in columns]
+    series: list[str] = [column for column in ("farm", "source", "issued_at") if column in columns]
     times = [column for column in TIMES if column in columns and schema.knows(column)]
     return sheet.with_columns(*(read_times(sheet, c, config, series if c == "time" else None) for c in times))
 

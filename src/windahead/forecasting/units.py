@@ -28,7 +28,9 @@ class Units:
         """`clusters` names each farm's cluster."""
         names, levels, groups = list(fleet.names), ["farm"] * len(fleet.names), []
         for level, labels in {"region": fleet.farms["region"].to_list(), "cluster": clusters}.items():
-            for label in sorted(set(filter(None, labels)), key=lambda label: (label.rstrip("0123456789"), len(label), label)):
+            for label in sorted(
+                set(filter(None, labels)), key=lambda label: (label.rstrip("0123456789"), len(label), label)
+            ):
                 names.append(f"{label} ({level})" if label in (*names, TOTAL) else label)
                 levels.append(level)
                 groups.append(np.flatnonzero(np.array(labels, object) == label))

@@ -26,7 +26,7 @@ class Checkpoint:
 
     @cached_property
     def _name(self) -> str:
-        sums = [zlib.crc32(np.ascontiguousarray(array)) for array in self.inputs]
+        sums = [zlib.crc32(np.ascontiguousarray(array).data) for array in self.inputs]
         return hashlib.sha256(f"{self.description} {sums}".encode()).hexdigest()[:24] + ".npz"
 
     def read(self) -> tuple[int, list[np.ndarray]] | None:

@@ -85,7 +85,7 @@ class LstmLayer(eqx.Module):
     weight: Weight
 
     def __init__(self, rng: np.random.Generator, inputs: int, width: int):
-        bias = np.repeat(np.float32([0, 1, 0, 0]), width)[:, None]
+        bias = np.repeat(np.array([0, 1, 0, 0], np.float32), width)[:, None]
         self.weight = np.hstack([normal(rng, inputs, 4 * width).T, normal(rng, width, 4 * width, gain=0.5).T, bias])
 
     def start(self, batch: int) -> State:

@@ -27,7 +27,7 @@ from windahead.progress import bar, log
 # Each thread then runs its own network on its own core, where a queue would run them one after another.
 jax.config.update("jax_cpu_enable_async_dispatch", False)
 
-if not jax.config.jax_compilation_cache_dir:
+if not jax.config.values["jax_compilation_cache_dir"]:
     jax.config.update("jax_compilation_cache_dir", str(user_cache_path("windahead") / "compiled"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 

@@ -154,7 +154,8 @@ def batch_last(tree: Any) -> Any:
 
 def window_loss(net: Network, data: tuple[Any, Array], chance: Chance) -> Float[Array, ""]:
     index = chance.below(len(data[1]), net.shape.batch)
-    return net.loss(*batch_last(jax.tree.map(lambda array: array[index], data)), chance)
+    x, y = batch_last(jax.tree.map(lambda array: array[index], data))
+    return net.loss(x, y, chance)
 
 
 @partial(jax.jit, static_argnums=1, compiler_options=trainer.OPTIONS)

@@ -108,16 +108,18 @@ def _fans(result: Backtest) -> dict[str, Any]:
         if first.times[index, -1] <= first.origins[chosen[0]] and (len(chosen) + 1) * len(leads) <= points:
             chosen.insert(0, index)
     levels = np.array(first.levels)
-    outputs = [int(np.abs(levels - level).argmin()) for level in (10, 30, 70, 90)]
+    outputs = np.abs(levels - np.array([[10], [30], [70], [90]])).argmin(1)
 
     def by_unit(mw: np.ndarray) -> str:
         return packed(np.moveaxis(mw / units.capacity, -1, 0))
 
-    times = clock.datetimes(first.times[np.ix_(chosen, leads)].ravel(), result.fleet.timezone)
+    times = clock.datetimes(first.times[chosen][:, leads].ravel(), result.fleet.timezone)
     return {
         "times": times.dt.to_string("%Y-%m-%d %H:%M").to_list(),
         "leads": len(leads),
         "levels": levels[outputs].tolist(),
-        "actual": by_unit(units.actuals(result.actual_mw[np.ix_(chosen, leads)])[0]),
-        "models": [by_unit(run.values[np.ix_([0, *(1 + k for k in outputs)], chosen, leads)]) for run in result.runs],
+        "actual": by_unit(units.actuals(result.actual_mw[chosen][:, leads])[0]),
+        "models": [
+            by_unit(run.values[np.ix_(np.append(0, 1 + outputs), np.array(chosen), leads)]) for run in result.runs
+        ],
     }

@@ -1,5 +1,7 @@
 """Weather from any sources and heights in one form, scaled by what training saw."""
 
+from typing import Any
+
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -90,7 +92,7 @@ class WeatherScale(Stored):
         self, known: Known, names: list[str], offsets: Int[np.ndarray, "*offset #origin"]
     ) -> Float[np.ndarray, "name *offset origin farm"]:
         """Some of `quantities` in their own units, with each source moved to the level of the first that has them."""
-        slots, read, levels = positions(known.names, self.farms), [], dict[str, np.ndarray]()
+        slots, read, levels = positions(known.names, self.farms), [], dict[str, Any]()
         for source in self.sources:
             columns = [source.speed if name == "wind_speed" else name for name in names]
             read.append(known.weather(source.name, columns, offsets))

@@ -65,7 +65,7 @@ class Embedding(eqx.Module):
     def __init__(self, rng: np.random.Generator, inputs: int, width: int):
         self.value, self.calendar = Convolution(rng, inputs, width, (1, 0, -1)), Dense(rng, 6, width, gain=0.5)
 
-    def __call__(self, values: Array, calendar: Float[Array, "3 batch"], seconds: np.ndarray) -> Array:
+    def __call__(self, values: Array, calendar: Any, seconds: np.ndarray) -> Array:
         """`seconds` places each token relative to the origin."""
         width = len(self.calendar.weight)
         angles = np.arange(len(seconds)) / 10_000 ** (np.arange(width)[:, None] // 2 * 2 / width)
@@ -156,7 +156,7 @@ class InformerNetwork(Network):
         tokens = series.reshape(len(series), series.shape[1] // self.token, self.token, series.shape[2])
         return tokens.transpose(0, 2, 3, 1).reshape(len(series) * self.token, series.shape[2], tokens.shape[1])
 
-    def encode(self, past: Array, calendar: Array, chance: Chance | None = None) -> Array:
+    def encode(self, past: Array, calendar: Any, chance: Chance | None = None) -> Array:
         """The main stack on the whole window, and a stack with one layer fewer on its later half, end to end."""
         seconds = np.arange(1 - past.shape[-1], 1) * self.token * self.shape.step_seconds
         x = self.drop(self.embeddings[0](past, calendar, seconds), chance)

@@ -1,6 +1,6 @@
 """Forecast wind through each farm's fitted curve."""
 
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 from jaxtyping import Int
@@ -24,7 +24,7 @@ class PowerCurve(Model):
 
     @classmethod
     def fit(cls, task: Task, settings: Settings) -> Fit:
-        usual, curves = Climatology.fit(task, settings).model, Curves.fit(task)
+        usual, curves = cast(Climatology, Climatology.fit(task, settings).model), Curves.fit(task)
         if not (curves and any(source.speed for source in curves.weather.sources)):
             log.warning("power-curve has no forecast wind speed to read, so it gives each farm's mean.")
         blind = [cls(curves=Curves.fit(task.without(fold)), usual=usual) for fold in range(3)]

@@ -77,13 +77,11 @@ class StanNetwork(Network):
 
         def step(carry: tuple[Any, Array], lead: tuple[Array, Array]) -> tuple[Any, Any]:
             (states, previous), (anchor, kept) = carry, lead
-            moves = [
-                half.step(*parts, previous) for half, *parts in zip(halves, states, memories, present, strict=True)
-            ]
+            moves = [halves[k].step(states[k], memories[k], present[k], previous) for k in range(2)]
             y = anchor + self.out(kept * jnp.concatenate([state[0] for state, _ in moves]))
             return ([state for state, _ in moves], y), (y[0], *(weights for _, weights in moves))
 
-        start = ([half.cell.start(batch) for half in halves], x.past[:1, -1])
+        start = ([half.cell.start(batch) for half in halves], jnp.asarray(x.past[:1, -1]))
         return jax.lax.scan(step, start, (self.anchor(x), kept))[1]
 
     def __call__(self, x: Window, chance: Chance | None = None) -> Float[Array, "lead batch"]:
