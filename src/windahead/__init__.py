@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from windahead.api.backtests import backtest, demo
-    from windahead.api.forecasts import explain, forecast
+    from windahead.api.decisions import ramps, schedule
+    from windahead.api.forecasts import explain, forecast, scenarios
     from windahead.api.papers import reproduce
     from windahead.api.training import clusters, models, train
     from windahead.api.tuning import tune
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "api.backtests": ["backtest", "demo"],
-    "api.forecasts": ["explain", "forecast"],
+    "api.decisions": ["ramps", "schedule"],
+    "api.forecasts": ["explain", "forecast", "scenarios"],
     "api.papers": ["reproduce"],
     "api.training": ["clusters", "models", "train"],
     "api.tuning": ["tune"],

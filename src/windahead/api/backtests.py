@@ -1,5 +1,6 @@
 """Backtests, and the demo that runs one."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +12,24 @@ from windahead.clustering.clusters import Grouping
 from windahead.errors import InputError
 from windahead.evaluation import backtest as backtesting
 from windahead.evaluation.backtest import Backtest, Method
+from windahead.evaluation.rivals import Rivals, read_rivals
 from windahead.evaluation.scores import Thresholds
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike, load_fleet
 from windahead.fleet.stamps import Instant
+from windahead.forecasting import notices
 from windahead.forecasting.quantiles import DECILES, Levels, percent_levels
+from windahead.forecasting.scenarios import Ramp, check_count
+from windahead.forecasting.schedule import Gate, Prices
 from windahead.modelling.registry import DEFAULT
 from windahead.simulation.fleet import is_simulated, simulate, write_fleet
 
 
 def backtest(
     fleet: FleetLike,
-    horizon: clock.Duration = "4h",
+    horizon: clock.Duration | None = None,
     *,
+    gate: str | None = None,
     model: Any = None,
     start: Instant | None = None,
     end: Instant | None = None,
@@ -32,6 +38,13 @@ def backtest(
     quantiles: Levels = DECILES,
     qualified: float = Thresholds.qualified,
     extreme: float = Thresholds.extreme,
+    band: float = Thresholds.band,
+    scenarios: int = 0,
+    ramp_size: float = 0.2,
+    ramp_within: clock.Duration = "1h",
+    shortfall: float = 1.0,
+    surplus: float = 1.0,
+    rivals: Rivals = None,
     clusters: Grouping = "auto",
     cluster_method: str = "fuzzy",
     preset: str | None = None,
@@ -44,25 +57,38 @@ def backtest(
     """Forecast from past origins, from `start` to `end`, with one model or several, and score the forecasts.
 
     The first models train on what had arrived by `start`. With `out`, write forecasts.parquet, scores.csv, report.html,
-    settings.json, clusters.csv and the models' explanations into that folder.
+    settings.json and the other tables into that folder. With `gate`, the origins are its closures, and the schedule's
+    cost is worked out. With `scenarios`, that many are drawn at each origin to score joint paths and ramp warnings.
     """
     folder = None if out is None else files.output_path(out, folder=True)
     (asked, tuned_until), levels = common.asked_for(model, preset, settings, tuned), percent_levels(quantiles)
-    if not (0 < qualified <= 1 and 0 < extreme <= 1):
-        raise InputError(
-            "--qualified and --extreme are shares of capacity. Give numbers above 0 and up to 1, like 0.25."
-        )
-    loaded, steps = common.fleet_and_horizon(fleet, horizon, weather, seed)
-    plan = backtesting.plan(loaded, steps, start, end, every, refit)
+    thresholds, prices = Thresholds(qualified, extreme, band), Prices(shortfall, surplus)
+    loaded, steps = common.fleet_and_horizon(fleet, horizon, weather, seed, gate)
+    closure = None if gate is None else Gate.of(gate, loaded.timezone)
+    levels = sorted({*levels, prices.level}) if closure else levels
+    plan = backtesting.plan(loaded, steps, start, end, every, refit, closure)
+    ramp = Ramp.of(ramp_size, ramp_within, loaded.step) if scenarios else None
+    if scenarios:
+        check_count(scenarios, steps * len(loaded.names))
+    others = read_rivals(rivals, loaded, [*(recipe.name for recipe in asked), backtesting.REFERENCE])
+    notices.about_reach(loaded, plan.origins, steps)
     if tuned_until > plan.origins[0]:
         raise InputError(
             f"These settings were tuned on data up to {clock.show(tuned_until)}. Give that, or later, as --from."
         )
-    used = common.describe(loaded, asked, steps, seed, quantiles=levels, qualified=qualified, extreme=extreme)
-    used |= {"from": clock.show(plan.origins[0]), "to": clock.show(plan.origins[-1]), "every": every, "refit": refit}
+    used = common.describe(loaded, asked, steps, seed, quantiles=levels, **vars(thresholds), rivals=list(others))
+    used |= {"gate": gate, **vars(prices)} if closure else {}
+    used |= {"scenarios": scenarios, "ramp_size": ramp_size, "ramp_within": ramp_within} if scenarios else {}
+    used |= {
+        "from": clock.show(plan.origins[0]),
+        "to": clock.show(plan.origins[-1]),
+        "every": "1d" if closure else every,
+        "refit": refit,
+    }
     used |= {"clusters": str(clusters), "cluster_method": cluster_method}
     with files.checkpoints_beside(folder) as checkpoints:
-        method = Method(levels, seed, Thresholds(qualified, extreme), clusters, cluster_method, checkpoints)
+        method = Method(levels, seed, thresholds, clusters, cluster_method, checkpoints)
+        method = replace(method, scenarios=scenarios, ramp=ramp, gate=closure, prices=prices, rivals=others)
         result = backtesting.run(loaded, asked, plan, method, used)
         if folder:
             write_backtest(result, folder)
@@ -73,7 +99,12 @@ def write_backtest(result: Backtest, folder: Path) -> None:
     from windahead.report.page import backtest_page
 
     with files.staged(folder) as draft:
-        tables = {"scores": result.scores, "clusters": result.fleet.labelled(result.clusters), **result.explanations}
+        tables = {
+            "scores": result.scores,
+            "clusters": result.fleet.labelled(result.clusters),
+            **result.judgements,
+            **result.explanations,
+        }
         files.write_tables(tables, draft)
         files.write_table(result.forecasts, draft / "forecasts.parquet")
         files.write_json(result.settings, draft / "settings.json")

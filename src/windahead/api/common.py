@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from windahead.fleet.fleet import Fleet
 from windahead.fleet.load import FleetLike, load_fleet
 from windahead.fleet.stamps import Instant, instant
 from windahead.forecasting import notices
+from windahead.forecasting.schedule import Gate
 from windahead.modelling.registry import DEFAULT, Recipe, recipes
 from windahead.progress import log
 
@@ -20,13 +22,24 @@ LONGEST_HORIZON = 31 * clock.DAY
 Values = Mapping[str, Any] | None
 
 
-def fleet_and_horizon(fleet: FleetLike, horizon: clock.Duration, weather: bool, seed: int) -> tuple[Fleet, int]:
-    """The fleet, and the horizon in its steps, rounded up."""
-    length = clock.seconds(horizon, "--horizon")
+def fleet_and_horizon(
+    fleet: FleetLike, horizon: clock.Duration | None, weather: bool, seed: int, gate: str | None = None
+) -> tuple[Fleet, int]:
+    """The fleet, and the horizon in its steps, rounded up: 4 hours, unless a horizon or a gate is given."""
+    if horizon is not None and gate is not None:
+        raise InputError("--gate works out the horizon. Give one of --horizon and --gate.")
+    length = (
+        clock.seconds("4h" if horizon is None else horizon, "--horizon")
+        if gate is None
+        else Gate.of(gate, "UTC").horizon
+    )
     if not 0 < length <= LONGEST_HORIZON:
         raise InputError(f"--horizon: '{horizon}' is out of range. Give from one step up to 31d.")
     check_seed(seed)
     loaded = load_fleet(fleet, weather=weather)
+    if gate is not None:
+        closes = Gate.of(gate, loaded.timezone).closes(date(2026, 1, 1))
+        length += closes - loaded.grid.floor(closes)
     steps = -(-length // loaded.step)
     if length % loaded.step:
         log.info(

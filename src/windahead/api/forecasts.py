@@ -13,6 +13,8 @@ from windahead.forecasting import notices
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.quantiles import DECILES, Levels, percent_levels
 from windahead.forecasting.saving import load_model
+from windahead.forecasting.scenarios import paths
+from windahead.forecasting.table import long_table
 
 
 def forecast(
@@ -21,13 +23,46 @@ def forecast(
     *,
     at: Instant | None = None,
     quantiles: Levels = DECILES,
+    scenarios: int = 0,
     out: PathLike | None = None,
 ) -> pl.DataFrame:
-    """The forecast table from one origin: `at` (a time, or "now"), or else the latest measurement."""
+    """The forecast table from one origin: `at` (a time, or "now"), or else the latest measurement.
+
+    With `out`, `scenarios` writes that many joint paths beside it, as `<out>-scenarios`.
+    """
     path, levels = None if out is None else files.table_path(out), percent_levels(quantiles)
+    if scenarios and not path:
+        raise InputError("scenarios= writes a file beside `out`. For a frame of them, call windahead.scenarios.")
     trained, loaded, origin = prepared(model, fleet, at)
-    forecasts = trained.predict(loaded, np.array([origin]), levels)
-    return files.also_written(forecasts.table(loaded.timezone, loaded.simulated or trained.simulated), path)
+    table = trained.labelled(trained.predict(loaded, np.array([origin]), levels).table(loaded.timezone), loaded)
+    if scenarios and path:
+        files.also_written(_scenarios(trained, loaded, origin, scenarios), path.with_stem(f"{path.stem}-scenarios"))
+    return files.also_written(table, path)
+
+
+def scenarios(
+    model: Forecaster | PathLike,
+    fleet: FleetLike,
+    count: int = 100,
+    *,
+    at: Instant | None = None,
+    out: PathLike | None = None,
+) -> pl.DataFrame:
+    """Equally likely paths over farms and leads, with the dependence of real errors. Groups are sums of their farms."""
+    path = None if out is None else files.table_path(out)
+    return files.also_written(_scenarios(*prepared(model, fleet, at), count), path)
+
+
+def _scenarios(model: Forecaster, fleet: Fleet, origin: int, count: int) -> pl.DataFrame:
+    units, template = model.units(fleet), model.template(fleet, count)
+    mw = paths(model.outlook(fleet, origin), 0, template, units).swapaxes(0, 1)
+    columns = {
+        "scenario": np.broadcast_to(np.arange(1, count + 1, dtype=np.int32)[:, None, None], mw.shape),
+        "power_mw": mw,
+    }
+    return model.labelled(
+        long_table(model.name, np.full(count, origin), fleet.step, units, columns, fleet.timezone), fleet
+    )
 
 
 def explain(
@@ -37,15 +72,14 @@ def explain(
     folder = None if out is None else files.output_path(out, folder=True)
     trained, loaded, origin = prepared(model, fleet, at)
     if not (tables := trained.explain(loaded, np.array([origin]))):
-        raise InputError(f"{trained.name} has nothing to explain. stan shows its attention, and msin its branches.")
+        raise InputError(f"{trained.name} has nothing to explain. fleetnet, stan and msin do.")
     if folder:
         with files.staged(folder) as draft:
             files.write_tables(tables, draft)
     return tables
 
 
-def prepared(model: Forecaster | PathLike, fleet: FleetLike, at: Instant | None) -> tuple[Forecaster, Fleet, int]:
-    """The model, the fleet and the origin, once the user has been told what the forecast will lack."""
+def loaded_together(model: Forecaster | PathLike, fleet: FleetLike) -> tuple[Forecaster, Fleet]:
     trained = model if isinstance(model, Forecaster) else load_model(model)
     loaded = load_fleet(fleet, weather=bool(trained.weather))
     if loaded.step != trained.step:
@@ -53,6 +87,12 @@ def prepared(model: Forecaster | PathLike, fleet: FleetLike, at: Instant | None)
             f"The model was trained on readings every {clock.spell(trained.step)}, and this fleet has them every "
             f"{clock.spell(loaded.step)}. Train a model on this fleet."
         )
+    return trained, loaded
+
+
+def prepared(model: Forecaster | PathLike, fleet: FleetLike, at: Instant | None) -> tuple[Forecaster, Fleet, int]:
+    """The model, the fleet and the origin, once the user has been told what the forecast will lack."""
+    trained, loaded = loaded_together(model, fleet)
     if at is None:
         origin = loaded.latest_origin()
         notices.about_latest(loaded)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from windahead import clock, files
@@ -11,8 +12,10 @@ from windahead.errors import InputError
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike, load_fleet
 from windahead.fleet.stamps import Instant
+from windahead.forecasting import notices
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.saving import save_model
+from windahead.forecasting.schedule import Gate
 from windahead.modelling.registry import MODELS, model_class
 from windahead.modelling.task import Task
 from windahead.progress import log
@@ -20,8 +23,9 @@ from windahead.progress import log
 
 def train(
     fleet: FleetLike,
-    horizon: clock.Duration = "4h",
+    horizon: clock.Duration | None = None,
     *,
+    gate: str | None = None,
     model: Any = None,
     until: Instant | None = None,
     clusters: Grouping = "auto",
@@ -35,6 +39,7 @@ def train(
 ) -> Forecaster:
     """Train a model (fleetnet, another by name, or a scikit-learn regressor) on what had arrived by `until`, or on all.
 
+    The horizon is 4 hours unless it is given, or `gate` (like "12:00") asks for the whole of the next day.
     With `out`, save it there, and its settings beside it as `<out>.settings.json`. If training is interrupted, the same
     call resumes it from `<out>.checkpoints`.
     """
@@ -42,9 +47,12 @@ def train(
     (recipe, *others), _ = common.asked_for(model, preset, settings, tuned)
     if others:
         raise InputError("train takes one model. To compare several, use backtest.")
-    loaded, steps = common.fleet_and_horizon(fleet, horizon, weather, seed)
+    loaded, steps = common.fleet_and_horizon(fleet, horizon, weather, seed, gate)
     with files.checkpoints_beside(path) as checkpoints:
         task = Task.of(loaded, steps, common.cutoff(loaded, until), seed, checkpoints)
+        closure = None if gate is None else Gate.of(gate, loaded.timezone)
+        closures = [closure.closes(day) for day in closure.days(task.times[0], task.times[-1])] if closure else []
+        notices.about_reach(loaded, np.array(closures or task.times), steps)
         trained = Forecaster.fit(recipe, task, Clusters.fit(task, clusters, cluster_method))
         if path:
             save_model(trained, path)

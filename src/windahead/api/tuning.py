@@ -39,7 +39,7 @@ class Tuning:
 
 def tune(
     fleet: FleetLike,
-    horizon: clock.Duration = "4h",
+    horizon: clock.Duration | None = None,
     *,
     model: Any = DEFAULT,
     search: Space | str | None = None,

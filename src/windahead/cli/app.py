@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import windahead
-from windahead.cli import options, research, show
+from windahead.cli import decisions, options, research, show
 from windahead.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -49,7 +49,8 @@ def demo(
 def train(
     fleet: options.FleetFolder,
     out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
-    horizon: options.Horizon = "4h",
+    horizon: options.Horizon = None,
+    gate: options.Gate = None,
     model: Annotated[
         str | None, Option(metavar="NAME", help="Like lightgbm or stan@cluster. [default: fleetnet]")
     ] = None,
@@ -70,6 +71,7 @@ def train(
     trained = windahead.train(
         fleet,
         horizon,
+        gate=gate,
         model=model,
         until=until,
         clusters=clusters,
@@ -88,21 +90,25 @@ def train(
 def forecast(
     model: options.ModelFile,
     fleet: options.FleetFolder,
-    out: Annotated[Path, Option(metavar="FILE", help="The table to write: .parquet, .csv or .xlsx.")],
+    out: options.TableOut,
     at: options.At = None,
     quantiles: options.Quantiles = "10:90:10",
+    scenarios: Annotated[int, Option(metavar="N", help="Also write N joint paths, as FILE-scenarios.")] = 0,
 ) -> None:
     """Forecast every farm, every region and cluster, and the total.
 
     Example: windahead forecast model.windahead my-fleet --at now --out forecast.csv
     """
-    show.forecast(windahead.forecast(model, fleet, at=at, quantiles=quantiles, out=out), out)
+    show.forecast(windahead.forecast(model, fleet, at=at, quantiles=quantiles, scenarios=scenarios, out=out), out)
+    if scenarios:
+        print(f"Scenarios: {out.with_stem(f'{out.stem}-scenarios')}")
 
 
 @app.command()
 def backtest(
     fleet: options.FleetFolder,
-    horizon: options.Horizon = "4h",
+    horizon: options.Horizon = None,
+    gate: options.Gate = None,
     out: Annotated[Path, Option(metavar="DIR", help="For forecasts.parquet, scores.csv and report.html.")] = Path(
         "windahead-backtest"
     ),
@@ -114,6 +120,17 @@ def backtest(
     quantiles: options.Quantiles = "10:90:10",
     qualified: Annotated[float, Option(metavar="SHARE", help="The largest error that qualifies.")] = 0.25,
     extreme: Annotated[float, Option(metavar="SHARE", help="Errors beyond this are extreme.")] = 0.40,
+    band: Annotated[
+        float, Option(metavar="SHARE", help="Deviations beyond this share of what is available are charged.")
+    ] = 0.15,
+    scenarios: Annotated[int, Option(metavar="N", help="Score N joint paths from each origin, and ramp warnings.")] = 0,
+    ramp_size: options.RampSize = 0.2,
+    ramp_within: options.RampWithin = "1h",
+    shortfall: options.Shortfall = 1.0,
+    surplus: options.Surplus = 1.0,
+    rival: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Another forecast to score: time, farm, power_mw.")
+    ] = None,
     clusters: options.Grouping = "auto",
     cluster_method: options.ClusterMethod = "fuzzy",
     preset: options.Preset = None,
@@ -131,6 +148,7 @@ def backtest(
     result = windahead.backtest(
         fleet,
         horizon,
+        gate=gate,
         model=model,
         start=start,
         end=end,
@@ -139,6 +157,13 @@ def backtest(
         quantiles=quantiles,
         qualified=qualified,
         extreme=extreme,
+        band=band,
+        scenarios=scenarios,
+        ramp_size=ramp_size,
+        ramp_within=ramp_within,
+        shortfall=shortfall,
+        surplus=surplus,
+        rivals=rival,
         clusters=clusters,
         cluster_method=cluster_method,
         preset=preset,
@@ -157,7 +182,14 @@ def models() -> None:
     show.models(windahead.models())
 
 
-for command in (research.clusters, research.explain, research.tune, research.reproduce):
+for command in (
+    decisions.schedule,
+    decisions.ramps,
+    research.clusters,
+    research.explain,
+    research.tune,
+    research.reproduce,
+):
     app.command()(command)
 
 

@@ -9,7 +9,19 @@ from windahead.errors import InputError
 
 FleetFolder = Annotated[Path, Argument(metavar="FLEET", help="A folder with the tables farms and measurements.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by train.")]
-Horizon = Annotated[str, Option(metavar="DURATION", help="How far ahead, from one step to a month: 10m, 4h, 2d, 1mo.")]
+Horizon = Annotated[
+    str | None, Option(metavar="DURATION", help="From one step to a month: 10m, 2d, 1mo. [default: 4h]")
+]
+Gate = Annotated[
+    str | None, Option(metavar="HH:MM", help="In place of a horizon: from this local time through the next day.")
+]
+Shortfall = Annotated[float, Option(metavar="PRICE", help="The cost of each MWh delivered short of the schedule.")]
+Surplus = Annotated[float, Option(metavar="PRICE", help="The cost of each MWh delivered beyond the schedule.")]
+RampSize = Annotated[
+    float, Option("--ramp-size", metavar="SHARE", help="The change that is a ramp, as a share of capacity.")
+]
+RampWithin = Annotated[str, Option("--ramp-within", metavar="DURATION", help="The time within which it counts.")]
+TableOut = Annotated[Path, Option(metavar="FILE", help="The table to write: .parquet, .csv or .xlsx.")]
 Quantiles = Annotated[str, Option(metavar="LEVELS", help="Levels in percent: 5,50,95 or a range like 1:99.")]
 Preset = Annotated[str | None, Option(metavar="NAME", help="A named set of settings, such as fast.")]
 Set = Annotated[

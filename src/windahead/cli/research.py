@@ -34,7 +34,7 @@ def explain(
 
 def tune(
     fleet: options.FleetFolder,
-    horizon: options.Horizon = "4h",
+    horizon: options.Horizon = None,
     model: Annotated[str, Option(metavar="NAME", help="The model whose settings to search.")] = "fleetnet",
     search: Annotated[
         list[str] | None,

@@ -14,7 +14,7 @@ from windahead.errors import InputError, choices, some
 from windahead.fleet.config import FleetConfig
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.schema import CLUSTERS
-from windahead.fleet.sheets import frame_sheet, read_sheets
+from windahead.fleet.sheets import sheets_of
 from windahead.fleet.tables import FARM, read_table
 from windahead.modelling.protocol import positions
 from windahead.modelling.task import Task
@@ -114,13 +114,7 @@ def _users_labels(fleet: Fleet, grouping: Grouping) -> list[str]:
             raise InputError(
                 f"--clusters: '{grouping}' is not a file. Give auto, a number, region, or a table of farm and cluster."
             )
-        is_file = isinstance(grouping, str | Path)
-        sheets = (
-            read_sheets(Path(grouping), CLUSTERS, "utf-8")
-            if is_file
-            else [frame_sheet(grouping, CLUSTERS, "The grouping")]
-        )
-        table = read_table(sheets, CLUSTERS, FleetConfig(), fleet.names)
+        table = read_table(sheets_of(grouping, CLUSTERS, "utf-8"), CLUSTERS, FleetConfig(), fleet.names)
         if (twice := ~table.rows.select(pl.col("cluster") == pl.col("cluster").first().over(FARM))[:, 0]).any():
             raise InputError(
                 f"{table.place(twice.arg_true()[0])}, column cluster: this farm has another cluster too. Keep one."

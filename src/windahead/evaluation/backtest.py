@@ -1,6 +1,6 @@
 """Forecasts from past origins, each made as it would have been made live, and their scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +13,16 @@ from jaxtyping import Float, Int
 from windahead import clock
 from windahead.clustering.clusters import Clusters, Grouping
 from windahead.errors import InputError
+from windahead.evaluation import judgements
+from windahead.evaluation.joint import JointScores, joint_tables
+from windahead.evaluation.rivals import rival_run
 from windahead.evaluation.scores import Thresholds, score, summary
 from windahead.fleet.fleet import END_OF_TIME, Fleet
 from windahead.fleet.stamps import Instant, instant, zone_of
+from windahead.fleet.timeline import Timeline
 from windahead.forecasting.forecaster import Forecaster
+from windahead.forecasting.scenarios import Ramp
+from windahead.forecasting.schedule import Gate, Prices
 from windahead.forecasting.table import Forecasts
 from windahead.modelling.registry import Recipe, recipes
 from windahead.modelling.task import Task
@@ -42,8 +48,9 @@ def plan(
     end: Instant | None,
     every: clock.Duration,
     refit: clock.Duration | None,
+    gate: Gate | None = None,
 ) -> Plan:
-    """Without `start` and `end`, the origins span the last fifth of the history."""
+    """Without `start` and `end`, the origins span the last fifth of the history. With a gate, they are its closures."""
     stamps, zone = fleet.stamps(), fleet.timezone
     span = f"The readings run from {clock.show(stamps[0], zone)} to {clock.show(stamps[-1], zone)}."
     latest = int(stamps[-1]) - fleet.step
@@ -58,7 +65,14 @@ def plan(
         between = f"{clock.show(first, zone)} and {clock.show(last, zone)}"
         raise InputError(f"No origin lies between {between}. {span} Check --from and --to.")
     calendar = zone_of(start, zone)
-    origins = np.unique([fleet.grid.floor(time) for time in clock.series(first, last, every, calendar, "--every")])
+    times = (
+        [gate.closes(day) for day in gate.days(first, last)]
+        if gate
+        else clock.series(first, last, every, calendar, "--every")
+    )
+    if not len(times):
+        raise InputError(f"No gate closes in this span. {span} Check --from and --to.")
+    origins = np.unique([fleet.grid.floor(time) for time in times])
     due = clock.series(first, last, refit, calendar, "--refit") if refit else np.array([first])
     fits = np.unique(np.searchsorted(origins, [fleet.grid.floor(time) for time in due]))
     return Plan(horizon, origins, origins[fits[fits < len(origins)]])
@@ -75,26 +89,45 @@ class Method:
     cluster_method: str = "fuzzy"
     checkpoints: Path | None = None
     until: int = END_OF_TIME
+    scenarios: int = 0
+    ramp: Ramp | None = None
+    gate: Gate | None = None
+    prices: Prices = field(default_factory=Prices)
+    rivals: Mapping[str, Timeline] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, repr=False)
 class Backtest:
-    """The result of `backtest`. Its tables are `forecasts`, `scores`, `summary`, `clusters` and `explanations`."""
+    """The tables `forecasts`, `scores`, `summary` and `clusters`, and more by name in `judgements` and `explanations`."""
 
     fleet: Fleet
-    runs: list[Forecasts]  # persistence comes last, if it was not asked for
+    runs: list[Forecasts]  # the models that were asked for, then rivals, then persistence if it was not
     models: list[Forecaster]  # the last fit of each model that was asked for
     actual_mw: Float[np.ndarray, "origin lead farm"]
     scores: pl.DataFrame
     settings: dict[str, Any]
+    method: Method
+    joint: dict[str, pl.DataFrame]
 
     def __repr__(self) -> str:
         return f"<Backtest of {self.fleet!r}>\n{self.summary}"
 
     @cached_property
     def forecasts(self) -> pl.DataFrame:
-        tables = [run.table(self.fleet.timezone, self.fleet.simulated) for run in self.runs[: len(self.models)]]
-        return pl.concat(tables, rechunk=False)
+        runs = self.runs[: len(self.models) + len(self.method.rivals)]
+        return self.fleet.labelled(pl.concat([run.table(self.fleet.timezone) for run in runs], rechunk=False))
+
+    @cached_property
+    def judgements(self) -> dict[str, pl.DataFrame]:
+        runs, method, actual = self.runs, self.method, self.runs[0].units.actuals(self.actual_mw)[0]
+        tables = self.joint | {
+            "reliability": judgements.reliability(runs, actual),
+            "coverage": judgements.coverage(runs, actual),
+            "differences": judgements.differences(runs, actual, self.summary["model"][0]),
+            "grid": judgements.grid_scores(runs, actual, self.fleet, method.thresholds.band),
+        }
+        tables |= {"costs": judgements.costs(runs, actual, method.gate, method.prices)} if method.gate else {}
+        return {name: self.fleet.labelled(table) for name, table in tables.items()}
 
     @property
     def summary(self) -> pl.DataFrame:
@@ -128,14 +161,23 @@ def run(fleet: Fleet, asked: list[Recipe], plan: Plan, method: Method, settings:
     if np.isnan(actual).all():
         raise InputError("There are no readings to score in this span. Check --from and --to.")
     everything = asked if any(recipe.name == REFERENCE for recipe in asked) else asked + recipes(REFERENCE)
-    clusters, parts = None, []
+    clusters, parts, joint = None, [], list[JointScores]()
     for origins in np.split(plan.origins, np.searchsorted(plan.origins, plan.cutoffs[1:])):
         task = Task.of(fleet, plan.horizon, int(origins[0]), method.seed, method.checkpoints)
         clusters = clusters or Clusters.fit(task, method.grouping, method.cluster_method)
-        models = [Forecaster.fit(recipe, task, clusters) for recipe in everything]
-        parts.append([model.predict(fleet, origins, method.levels) for model in models])
+        models, forecasts = [Forecaster.fit(recipe, task, clusters) for recipe in everything], []
+        for model in models:
+            if method.ramp and model.name in {recipe.name for recipe in asked}:
+                joint.append(JointScores(model, fleet, method.scenarios, method.ramp))
+                forecasts.append(model.predict(fleet, origins, method.levels, joint[-1].add))
+            else:
+                forecasts.append(model.predict(fleet, origins, method.levels))
+        parts.append(forecasts)
     runs = [Forecasts.joined(fits) for fits in zip(*parts, strict=True)]
-    del parts
-    reference = next(run for run in runs if run.model == REFERENCE).values[0]
-    scores = pl.concat([score(run, actual, reference, method.thresholds) for run in runs])
-    return Backtest(fleet, runs, models[: len(asked)], actual, fleet.labelled(scores), settings)
+    del parts, forecasts
+    reference = next(run for run in runs if run.model == REFERENCE)
+    runs[len(asked) : len(asked)] = [rival_run(*rival, fleet, reference) for rival in method.rivals.items()]
+    scores = fleet.labelled(pl.concat([score(run, actual, reference.values[0], method.thresholds) for run in runs]))
+    return Backtest(
+        fleet, runs, models[: len(asked)], actual, scores, settings, method, joint_tables(joint) if joint else {}
+    )

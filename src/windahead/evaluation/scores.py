@@ -8,6 +8,7 @@ import polars as pl
 from jaxtyping import Float
 
 from windahead import arrays, parallel
+from windahead.errors import InputError
 from windahead.forecasting.table import Forecasts
 
 ALL_FARMS = "all farms"
@@ -16,10 +17,16 @@ MEAN_OF_FARMS = "farm-mean"
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Errors, as shares of capacity, up to which a forecast qualifies and beyond which it is extreme."""
+    """Errors, as shares of capacity, up to which a forecast qualifies, and beyond which it is extreme or charged."""
 
     qualified: float = 0.25
     extreme: float = 0.40
+    band: float = 0.15
+
+    def __post_init__(self) -> None:
+        for name, share in vars(self).items():
+            if not 0 < share <= 1:
+                raise InputError(f"--{name}: {share:g} is not a share of capacity. Give a number above 0 and up to 1.")
 
 
 def _sums(
@@ -38,7 +45,7 @@ def _sums(
         miss = actual.astype(np.float32) - quantile
         pinball += miss * (np.float32(level / 100) - (miss < 0))
     covered = np.full(actual.shape, np.nan)
-    if 10 in levels and 90 in levels:
+    if 10 in levels and 90 in levels and not np.isnan(forecast[1].flat[0]):
         covered = (forecast[1 + levels.index(10)] <= actual) & (actual <= forecast[1 + levels.index(90)])
     terms = {
         "n": there,

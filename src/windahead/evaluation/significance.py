@@ -49,3 +49,9 @@ def gain(origins: np.ndarray, horizon: int, errors: np.ndarray, rivals_errors: n
     """The share by which one RMSE is below a rival's, on the same draws of origins."""
     own, rivals = rmse(errors), rmse(rivals_errors)
     return bootstrap(origins, horizon, lambda drawn: 1 - arrays.ratio(own(drawn), rivals(drawn)))
+
+
+def share(
+    counts: Float[np.ndarray, " origin"], out_of: Float[np.ndarray, " origin"]
+) -> Callable[[np.ndarray], np.ndarray]:
+    return lambda drawn: arrays.ratio(drawn @ counts, drawn @ out_of)

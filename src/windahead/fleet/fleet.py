@@ -8,14 +8,17 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
 
+from windahead.clock import DAY, HOUR
 from windahead.errors import InputError
 from windahead.fleet import quality
+from windahead.fleet.config import FleetConfig
 from windahead.fleet.grid import Grid
 from windahead.fleet.outages import Outages
 from windahead.fleet.timeline import Timeline
 from windahead.parallel import batches
 
 END_OF_TIME = 2**61
+_LASTING = 3 * DAY
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,13 +31,12 @@ class Fleet:
 
     name: str
     farms: pl.DataFrame
-    timezone: str
+    config: FleetConfig
     grid: Grid
     measurements: Timeline
     weather: dict[str, Timeline] = field(default_factory=dict)
     outages: Outages = field(default_factory=Outages)
     faults: tuple[quality.Fault, ...] = ()
-    simulated: bool = False
 
     def __repr__(self) -> str:
         return f"<{'Simulated fleet' if self.simulated else 'Fleet'} {self.name}: {len(self.names)} farms>"
@@ -46,6 +48,14 @@ class Fleet:
     @cached_property
     def capacity(self) -> Float[np.ndarray, " farm"]:
         return self.farms["capacity_mw"].to_numpy().astype(np.float32)
+
+    @property
+    def timezone(self) -> str:
+        return self.config.timezone or "UTC"
+
+    @property
+    def simulated(self) -> bool:
+        return self.config.simulated
 
     @property
     def step(self) -> int:
@@ -84,12 +94,18 @@ class Fleet:
         times = self.stamps(until)
         shares = np.empty((len(times), len(self.names)), np.float32)
         for part in batches(len(self.names) if len(times) else 0, 64):
-            farms = np.arange(part.start, part.stop)
-            power, curtailed, available = self.measurements.at(["power", "curtailed", "available"], until, times, farms)
-            available = np.fmin(available, self.outages.available(until, times, self.step, farms))
-            spoiled = quality.frozen(power, self.step) | quality.held_back(power, curtailed, available)
-            shares[:, part] = np.where(spoiled, np.nan, power)
+            power = self.trusted(times, until, np.arange(part.start, part.stop))
+            shares[:, part] = np.where(quality.frozen(power, self.step), np.nan, power)
         return times, shares
+
+    def trusted(
+        self, times: np.ndarray, until: int, farms: np.ndarray | None = None
+    ) -> Float[np.ndarray, "*time farm"]:
+        """Shares of capacity as known by `until`, without curtailed or limited readings."""
+        farms = np.arange(len(self.names)) if farms is None else farms
+        power, curtailed, available = self.measurements.at(["power", "curtailed", "available"], until, times, farms)
+        available = np.fmin(available, self.outages.available(until, times, self.step, farms))
+        return np.where(quality.held_back(power, curtailed, available), np.nan, power)
 
 
 @dataclass(frozen=True)
@@ -144,6 +160,20 @@ class Known:
 
     def available(self, offsets: Int[np.ndarray, "*offset #origin"]) -> Float[np.ndarray, "*offset origin farm"]:
         return self.fleet.outages.available(self.origins, self.origins + offsets, self.fleet.step, self.farms)
+
+    def lasting_limit(self) -> Float[np.ndarray, "origin farm"]:
+        """The most that each farm has reported as available in the last three days, as while it is being built.
+
+        It is 1 under an announced outage, whose own end says when that limit lifts.
+        """
+        offsets = -np.arange(0, _LASTING, max(self.step, HOUR // self.step * self.step))[:, None]
+        if "available" not in self.fleet.measurements.variables:
+            return np.ones((len(self.origins), len(self.farms)), np.float32)
+        reported = self.measured(["available"], offsets)[0]
+        lasting = (~np.isnan(reported)).mean(0) > 0.5
+        return np.where(
+            lasting & (self.available(offsets) == 1).any(0), np.fmax.reduce(reported).clip(0, 1), np.float32(1)
+        )
 
     def latest(self) -> tuple[Float[np.ndarray, "origin farm"], Float[np.ndarray, "origin farm"]]:
         """Each farm's last reading as a share of capacity, however old, and its age in seconds. NaN if it has none."""

@@ -83,7 +83,7 @@ def _assemble(name: str, sheets: dict[Schema, list[Sheet]], config: FleetConfig)
     if "received_at" in table.rows.columns:
         arrivals = np.maximum(table.rows["received_at"].fill_null(pl.Series(arrivals)).to_numpy(), times)
     advice = "Remove one, or say in a received_at column when the correction came."
-    measurements = _timeline(table, times, arrivals, farms, faults, advice)
+    measurements = timeline_of(table, times, arrivals, farms, faults, advice)
 
     if np.isnan(measurements.values[measurements.variables.index("power")]).all():
         nothing = f"{table.files[0]}, column power_mw: no reading is possible. Give power in MW, and check capacity_mw."
@@ -95,12 +95,12 @@ def _assemble(name: str, sheets: dict[Schema, list[Sheet]], config: FleetConfig)
         for source, part in _sources(table).items():
             advice = "Remove one, or tell them apart by issued_at or source."
             arrivals = _weather_arrivals(part, source, config)
-            weather[source] = _timeline(part, part.rows["time"].to_numpy(), arrivals, farms, faults, advice)
+            weather[source] = timeline_of(part, part.rows["time"].to_numpy(), arrivals, farms, faults, advice)
 
     outages = Outages()
     if sheets.get(OUTAGES):
         outages = Outages.from_table(read_table(sheets[OUTAGES], OUTAGES, config, names), capacity)
-    return Fleet(name, farms, zone, grid, measurements, weather, outages, tuple(faults), config.simulated)
+    return Fleet(name, farms, config, grid, measurements, weather, outages, tuple(faults))
 
 
 def _sources(table: Table) -> dict[str, Table]:
@@ -130,7 +130,7 @@ def _weather_arrivals(table: Table, source: str, config: FleetConfig) -> np.ndar
     return (issued + delay).fill_null(table.rows["time"] - config.weather_known_ahead).to_numpy()
 
 
-def _timeline(
+def timeline_of(
     table: Table, times: np.ndarray, arrivals: np.ndarray, farms: pl.DataFrame, faults: list[Fault], advice: str
 ) -> Timeline:
     """The timeline of a table's variables, in the forms that models read. Adds to `faults`."""

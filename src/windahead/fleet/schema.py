@@ -46,4 +46,5 @@ MEASUREMENTS = Schema("measurements", ("time", "farm", "power_mw"), (*_AIR, "cur
 WEATHER = Schema("weather", ("time", "farm"), ("issued_at", "source", *_AIR), predictors=True)
 OUTAGES = Schema("outages", ("farm", "start", "end", "available_mw", "announced_at"), ())
 CLUSTERS = Schema("clusters", ("farm", "cluster"), ())  # a user's own grouping, which is not part of the folder
+RIVAL = Schema("rival", ("time", "farm", "power_mw"), ("issued_at",))  # someone else's forecast
 SCHEMAS = (FARMS, MEASUREMENTS, WEATHER, OUTAGES)

@@ -67,6 +67,15 @@ def read_sheets(path: Path, schema: Schema, encoding: str) -> list[Sheet]:
         raise InputError(f"{path} cannot be read: {str(error).splitlines()[0]}. Export it again.") from None
 
 
+def sheets_of(source: Any, schema: Schema, encoding: str) -> list[Sheet]:
+    """A table that is given as a file or as a frame."""
+    if not isinstance(source, str | Path):
+        return [frame_sheet(source, schema, f"The {schema.name} frame")]
+    if not Path(source).is_file():
+        raise InputError(f"{source} is not a file. Give a table with the columns {', '.join(schema.required)}.")
+    return read_sheets(Path(source), schema, encoding)
+
+
 def frame_sheet(frame: Any, schema: Schema, name: str) -> Sheet:
     """A Polars or pandas frame as a sheet."""
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):

@@ -8,14 +8,18 @@ import polars as pl
 from windahead.errors import InputError, choices
 from windahead.fleet.config import FleetConfig
 from windahead.fleet.numbers import read_flag, read_numbers
-from windahead.fleet.schema import CLUSTERS, FARMS, MEASUREMENTS, OUTAGES, TEXTS, TIMES, WEATHER, Schema
+from windahead.fleet.schema import CLUSTERS, FARMS, MEASUREMENTS, OUTAGES, RIVAL, TEXTS, TIMES, WEATHER, Schema
 from windahead.fleet.sheets import ROW, Sheet
 from windahead.fleet.stamps import read_times
 
 FILE, FARM = "#file", "#farm"
 MAX_FARMS = 10_000
 _NOT_EMPTY = {FARMS: FARMS.required, MEASUREMENTS: ("time", "farm"), WEATHER: ("time", "farm", "issued_at", "source")}
-_NOT_EMPTY |= {OUTAGES: ("farm", "start", "available_mw", "announced_at"), CLUSTERS: CLUSTERS.required}
+_NOT_EMPTY |= {
+    OUTAGES: ("farm", "start", "available_mw", "announced_at"),
+    CLUSTERS: CLUSTERS.required,
+    RIVAL: ("time", "farm"),
+}
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ def _typed(sheet: Sheet, schema: Schema, config: FleetConfig) -> Sheet:
     unknown = [column for column in columns if column != ROW and not schema.knows(column)]
     sheet = Sheet(sheet.name, sheet.rows.drop(column for column in unknown if not _is_variable(column)))
     sheet = read_numbers(sheet, numeric, list(filter(_is_variable, unknown)), config.decimal)
-    if schema in (MEASUREMENTS, WEATHER):
+    if "time" in schema.required:
         if not (variables := list(filter(_is_variable, sheet.rows.columns))):
             raise InputError(f"{sheet.name} has no weather in it. Add a column such as wind_speed_100m.")
         sheet = sheet.filter(pl.any_horizontal(pl.col(variables).is_not_null()))

@@ -1,6 +1,9 @@
 """Quantiles of sums of farms, from how their held-out errors moved together (an empirical copula)."""
 
 from collections.abc import Callable
+from functools import cache
+from itertools import product
+from statistics import NormalDist
 
 import numpy as np
 from jaxtyping import Float, Int, UInt8
@@ -11,57 +14,104 @@ from windahead.forecasting.rehearsal import lead_bands
 from windahead.stored import Stored
 
 _SAMPLES = 384
+_REGIMES, _PATHS_IN_A_REGIME = 5, 120
+_NORMAL = np.array([NormalDist().inv_cdf((rank + 0.5) / 256) for rank in range(256)], np.float32)
 
 
 class Dependence(Stored):
-    """For past paths, where each outcome fell in its forecast distribution: from 0 (lowest) to 255 (highest)."""
+    """For past paths, where each outcome fell in its forecast distribution: from 0 (lowest) to 255 (highest).
 
-    ranks: UInt8[np.ndarray, "lead path farm"]
+    Farms fall calm together but dip from full power one by one, so paths are kept apart by regime: how windy the fleet
+    was forecast to be. `edges` are the mean shares of capacity between regimes.
+    """
+
+    ranks: list[UInt8[np.ndarray, "lead path farm"]]
+    edges: list[float]
 
     @classmethod
-    def fit(cls, chance: Float[np.ndarray, "lead path farm"], rng: np.random.Generator) -> "Dependence":
-        """Rank `chance`, the probabilities of the outcomes. A gap takes the rank of another farm at that time."""
-        ranks, bands = np.empty(chance.shape, np.uint8), lead_bands(len(chance))
+    def fit(
+        cls, mean: Float[np.ndarray, "lead path farm"], chance: np.ndarray, rng: np.random.Generator
+    ) -> "Dependence":
+        """From forecast means, and the probabilities that they gave to the outcomes."""
         reported = (~np.isnan(chance)).mean((0, 2))
-        chance = chance[:, (paths := reported >= 0.5 * np.median(reported))]
-        ranks = ranks[:, paths]
-        for band in range(bands.max() + 1):
-            part = chance[bands == band].reshape(-1, chance.shape[-1])
-            for _ in range(3):
-                part = arrays.fill(part, part[:, rng.permutation(part.shape[1])])
-            part = arrays.fill(part, rng.random((len(part), 1))) + 1e-4 * rng.random((len(part), 1))
-            ranks[bands == band] = (part.argsort(0).argsort(0) * 256 // len(part)).reshape(-1, *ranks.shape[1:])
-        return cls(ranks=ranks)
+        paths, level = np.flatnonzero(reported >= 0.5 * np.median(reported)), mean.mean((0, 2))
+        regimes = np.array_split(
+            paths[level[paths].argsort(kind="stable")], np.clip(len(paths) // _PATHS_IN_A_REGIME, 1, _REGIMES)
+        )
+        if np.ptp(level) < 0.05:  # a model such as climatology knows no regimes
+            regimes = [paths]
+        edges = [float(level[regime[0]]) + 1e-4 for regime in regimes[1:]]
+        return cls(ranks=[_ranked(chance[:, regime], rng) for regime in regimes], edges=edges)
+
+    def regimes(self, mean: Float[np.ndarray, "lead origin farm"]) -> Int[np.ndarray, " origin"]:
+        return np.searchsorted(self.edges, mean.mean((0, 2)))
+
+    def template(
+        self, regime: int, slots: Int[np.ndarray, " farm"], count: int
+    ) -> Float[np.ndarray, "lead farm scenario"]:
+        """The probability at which each of `count` scenarios takes each farm at each lead.
+
+        Scenarios follow past paths; beyond their number, blends of two. At each farm and lead they spread evenly.
+        """
+        ranks, rng = self.ranks[regime], np.random.default_rng(0)
+        paths = ranks.shape[1]
+        first, second = np.resize(rng.permutation(paths), count)[:, None], rng.integers(paths, size=(count, 1))
+        columns, other = _columns(slots, first, ranks), np.where(np.arange(count) < paths, 1e-3, 0.3)[:, None]
+        scores = (_NORMAL[ranks[:, first, columns]] + other * _NORMAL[ranks[:, second, columns]]) / np.hypot(1, other)
+        return (scores.swapaxes(1, 2).argsort(kind="stable").argsort() + 0.5) / count
 
     def sums(
         self, slots: Int[np.ndarray, " farm"], groups: list[np.ndarray], probabilities: np.ndarray
-    ) -> Callable[[np.ndarray], np.ndarray]:
-        """A function from knots in MW (lead, origin, farm, knot) to quantiles (lead, origin, group, level).
+    ) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        """A function from knots in MW (lead, origin, farm, knot) and regimes to quantiles (lead, origin, group, level).
 
-        A sample of a sum is linear in the knots, so all origins and leads take one matrix product for each band.
-        `slots` places each farm among those trained on; a new farm (-1) borrows the ranks of others.
+        A sample of a sum is linear in the knots, so all origins and leads of a band take one matrix product.
         """
-        bands, mixers = lead_bands(len(self.ranks)), []
-        for band in range(bands.max() + 1):
-            pool = self.ranks[bands == band].reshape(-1, self.ranks.shape[-1])
-            sample = np.arange(count := min(_SAMPLES, len(pool)))[:, None]
-            columns = np.where(slots < 0, (sample + np.arange(len(slots))) % pool.shape[1], slots)
-            rows = np.random.default_rng(band).permutation(len(pool))[sample]
-            order = pool[rows, columns].argsort(0, kind="stable").argsort(0)
-            mixers.append(weights((np.arange(count) + 0.5) / count).take(order.T, 0).swapaxes(1, 2).copy())
-        picks = [arrays.interpolation(probabilities, (np.arange(m.shape[-1]) + 0.5) / m.shape[-1]).T for m in mixers]
+        bands = lead_bands(len(self.ranks[0]))
 
-        def quantiles(knots: np.ndarray) -> np.ndarray:
+        @cache
+        def mixer(
+            regime: int, band: int
+        ) -> tuple[Float[np.ndarray, "farm knot sample"], Float[np.ndarray, "sample level"]]:
+            pool = self.ranks[regime][bands == band].reshape(-1, self.ranks[0].shape[-1])
+            rows = np.random.default_rng(band).permutation(len(pool))[:_SAMPLES, None]
+            order, even = (
+                pool[rows, _columns(slots, rows, pool)].argsort(0, kind="stable").argsort(0),
+                (np.arange(len(rows)) + 0.5) / len(rows),
+            )
+            return weights(even).take(order.T, 0).swapaxes(1, 2).copy(), arrays.interpolation(probabilities, even).T
+
+        def quantiles(knots: np.ndarray, regimes: np.ndarray) -> np.ndarray:
             result = np.empty((*knots.shape[:2], len(groups), len(probabilities)), np.float32)
-            for index, farms in enumerate(groups):
-                if len(farms) == 1:
-                    result[:, :, index] = knots[:, :, farms[0]] @ weights(probabilities).T
-                    continue
-                for band, (mixer, pick) in enumerate(zip(mixers, picks, strict=True)):
-                    part = knots[bands == band][:, :, farms]
-                    mixer = mixer if len(farms) == len(mixer) else mixer[farms]
-                    samples = part.reshape(-1, part[0, 0].size) @ mixer.reshape(-1, mixer.shape[-1])
-                    result[bands == band, :, index] = (np.sort(samples) @ pick).reshape(*part.shape[:2], -1)
+            for regime, band in product(np.unique(regimes).tolist(), range(bands.max() + 1)):
+                cells, (mix, pick) = np.ix_(bands == band, regimes == regime), mixer(regime, band)
+                part = knots[cells].reshape(-1, *knots.shape[2:])
+                sums = [
+                    np.sort(part[:, farms].reshape(len(part), -1) @ mix[farms].reshape(-1, len(pick))) @ pick
+                    if len(farms) > 1
+                    else part[:, farms[0]] @ weights(probabilities).T
+                    for farms in groups
+                ]
+                result[cells] = np.stack(sums, 1).reshape(len(cells[0]), -1, *result.shape[2:])
             return result
 
         return quantiles
+
+
+def _columns(slots: np.ndarray, rows: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Each farm's own ranks; a farm that training never saw (-1) borrows another's in each row."""
+    return np.where(slots < 0, (rows + np.arange(len(slots))) % ranks.shape[-1], slots)
+
+
+def _ranked(
+    chance: Float[np.ndarray, "lead path farm"], rng: np.random.Generator
+) -> UInt8[np.ndarray, "lead path farm"]:
+    """A gap takes the rank of another farm at that time."""
+    ranks, bands = np.empty(chance.shape, np.uint8), lead_bands(len(chance))
+    for band in range(bands.max() + 1):
+        part = chance[bands == band].reshape(-1, chance.shape[-1])
+        for _ in range(3):
+            part = arrays.fill(part, part[:, rng.permutation(part.shape[1])])
+        part = arrays.fill(part, rng.random((len(part), 1))) + 1e-4 * rng.random((len(part), 1))
+        ranks[bands == band] = (part.argsort(0).argsort(0) * 256 // len(part)).reshape(-1, *ranks.shape[1:])
+    return ranks

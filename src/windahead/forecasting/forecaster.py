@@ -1,6 +1,7 @@
 """A trained model with its uncertainty: what `train` makes, and what `forecast` and `backtest` run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from jaxtyping import Float, Int
 from windahead import clock, parallel
 from windahead.clustering.clusters import Clusters
 from windahead.fleet.fleet import Fleet, Known
-from windahead.forecasting import quantiles
+from windahead.forecasting import quantiles, scenarios
+from windahead.forecasting.calibration import Calibration, Review
 from windahead.forecasting.dependence import Dependence
+from windahead.forecasting.outlook import Outlook
 from windahead.forecasting.rehearsal import ROWS_AT_ONCE, rehearse
 from windahead.forecasting.spread import Spread
 from windahead.forecasting.stuck import Stuck
@@ -44,6 +47,7 @@ class Forecaster(Stored):
     model: AnyModel
     spread: Spread | None
     stuck: Stuck | None
+    calibration: Calibration
     dependence: Dependence
 
     def __repr__(self) -> str:
@@ -65,7 +69,7 @@ class Forecaster(Stored):
             spread = Spread.fit(rehearsal)
             paths = parallel.batches(rehearsal.mean.shape[1], ROWS_AT_ONCE // (horizon * len(fleet.names)))
             parts = [quantiles.probability(spread(rehearsal.mean[:, p]), rehearsal.outcome[:, p]) for p in paths]
-            chance = np.concatenate(parts, 1)
+            chance = np.concatenate(parts, 2)
         return cls(
             name=recipe.name,
             settings=recipe.settings.model_dump(mode="json"),
@@ -81,48 +85,84 @@ class Forecaster(Stored):
             model=fit.model,
             spread=spread,
             stuck=Stuck.fit(fleet, horizon, until) if kind.follows_meter else None,
-            dependence=Dependence.fit(chance, task.rng("dependence")),
+            calibration=Calibration.fit(rehearsal, chance, task),
+            dependence=Dependence.fit(rehearsal.mean, chance.mean(0), task.rng("dependence")),
         )
 
-    def predict(self, fleet: Fleet, origins: Int[np.ndarray, " origin"], levels: Sequence[float]) -> Forecasts:
-        units = Units.of(fleet, self.clusters.labels_of(fleet) if len(fleet.names) > 1 else ())
-        probabilities, known = np.array(levels) / 100, fleet.as_of(origins)
+    def units(self, fleet: Fleet) -> Units:
+        return Units.of(fleet, self.clusters.labels_of(fleet) if len(fleet.names) > 1 else ())
+
+    def labelled(self, table: pl.DataFrame, fleet: Fleet) -> pl.DataFrame:
+        return table.with_columns(simulated=True) if self.simulated else fleet.labelled(table)
+
+    def predict(
+        self,
+        fleet: Fleet,
+        origins: Int[np.ndarray, " origin"],
+        levels: Sequence[float],
+        also: Callable[[Outlook], None] = lambda outlook: None,
+    ) -> Forecasts:
+        """Means and quantiles for every unit. `also` is shown each batch of the farms' distributions, from any thread."""
+        units, probabilities, known = self.units(fleet), np.array(levels) / 100, fleet.as_of(origins)
         sums = self.dependence.sums(positions(fleet.names, self.farms), units.groups, probabilities)
-        values = np.empty((1 + len(levels), len(origins), self.horizon, len(units.names)), np.float32)
+        review = self.calibration.review(fleet, origins, self._raw)
+        values = np.empty((2 + len(levels), len(origins), self.horizon, len(units.names)), np.float32)
 
         def run(part: slice) -> None:
-            mean, knots = self._farms(known.at(part))
-            knots *= fleet.capacity[:, None]
-            spread = np.concatenate([knots @ quantiles.weights(probabilities).T, sums(knots)], 2)
-            values[0, part], values[1:, part] = (
-                units.summed(mean * fleet.capacity).swapaxes(0, 1),
-                spread.transpose(3, 1, 0, 2),
-            )
-            np.minimum(np.maximum.accumulate(values[1:, part]), units.capacity, out=values[1:, part])
+            outlook = self._outlook(known.at(part), review)
+            knots = outlook.knots * fleet.capacity[:, None]
+            spread = np.concatenate(
+                [knots @ quantiles.weights(probabilities).T, sums(knots, outlook.regimes)], 2
+            ).transpose(3, 1, 0, 2)
+            values[:2, part] = units.summed(np.stack([outlook.possible, outlook.mean]) * fleet.capacity).swapaxes(1, 2)
+            values[2:, part] = np.minimum(np.maximum.accumulate(spread), units.capacity)
+            also(outlook)
             advance(part.stop - part.start)
 
         with bar(f"Forecasting with {self.name}", len(origins)) as advance:
             at_once = ROWS_AT_ONCE // (self.horizon * min(len(fleet.names), 64))
             parallel.each(run, parallel.batches(len(origins), at_once))
-        return Forecasts(self.name, origins, self.step, units, levels, values)
+        return Forecasts(self.name, origins, self.step, units, levels, values[1:], values[0])
+
+    def outlook(self, fleet: Fleet, origin: int) -> Outlook:
+        origins = np.array([origin])
+        return self._outlook(fleet.as_of(origins), self.calibration.review(fleet, origins, self._raw))
+
+    def template(self, fleet: Fleet, count: int) -> scenarios.Template:
+        scenarios.check_count(count, self.horizon * len(fleet.names))
+        slots = positions(fleet.names, self.farms)
+        return cache(lambda regime: quantiles.position(self.dependence.template(regime, slots, count)))
 
     def explain(self, fleet: Fleet, origins: Int[np.ndarray, " origin"]) -> dict[str, pl.DataFrame]:
-        tables = self.model.explain(fleet.as_of(origins))
+        tables = self.model.explain(fleet.as_of(origins)).items()
         return {
-            name: fleet.labelled(table.select(pl.lit(self.name).alias("model"), pl.all()))
-            for name, table in tables.items()
+            name: self.labelled(table.select(pl.lit(self.name).alias("model"), pl.all()), fleet)
+            for name, table in tables
         }
 
-    def _farms(self, known: Known) -> tuple[Float[np.ndarray, "lead origin farm"], np.ndarray]:
-        """Each farm's mean and knots as shares of capacity, within what is available."""
-        leads = np.arange(1, self.horizon + 1)[:, None]
+    def _raw(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> tuple[np.ndarray, np.ndarray]:
         said = self.model.predict(known, leads)
         mean = said.mean.clip(0, 1).astype(np.float32)
-        knots = self.spread(mean) if self.spread else np.asarray(said.quantiles).clip(0, 1)
+        return mean, self.spread(mean, leads[:, 0] - 1) if self.spread else np.asarray(said.quantiles).clip(0, 1)
+
+    def _outlook(self, known: Known, review: Review) -> Outlook:
+        """The model's forecast, calibrated, then with stuck meters and limits, which it was not taught."""
+        leads = np.arange(1, self.horizon + 1)[:, None]
+        mean, knots = self._raw(known, leads)
+        knots, moved = self.calibration.apply(review, known, mean, knots)
+        running = self._running(known)
+        possible = (mean + self.model.bias_correction * moved).clip(0, 1) * running
+        mean = possible.copy()
         if self.stuck:
             self.stuck.mix(known, mean, knots)
-        limit = known.available(leads * self.step)
+        limit = np.minimum(known.available(leads * self.step), known.lasting_limit()) * running
+        mean, knots = quantiles.capped(mean, knots, limit)
+        return Outlook(known, mean, possible, limit, self.dependence.regimes(possible), knots)
+
+    def _running(self, known: Known) -> Float[np.ndarray, "origin farm"]:
+        """0 for a farm that produced nothing in training, nor in the last month; else 1."""
+        running = np.ones((len(known.origins), len(known.farms)), np.float32)
         if len(idle := np.flatnonzero(positions(known.names, self.idle) >= 0)):
             lately = known.of(idle).measured(["power"], -np.arange(0, _IDLE_FOR, self.step)[:, None])[0]
-            limit[..., idle] *= (lately > 0).any(0)
-        return quantiles.capped(mean, knots, limit)
+            running[:, idle] = (lately > 0).any(0)
+        return running

@@ -24,6 +24,22 @@ def about_training(fleet: Fleet, horizon: int) -> None:
         )
 
 
+def about_reach(fleet: Fleet, origins: np.ndarray, horizon: int) -> None:
+    """Name weather that usually ends before the horizon does."""
+    known = fleet.as_of(origins[:: 1 + len(origins) // 50]).of(np.arange(min(len(fleet.names), 4)))
+    offsets = np.linspace(0, horizon, min(horizon, 200) + 1).astype(int)[:, None] * fleet.step
+    for source, variables in known.weather_variables.items():
+        there = ~np.isnan(known.weather(source, variables, offsets)).all((0, 3))
+        if (
+            there.any()
+            and (reach := int(np.median((there * offsets).max(0)[there.any(0)]))) < offsets.max() - 2 * clock.HOUR
+        ):
+            name = "The weather" if len(fleet.weather) == 1 else f"The weather source '{source}'"
+            log.warning(
+                f"{name} usually reaches {clock.spell(reach)} past an origin, short of the horizon of {clock.spell(offsets.max())}."
+            )
+
+
 def about_latest(fleet: Fleet) -> None:
     newest = int(fleet.stamps()[-1])
     age = (clock.now() - newest) // clock.MINUTE * clock.MINUTE
@@ -32,7 +48,8 @@ def about_latest(fleet: Fleet) -> None:
     log.info(f"Starting from the latest measurement, {clock.show(newest, fleet.timezone)}, which is {how_old}.{hint}")
 
 
-def about_forecast(model: Forecaster, fleet: Fleet, origin: int) -> None:
+def about_forecast(model: Forecaster, fleet: Fleet, origin: int, until: int | None = None) -> None:
+    """What the forecast from `origin` lacks, up to `until` or over its whole horizon."""
     known, names, zone = fleet.as_of(np.array([origin])), np.array(fleet.names), fleet.timezone
     if model.simulated and not fleet.simulated:
         log.warning("This model was trained on simulated data. Train one on this fleet.")
@@ -55,8 +72,8 @@ def about_forecast(model: Forecaster, fleet: Fleet, origin: int) -> None:
         log.warning(f"One value for hours, so the meter may be frozen or the farm held back: {some(names[frozen])}.")
     if not model.weather:
         return
-    offsets = np.arange(1, model.horizon + 1)[:, None] * fleet.step
-    covered = np.zeros((model.horizon, len(names)), bool)
+    offsets = np.arange(fleet.step, (until - origin if until else model.horizon * fleet.step) + 1, fleet.step)[:, None]
+    covered = np.zeros((len(offsets), len(names)), bool)
     for source in model.weather:
         values = known.weather(source, known.weather_variables.get(source, ()), offsets)
         covered |= (there := ~np.isnan(values).all(0)[:, 0])
@@ -69,5 +86,5 @@ def about_forecast(model: Forecaster, fleet: Fleet, origin: int) -> None:
         return
     if (lacking := ~covered.any(0)).any():
         log.warning(f"No weather of their own, so forecast from the rest of the fleet: {some(names[lacking])}.")
-    if (reach := int(offsets[covered.any(1)].max())) < offsets.max() - clock.HOUR:
+    if (reach := int(offsets[covered.any(1)].max())) < offsets.max() - clock.HOUR + fleet.step:
         log.warning(f"The weather ends at {clock.show(origin + reach, zone)}, so later leads are much less accurate.")

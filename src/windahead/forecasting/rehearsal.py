@@ -21,7 +21,7 @@ class Rehearsal:
 
     mean: Float[np.ndarray, "lead path farm"]
     outcome: Float[np.ndarray, "lead path farm"]
-    probability: Float[np.ndarray, "lead path farm"] | None
+    probability: Float[np.ndarray, "2 lead path farm"] | None
     unseen: Bool[np.ndarray, "lead path"]
 
 
@@ -51,5 +51,5 @@ def rehearse(fit: Fit, task: Task) -> Rehearsal:
 
     with bar("Measuring held-out errors", len(jobs)) as advance:
         mean, outcome, chance, unseen = zip(*parallel.each(run, range(len(jobs))), strict=True)
-    chances = None if chance[0] is None else np.concatenate(chance, 1)
+    chances = None if chance[0] is None else np.concatenate(chance, 2)
     return Rehearsal(np.concatenate(mean, 1), np.concatenate(outcome, 1), chances, np.concatenate(unseen, 1))

@@ -28,8 +28,10 @@ class Spread(Stored):
         errors = np.tensordot(arrays.interpolation(log_leads, np.array(centres)), np.array(table), 1)
         return cls(errors=errors.astype(np.float32))
 
-    def __call__(self, mean: Float[np.ndarray, "lead origin farm"]) -> Float[np.ndarray, "lead origin farm knot"]:
-        errors = arrays.interpolation(mean.reshape(len(mean), -1), _LEVELS) @ self.errors
+    def __call__(
+        self, mean: Float[np.ndarray, "lead origin farm"], leads: np.ndarray | slice = slice(None)
+    ) -> Float[np.ndarray, "lead origin farm knot"]:
+        errors = arrays.interpolation(mean.reshape(len(mean), -1), _LEVELS) @ self.errors[leads]
         return (mean[..., None] + errors.reshape(*mean.shape, -1)).clip(0, 1)
 
 

@@ -1,6 +1,6 @@
 """Forecasts as arrays, and as the table that users get."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,13 +22,14 @@ class Forecasts:
     units: Units
     levels: Sequence[float]
     values: Float[np.ndarray, "output origin lead unit"]
+    possible: Float[np.ndarray, "origin lead unit"]
 
     @staticmethod
     def joined(parts: Sequence["Forecasts"]) -> "Forecasts":
         if len(parts) == 1:
             return parts[0]
         origins, values = np.concatenate([p.origins for p in parts]), np.concatenate([p.values for p in parts], 1)
-        return replace(parts[0], origins=origins, values=values)
+        return replace(parts[0], origins=origins, values=values, possible=np.concatenate([p.possible for p in parts]))
 
     @property
     def offsets(self) -> Int[np.ndarray, " lead"]:
@@ -38,18 +39,33 @@ class Forecasts:
     def times(self) -> Int[np.ndarray, "origin lead"]:
         return self.origins[:, None] + self.offsets
 
-    def table(self, zone: str, simulated: bool) -> pl.DataFrame:
-        origins, leads, units = self.values.shape[1:]
-        unit = np.tile(np.arange(units, dtype=np.uint32), origins * leads)
-        outputs = ["mean_mw", *map(column_name, self.levels)]
-        table = pl.DataFrame(
-            {
-                "origin": clock.datetimes(self.origins.repeat(leads * units), zone),
-                "time": clock.datetimes(self.times.repeat(units), zone),
-                "unit": pl.Series(self.units.names).gather(unit),
-                "level": pl.Series(self.units.levels).gather(unit),
-                "model": pl.repeat(self.model, len(unit), eager=True),
-                **{name: values.ravel() for name, values in zip(outputs, self.values, strict=True)},
-            }
+    @property
+    def has_quantiles(self) -> bool:
+        return not np.isnan(self.values[1].flat[0])
+
+    def table(self, zone: str) -> pl.DataFrame:
+        columns = dict(zip(["mean_mw", *map(column_name, self.levels)], self.values, strict=True))
+        table = long_table(
+            self.model, self.origins, self.step, self.units, columns | {"possible_mw": self.possible}, zone
         )
-        return table.with_columns(simulated=True) if simulated else table
+        return table if self.has_quantiles else table.fill_nan(None)
+
+
+def long_table(
+    model: str,
+    origins: np.ndarray,
+    step: int,
+    units: Units,
+    columns: Mapping[str, Float[np.ndarray, "origin lead unit"]],
+    zone: str,
+) -> pl.DataFrame:
+    leads, count = next(iter(columns.values())).shape[1:]
+    unit = np.tile(np.arange(count, dtype=np.uint32), len(origins) * leads)
+    keys = {
+        "origin": clock.datetimes(origins.repeat(leads * count), zone),
+        "time": clock.datetimes((origins[:, None] + np.arange(1, leads + 1) * step).repeat(count), zone),
+        "unit": pl.Series(units.names).gather(unit),
+        "level": pl.Series(units.levels).gather(unit),
+        "model": pl.repeat(model, len(unit), eager=True),
+    }
+    return pl.DataFrame({**keys, **{name: values.ravel() for name, values in columns.items()}})

@@ -47,6 +47,7 @@ class Model(Stored):
     """A trained model. Its fields are all that is saved, and its docstring's first line is what users are shown."""
 
     settings_type: ClassVar[type[Settings]] = Settings
+    bias_correction: ClassVar[float] = 0.0  # how far the mean follows the quantiles as recent errors move them
     follows_meter: ClassVar[bool] = True  # False for a baseline that ignores recent readings
 
     @classmethod

@@ -24,6 +24,27 @@ def clusters(result: Backtest) -> dict[str, Any] | None:
     return {"mapped": mapped, "groups": summary.to_dicts()}
 
 
+def reliability(result: Backtest) -> list[dict[str, Any]]:
+    return (
+        result.judgements["reliability"]
+        .group_by("model", "level", maintain_order=True)
+        .agg(pl.selectors.float())
+        .to_dicts()
+    )
+
+
+def sums(result: Backtest) -> dict[str, list[dict[str, Any]]]:
+    """The judgements that the page lists, with farms taken together and no other unit but the total."""
+    tables = {name: table for name, table in result.judgements.items() if name != "reliability"}
+    for name, combine in (("grid", pl.Expr.mean), ("costs", pl.Expr.sum)):
+        if name in tables:
+            chosen = tables[name].filter(pl.col("level").is_in(["farm", "total"]))
+            tables[name] = chosen.group_by("model", "level", maintain_order=True).agg(
+                combine(pl.selectors.float().as_expr())
+            )
+    return {name: table.to_dicts() for name, table in tables.items()}
+
+
 def by_hour(result: Backtest) -> list[dict[str, Any]]:
     """The scores of the clusters and the total at one to four hours."""
     chosen = pl.col("lead_minutes").is_in([60 * hours for hours in _HOURS]) & pl.col("level").is_in(
@@ -34,7 +55,12 @@ def by_hour(result: Backtest) -> list[dict[str, Any]]:
 
 def insides(result: Backtest) -> dict[str, list[dict[str, Any]]]:
     """For each kind of explanation, a list of panels: one for each model and unit."""
-    shapes = {"components": _components, "attention": _attention, "branches": lambda rows: _branches(rows, result)}
+    shapes = {
+        "components": _components,
+        "attention": _attention,
+        "inputs": _inputs,
+        "branches": lambda rows: _branches(rows, result),
+    }
     panels = {}
     for name, table in result.explanations.items():
         parts = table.partition_by("model", "unit", as_dict=True)
@@ -45,6 +71,14 @@ def insides(result: Backtest) -> dict[str, list[dict[str, Any]]]:
 
 def _components(rows: pl.DataFrame) -> dict[str, Any]:
     return {"quantities": rows.group_by("quantity", maintain_order=True).agg("variance_share", "kept").to_dicts()}
+
+
+def _inputs(rows: pl.DataFrame) -> dict[str, Any]:
+    return {
+        "lines": rows.group_by("input", maintain_order=True)
+        .agg(pl.col("lead_minutes") / 60, pl.col("effect") * 100)
+        .to_dicts()
+    }
 
 
 def _attention(rows: pl.DataFrame) -> dict[str, Any]:

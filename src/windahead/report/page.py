@@ -46,6 +46,7 @@ def backtest_page(result: Backtest) -> str:
         "simulated": result.fleet.simulated,
         "byLead": _by_lead(result),
         "fans": _fans(result),
+        "reliability": details.reliability(result),
         "clusters": details.clusters(result),
         "insides": details.insides(result),
     }
@@ -61,6 +62,7 @@ def backtest_page(result: Backtest) -> str:
         overall=overall.filter(pl.col("level").is_in([MEAN_OF_FARMS, "total"])).sort("level", "rmse").to_dicts(),
         units=best.with_columns(capacity=units.capacity).with_row_index().to_dicts(),
         all_farms=ALL_FARMS,
+        judged=details.sums(result),
         by_hour=details.by_hour(result),
         data=data,
     )

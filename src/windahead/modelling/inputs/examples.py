@@ -60,13 +60,18 @@ class Inputs(Stored):
         return Pool(Features(*pool[:4]), *pool[4:])
 
     def apply(
-        self, known: Known, leads: Int[np.ndarray, "lead 1"], model: Callable[[Features, int], np.ndarray]
+        self,
+        known: Known,
+        leads: Int[np.ndarray, "lead 1"],
+        model: Callable[[Features, int], np.ndarray],
+        no_measurements: bool = False,
+        no_weather: bool = False,
     ) -> Float[np.ndarray, "lead origin farm output"]:
         """Run `model`, which maps a cohort's features and number to (origin, seat, lead, output), over a fleet."""
         result = None
         for seating in self.cohorts.seatings(known.names):
             absent = seating.farms < 0
-            hidden = Blackout(np.where(absent, np.inf, 0), absent)
+            hidden = Blackout(np.where(absent | no_measurements, np.inf, 0), absent | no_weather)
             seated = known.of(np.where(absent, seating.farms.max(), seating.farms))
             output = model(self.reader(seated, leads, hidden), seating.cohort).transpose(2, 0, 1, 3)
             if result is None:

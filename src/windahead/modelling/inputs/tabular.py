@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float, Int
 
-from windahead.fleet.fleet import Known
 from windahead.modelling.inputs.examples import Inputs
 from windahead.modelling.inputs.features import LEAD_BANDS, Features
 from windahead.modelling.task import Task
@@ -54,10 +53,8 @@ def training_rows(inputs: Inputs, task: Task, count: int) -> Rows:
     return Rows(x[usable], y[usable], np.broadcast_to(pool.folds[:, :, None], pool.targets.shape).ravel()[usable])
 
 
-def predict_rows(
-    inputs: Inputs, known: Known, leads: Int[np.ndarray, "lead 1"], predict: Callable[[np.ndarray], np.ndarray]
-) -> Float[np.ndarray, "lead origin farm output"]:
-    def on_cohort(x: Features, cohort: int) -> np.ndarray:
-        return _baseline(x)[..., None] + np.reshape(predict(_table(inputs, x, cohort)), (*x.ahead.shape[:3], -1))
-
-    return inputs.apply(known, leads, on_cohort)
+def from_rows(
+    predict: Callable[[np.ndarray], np.ndarray], inputs: Inputs, x: Features, cohort: int
+) -> Float[np.ndarray, "origin seat lead 1"]:
+    """A cohort's forecast by a function of rows."""
+    return _baseline(x)[..., None] + np.reshape(predict(_table(inputs, x, cohort)), (*x.ahead.shape[:3], 1))

@@ -8,6 +8,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+import polars as pl
 from jaxtyping import Array, Float, Int
 from pydantic import Field
 
@@ -16,9 +17,11 @@ from windahead.modelling import trainer
 from windahead.modelling.chance import Chance
 from windahead.modelling.inputs.examples import Inputs, Pool
 from windahead.modelling.inputs.features import LEAD_BANDS, SHARED_AHEAD, SHARED_STATE, Features
+from windahead.modelling.inputs.tabular import from_rows, training_rows
 from windahead.modelling.layers import Weight, normal, positive, swish, zeros
 from windahead.modelling.protocol import KNOTS, Fit, Model, Prediction, Settings
 from windahead.modelling.task import FOLDS, Task
+from windahead.modelling.trees import Trees
 
 _LEADS = 6  # for each origin in training, so that a step's cost does not grow with the horizon
 _ROWS = 2304  # (origin, farm, lead) examples in a batch
@@ -27,14 +30,15 @@ _OUTPUTS = len(KNOTS) + 2
 
 
 class FleetNetSettings(Settings):
-    presets: ClassVar = {"fast": {"members": 2, "steps": 600}}
-    search: ClassVar = {"steps": [400, 1000, 2500], "weight_decay": [0.3, 0.7, 1.5, 3, 6], "noise": [0.1, 0.3, 0.6]}
+    presets: ClassVar = {"fast": {"members": 2, "steps": 600, "blend": 0}}
+    search: ClassVar = {"steps": [500, 1400, 3000], "weight_decay": [0.3, 0.7, 1.5, 3, 6], "noise": [0.1, 0.3, 0.6]}
 
     members: int = Field(4, ge=1, le=FOLDS, description="networks in the ensemble")
-    steps: int = Field(1000, ge=1, le=10**6, description="training steps for each network")
+    steps: int = Field(1400, ge=1, le=10**6, description="training steps for each network")
     width: int = Field(48, ge=2, le=1024, description="units in each layer")
     learning_rate: float = Field(4e-3, gt=0, le=0.1, description="at its peak")
     weight_decay: float = Field(1.5, ge=0, le=10, description="as in AdamW")
+    blend: float = Field(0.3, ge=0, le=1, description="the weight of boosted trees in the mean")
     noise: float = Field(0.3, ge=0, le=10, description="added to the inputs in training")
 
 
@@ -147,9 +151,13 @@ class FleetNet(Model):
 
     settings_type: ClassVar = FleetNetSettings
 
+    bias_correction: ClassVar = 0.7
+
     inputs: Inputs
     sizes: list[int]
     members: list[trainer.Weights]
+    trees: Trees | None = None
+    blend: float = 0.0
 
     @classmethod
     def fit(cls, task: Task, settings: FleetNetSettings) -> Fit:
@@ -164,19 +172,66 @@ class FleetNet(Model):
         trained = trainer.train(_loss, jobs, budget, task.seed, "fleetnet", task.checkpoints)
         members = [trainer.weights_of(net) for net in trained]
         blind = [cls(inputs=inputs, sizes=sizes, members=[member]) for member in members]
-        return Fit(cls(inputs=inputs, sizes=sizes, members=members), blind)
+        del pool, x, jobs
+        trees = None
+        if settings.blend:
+            options = {
+                "learning_rate": 0.07,
+                "num_leaves": 31,
+                "extra_trees": True,
+                "seed": task.seed,
+            }
+            trees = Trees.fit(
+                training_rows(inputs, task, min(250_000, 250 * steps)),
+                min(200, steps // 4 + 1),
+                options,
+            )
+        return Fit(cls(inputs=inputs, sizes=sizes, members=members, trees=trees, blend=settings.blend), blind)
 
     @cached_property
     def _networks(self) -> list[Network]:
         blank = Network(np.random.default_rng(0), *self.sizes)
         return [trainer.with_weights(blank, weights) for weights in self.members]
 
+    def _networks_on(self, x: Features, cohort: int) -> Float[np.ndarray, "origin seat lead output"]:
+        def on_batch(x: Features) -> np.ndarray:
+            return np.mean([_forward(net, cohort, x) for net in self._networks], 0)
+
+        return trainer.in_batches(on_batch, x, 2 * _ROWS // (x.ahead.shape[1] * x.ahead.shape[2]))
+
+    def _blend(self, x: Features, cohort: int) -> Float[np.ndarray, "origin seat lead output"]:
+        """The trees move the mean, and the quantiles with it, but by less near zero and near capacity."""
+        output = self._networks_on(x, cohort).clip(0, 1)
+        if not self.trees:
+            return output
+        mean = output[..., :1]
+        target = mean + self.blend * (from_rows(self.trees, self.inputs, x, cohort).clip(0, 1) - mean)
+        odds = (target + 0.02) * (1.02 - mean) / ((mean + 0.02) * (1.02 - target))
+        return np.concatenate([target, (odds * output / (1 - output + odds * output))[..., 1:]], -1)
+
     def predict(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> Prediction:
-        def ensemble(x: Features, cohort: int) -> np.ndarray:
-            def on_batch(x: Features) -> np.ndarray:
-                return np.mean([_forward(net, cohort, x) for net in self._networks], 0)
-
-            return trainer.in_batches(on_batch, x, 2 * _ROWS // (x.last.shape[1] * len(leads)))
-
-        output = self.inputs.apply(known, leads, ensemble)
+        output = self.inputs.apply(known, leads, self._blend)
         return Prediction(output[..., 0], output[..., 1:])
+
+    def explain(self, known: Known) -> dict[str, pl.DataFrame]:
+        """`inputs`: how far the networks' mean moves, as a share of capacity, when each kind of input is taken away."""
+        leads = np.unique(np.geomspace(1, self.inputs.reader.horizon, 12).round().astype(int))[:, None]
+
+        def mean(model: Any = self._networks_on, **hidden: bool) -> np.ndarray:
+            return self.inputs.apply(known, leads, model, **hidden)[..., 0].clip(0, 1)
+
+        def at_no_hour(x: Features, cohort: int) -> np.ndarray:
+            column = np.arange(x.when.shape[-1])
+            return self._networks_on(x._replace(when=x.when * ((column < LEAD_BANDS) | (column == column[-1]))), cohort)
+
+        alone = [{k: v * ("neighbours" not in k) for k, v in member.items()} for member in self.members]
+        without = {"measurements": mean(no_measurements=True), "time of day": mean(at_no_hour)}
+        without |= {"weather": mean(no_weather=True)} if self.inputs.reader.curves else {}
+        if len(known.farms) > 1:
+            without["single neighbours"] = mean(
+                FleetNet(inputs=self.inputs, sizes=self.sizes, members=alone)._networks_on
+            )
+        full, minutes = mean(), leads[:, 0] * known.step // 60
+        effects = {name: np.abs(values - full).mean((1, 2)) for name, values in without.items()}
+        table = pl.DataFrame({"unit": "all farms", "lead_minutes": minutes, **effects})
+        return {"inputs": table.unpivot(index=["unit", "lead_minutes"], variable_name="input", value_name="effect")}

@@ -1,5 +1,6 @@
 """A user's scikit-learn regressor, on the same features as the other models."""
 
+from functools import partial
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.base import clone
 from windahead.errors import InputError
 from windahead.fleet.fleet import Known
 from windahead.modelling.inputs.examples import Inputs
-from windahead.modelling.inputs.tabular import predict_rows, training_rows
+from windahead.modelling.inputs.tabular import from_rows, training_rows
 from windahead.modelling.protocol import Fit, Model, Prediction, Settings
 from windahead.modelling.task import Task
 
@@ -75,4 +76,5 @@ class Regressor(Model):
         return Fit(on(slice(None)), [on(rows.folds >= _HELD_OUT)] * _HELD_OUT)
 
     def predict(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> Prediction:
-        return Prediction(predict_rows(self.inputs, known, leads, lambda x: self.estimator.predict(x[:, 1:]))[..., 0])
+        on_cohort = partial(from_rows, lambda x: self.estimator.predict(x[:, 1:]), self.inputs)
+        return Prediction(self.inputs.apply(known, leads, on_cohort)[..., 0])

@@ -40,7 +40,8 @@ class Attender(eqx.Module):
     def step(self, state: State, memory: Array, present: Any, previous: Array) -> tuple[State, Array]:
         scores = jnp.exp(jnp.clip(memory[0] + self.query @ state[0], 0, 30)) * present
         weights = scores / scores.sum(0)
-        context = jnp.maximum((weights * memory[1:]).sum(1), 0)
+        terms = jax.lax.optimization_barrier(weights * memory[1:])  # fused with the sum, this is four times slower
+        context = jnp.maximum(terms.sum(1), 0)
         return self.cell.step(state, jnp.concatenate([context, previous])), weights
 
 

@@ -13,7 +13,7 @@ function drawLeads() {
     x: byLead.hours,
     y: (leadScores[score] ??= rows(byLead[score], byLead.hours.length))(index * (data.units.length + 1) + unit, scale),
     mode: byLead.hours.length > 24 ? "lines" : "lines+markers",
-    line: model === "persistence" ? { color: "#8795a1", dash: "dot" } : { color: colours[index % colours.length] },
+    line: styleOf(model),
   }));
   const extremes = [...lines("max_positive_error", 100), ...lines("max_negative_error", -100)];
   return Promise.all([

@@ -1,5 +1,7 @@
 // Clusters and the models' insides. Each chart is drawn only if the page has its place.
 const words = (name) => plain(name.replace(/_mw$/, "").replaceAll("_", " "));
+const styleOf = (model) =>
+  model === "persistence" ? { color: "#8795a1", dash: "dot" } : { color: colours[data.models.indexOf(model) % colours.length] };
 const title = (text) => ({ title: { text } });
 
 function drawClusters() {
@@ -56,14 +58,31 @@ function drawBranches({ forecasts }) {
   ]);
 }
 
+function drawInputs({ lines }) {
+  const traces = lines.map(({ input, lead_minutes, effect }) => ({ name: input, x: lead_minutes, y: effect }));
+  return draw("inputs", traces, title("Hours ahead"), title("Change without it, % of capacity"));
+}
+
+// With ties, any probability from the share below to the share at or below is right, so the nearest is drawn.
+function drawReliability(level) {
+  const traces = data.reliability.filter((row) => row.level === level).map(({ model, probability, below, at_or_below }) => ({
+    name: plain(model),
+    x: probability.map((p) => 100 * p),
+    y: probability.map((p, k) => 100 * Math.min(Math.max(p, below[k]), at_or_below[k])),
+    line: styleOf(model),
+  }));
+  const ideal = { name: "ideal", x: [0, 100], y: [0, 100], mode: "lines", line: { color: "#1b2733", width: 1 } };
+  return draw(`reliability-${level}`, [ideal, ...traces], title(`Quantile (${level})`), title("% of outcomes below it"));
+}
+
 function drawDetails() {
-  const drawers = { components: drawComponents, attention: drawAttention, branches: drawBranches };
+  const drawers = { components: drawComponents, attention: drawAttention, inputs: drawInputs, branches: drawBranches };
   const panels = Object.entries(data.insides).map(([name, options]) => {
     const redraw = () => drawers[name](options[byId(`${name}-panel`).value]);
     byId(`${name}-panel`).closest("header").addEventListener("change", redraw);
     return redraw();
   });
-  return Promise.all([data.clusters && drawClusters(), ...panels]);
+  return Promise.all([data.clusters && drawClusters(), drawReliability("farm"), drawReliability("total"), ...panels]);
 }
 
 function filterHours() {

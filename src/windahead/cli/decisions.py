@@ -1,0 +1,45 @@
+"""The commands that dispatchers and traders act on."""
+
+from typing import Annotated
+
+from typer import Option
+
+import windahead
+from windahead.cli import options, show
+
+
+def schedule(
+    model: options.ModelFile,
+    fleet: options.FleetFolder,
+    out: options.TableOut,
+    gate: Annotated[
+        str, Option(metavar="HH:MM", help="The local time at which the gate closes, the day before.")
+    ] = "12:00",
+    step: Annotated[str, Option(metavar="DURATION", help="15m, 30m or 60m.")] = "15m",
+    day: Annotated[str | None, Option(metavar="DATE", help="The day of delivery. [default: tomorrow]")] = None,
+    shortfall: options.Shortfall = 1.0,
+    surplus: options.Surplus = 1.0,
+    level: Annotated[
+        str, Option(metavar="NAME", help="Rows for the total, or each farm, region or cluster.")
+    ] = "total",
+) -> None:
+    """Write the next day's schedule, at the quantile that costs least.
+
+    Example: windahead schedule model.windahead my-fleet --gate 12:00 --shortfall 30 --surplus 10 --out schedule.csv
+    """
+    table = windahead.schedule(
+        model, fleet, gate, step=step, day=day, shortfall=shortfall, surplus=surplus, level=level, out=out
+    )
+    show.schedule(table, out)
+
+
+def ramps(
+    model: options.ModelFile,
+    fleet: options.FleetFolder,
+    out: options.TableOut,
+    size: options.RampSize = 0.2,
+    within: options.RampWithin = "1h",
+    at: options.At = None,
+) -> None:
+    """Give the probability that each unit rises or falls sharply."""
+    show.ramps(windahead.ramps(model, fleet, size=size, within=within, at=at, out=out), out)

@@ -1,0 +1,71 @@
+"""Joint paths over farms and leads, and the ramps in them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from windahead import arrays, clock
+from windahead.errors import InputError
+from windahead.forecasting import quantiles
+from windahead.forecasting.outlook import Outlook
+from windahead.forecasting.units import Units
+
+# For a regime, where each scenario lies in each farm's distribution at each lead.
+Template = Callable[[int], Float[np.ndarray, "lead farm scenario"]]
+MOST_SCENARIOS, MOST_VALUES = 10_000, 200_000_000
+
+
+def check_count(count: int, values_in_each: int) -> None:
+    if not 2 <= count <= (most := min(MOST_SCENARIOS, MOST_VALUES // values_in_each)):
+        raise InputError(f"--scenarios: {count} is out of range for this fleet and horizon. Give from 2 to {most:,}.")
+
+
+def paths(outlook: Outlook, origin: int, template: Template, units: Units) -> Float[np.ndarray, "lead scenario unit"]:
+    """Scenarios in MW from one of the outlook's origins. Those of a group are sums of its farms'."""
+    knots, positions = outlook.knots[:, origin], template(int(outlook.regimes[origin]))
+    shares = quantiles.at(knots, positions).clip(0, outlook.limit[:, origin, :, None])
+    return units.summed(shares.swapaxes(1, 2) * units.farm_capacity)
+
+
+def starts(outlook: Outlook, units: Units) -> Float[np.ndarray, "origin unit"]:
+    """Where each unit stands at the origin, in MW: the last readings if they are fresh, else the first lead's mean."""
+    last, age = outlook.known.latest()
+    return units.summed(
+        arrays.fill(np.where(age <= 2 * outlook.known.step, last, np.nan), outlook.mean[0]) * units.farm_capacity
+    )
+
+
+@dataclass(frozen=True)
+class Ramp:
+    """A change of at least `size`, as a share of capacity, within `steps`. It is warned of from probability `warn`."""
+
+    size: float
+    steps: int
+    warn: float = 0.3
+
+    @classmethod
+    def of(cls, size: float, within: clock.Duration, step: int) -> "Ramp":
+        if not 0 < size <= 1:
+            raise InputError(
+                f"--ramp-size: {size:g} is not a share of capacity. Give a number above 0 and up to 1, like 0.2."
+            )
+        if (length := clock.seconds(within, "--ramp-within")) < step:
+            raise InputError(
+                f"--ramp-within: '{within}' is shorter than the fleet's step. Give at least {clock.spell(step)}."
+            )
+        return cls(size, length // step)
+
+    def events(self, shares: Float[np.ndarray, "time *any"]) -> Bool[np.ndarray, "2 time-1 *any"]:
+        """Whether each time after the first ends a rise, and a fall."""
+        lowest, highest = shares[:-1].copy(), shares[:-1].copy()
+        for back in range(1, min(self.steps, len(lowest))):
+            np.fmin(lowest[back:], shares[: -1 - back], out=lowest[back:])
+            np.fmax(highest[back:], shares[: -1 - back], out=highest[back:])
+        return np.stack([shares[1:] - lowest, highest - shares[1:]]) >= self.size - 1e-6
+
+    def in_paths(
+        self, start_mw: Float[np.ndarray, " unit"], paths_mw: np.ndarray, units: Units
+    ) -> Bool[np.ndarray, "2 lead scenario unit"]:
+        return self.events(np.concatenate([np.broadcast_to(start_mw, paths_mw[:1].shape), paths_mw]) / units.capacity)
