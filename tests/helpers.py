@@ -7,7 +7,7 @@ import polars.selectors as cs
 START = datetime(2026, 1, 1, tzinfo=UTC)
 T0 = int(START.timestamp())
 HOUR = 3600
-NUMBERS = cs.by_name("mean_mw") | cs.matches(r"^q\d")
+NUMBERS = cs.matches(r"^(mean_mw|q\d+)$")
 
 
 def hours(*offsets):

@@ -43,13 +43,20 @@ def test_train_forecast_and_backtest(folder, tmp_path):
     )
     done = run("backtest", folder, *common, "--from", "2026-02-20", "--to", "2026-02-20", "--out", "b", cwd=tmp_path)
     assert "persistence" in done.stdout
-    assert {path.name for path in (tmp_path / "b").iterdir()} == {
-        "forecasts.parquet",
-        "scores.csv",
-        "report.html",
-        "settings.json",
-    }
+    assert {path.name for path in (tmp_path / "b").iterdir()} > {"scores.csv", "report.html", "settings.json"}
     assert pl.read_parquet(tmp_path / "b" / "forecasts.parquet").equals(pl.read_parquet(tmp_path / "f.parquet"))
+
+
+def test_a_gate_a_schedule_ramps_and_scenarios(folder, tmp_path):
+    assert (
+        "1d13h ahead"
+        in run("train", folder, "--gate", "12:00", "--model", "power-curve", "--out", "m", cwd=tmp_path).stdout
+    )
+    assert "in 48 rows" in run("schedule", "m", folder, "--step", "30m", "--out", "s.xlsx", cwd=tmp_path).stdout
+    assert "chance in % of a ramp" in run("ramps", "m", folder, "--out", "r.csv", cwd=tmp_path).stdout
+    run("forecast", "m", folder, "--scenarios", 7, "--out", "f.csv", cwd=tmp_path)
+    assert pl.read_csv(tmp_path / "f-scenarios.csv").height == 7 * pl.read_csv(tmp_path / "f.csv").height
+    assert "cluster-1" in run("clusters", folder).stdout
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import windahead
 from windahead.modelling.registry import MODELS, model_class
 
 CUTOFF = datetime(2026, 2, 20, tzinfo=UTC)
-LATER = CUTOFF + timedelta(hours=21)
+LATER = CUTOFF + timedelta(hours=49)  # after calibration has had errors to review
 SMALL = {"steps": 25, "members": 2, "rounds": 30, "rows": 4000, "width": 8, "layers": 1, "weather_ahead": True}
 
 
@@ -107,6 +107,18 @@ def test_what_arrives_after_the_origin_changes_nothing(model, live, fleet):
 def test_a_backtest_equals_the_live_forecast(options, live, fleet):
     result = windahead.backtest(fleet, "6h", start=CUTOFF, end=CUTOFF + timedelta(days=3), **options)
     assert_same(result.forecasts.filter(origin=LATER), live, fleet["farms"])
+
+
+def test_scenarios_add_up_and_agree_with_the_farms_quantiles(model, live, fleet):
+    paths = windahead.scenarios(model, fleet, 400, at=LATER)
+    sums = paths.group_by("level", "time", "scenario").agg(pl.col("power_mw").sum()).pivot("level", values="power_mw")
+    np.testing.assert_allclose(sums["farm"], sums["total"], rtol=1e-5)
+    drawn = (
+        paths.filter(level="farm")
+        .group_by("origin", "time", "unit")
+        .agg(q30=pl.col("power_mw").quantile(0.3, "linear"))
+    )
+    assert_same(drawn, live.filter(level="farm").select(drawn.columns), fleet["farms"], within=0.01)
 
 
 def test_farms_are_matched_by_name(model, live, fleet):

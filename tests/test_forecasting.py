@@ -107,7 +107,76 @@ def test_the_power_curve_is_recovered_despite_density_and_curtailment():
 def test_an_announced_outage_caps_the_forecast(net, simulated):
     outage = {"farm": "sim-1", "start": ORIGIN, "end": END, "available_mw": 0.5, "announced_at": ORIGIN}
     table = windahead.forecast(net, simulated | {"outages": pl.DataFrame([outage])}, at=ORIGIN)
+    free = windahead.forecast(net, simulated | {"outages": None}, at=ORIGIN)
     assert numbers(table.filter(unit="sim-1")).max() == pytest.approx(0.5, abs=1e-4)
+    np.testing.assert_allclose(table["possible_mw"], free["mean_mw"], atol=0.5)
+
+
+def test_availability_that_has_been_low_for_days_caps_the_forecast(net, simulated):
+    def highest(days):
+        limited = (pl.col("farm") == "sim-1") & (pl.col("time") > ORIGIN - timedelta(days=days))
+        readings = simulated["measurements"].with_columns(available_mw=pl.when(limited).then(2.0).otherwise(999.0))
+        return (
+            windahead.forecast(net, simulated | {"measurements": readings}, at=ORIGIN).filter(unit="sim-1")["q90"].max()
+        )
+
+    assert highest(days=4) == pytest.approx(2, abs=1e-4)
+    assert highest(days=1) > 4
+
+
+def test_the_forecast_follows_a_farm_that_is_being_built():
+    """It runs at 40% until training ends, and is complete a month later."""
+    fleet = windahead.simulate(3, 150, step="1h", end=END, seed=2)
+    built = (0.4 + 0.6 * (pl.col("time") - (END - timedelta(days=70))).dt.total_days() / 30).clip(0.4, 1)
+    fleet["measurements"] = fleet["measurements"].with_columns(
+        pl.col("power_mw") * pl.when(farm="sim-1").then(built).otherwise(1)
+    )
+    result = windahead.backtest(fleet, "24h", start=END - timedelta(days=70), **QUICK)
+    late = result.forecasts.filter(pl.col("origin") > END - timedelta(days=25), unit="sim-1")
+    actual = fleet["measurements"].filter(pl.col("time") > END - timedelta(days=25), farm="sim-1")["power_mw"].mean()
+    assert late["mean_mw"].mean() == pytest.approx(actual, rel=0.2)
+
+
+def test_a_stale_feed_and_a_new_farm_widen_that_farms_intervals(net, simulated):
+    def width(fleet, unit):
+        tables = [windahead.forecast(net, fleet, at=END - timedelta(days=days)) for days in (3, 6, 9, 12)]
+        return sum(
+            table.filter(unit=unit).head(3).select(pl.col("q90") - pl.col("q10")).sum().item() for table in tables
+        )
+
+    stale = simulated | {
+        "measurements": simulated["measurements"].filter(
+            (pl.col("farm") != "sim-2") | (pl.col("time") < END - timedelta(days=13))
+        )
+    }
+    tables = ("farms", "measurements", "weather", "outages")
+    renamed = simulated | {
+        name: simulated[name].with_columns(pl.col("farm").replace("sim-2", "new")) for name in tables
+    }
+    assert width(stale, "sim-2") > 1.1 * width(simulated, "sim-2")
+    assert width(renamed, "new") > 1.1 * width(simulated, "sim-2")
+
+
+def test_in_a_calm_low_quantiles_are_exactly_zero_and_nothing_is_below(net, simulated):
+    calm = pl.when(pl.col("time") > ORIGIN - timedelta(days=1)).then(0.05).otherwise(1)
+    fleet = simulated | {
+        "measurements": simulated["measurements"].with_columns(
+            pl.col("power_mw") * calm.floor(), pl.col("wind_speed") * calm
+        ),
+        "weather": simulated["weather"].with_columns(pl.col("wind_speed_100m") * calm),
+    }
+    table = windahead.forecast(net, fleet, at=ORIGIN)
+    assert numbers(table).min() == 0
+    assert (table.filter(level="farm")["q10"] == 0).all()
+
+
+def test_near_leads_lean_on_measurements_and_far_ones_on_weather(net, simulated):
+    inputs = net.explain(windahead.load_fleet(simulated), net.until + 3600 * np.arange(0, 200, 5))["inputs"]
+    effect = {
+        (name, minutes): value for name, minutes, value in inputs.select("input", "lead_minutes", "effect").rows()
+    }
+    assert effect["measurements", 60] > effect["measurements", 720]
+    assert effect["weather", 720] > 2 * effect["measurements", 720]
 
 
 def test_a_farm_that_is_always_zero_and_one_with_a_short_history(simulated):

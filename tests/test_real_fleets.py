@@ -6,12 +6,21 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import windahead
 
 DATA = Path(os.environ.get("WINDAHEAD_DATA", Path(__file__).parents[2] / "shared"))
 pytestmark = pytest.mark.skipif(not (DATA / "fleets").is_dir(), reason="the public fleets are not here")
+
+
+def test_a_schedule_costs_less_than_the_mean_at_unequal_prices():
+    span = {"start": "2010-09-01", "end": "2010-12-29", "preset": "fast"}
+    costs = windahead.backtest(DATA / "fleets" / "gefcom2012", gate="12:00", shortfall=3, surplus=1, **span).judgements[
+        "costs"
+    ]
+    assert costs.filter(model="fleetnet").select(pl.col("schedule_cost") < pl.col("mean_cost"))[:, 0].all()
 
 
 def test_an_independent_scorer_agrees_and_fleetnet_beats_the_best_peer(tmp_path):

@@ -15,7 +15,7 @@ def test_every_score_by_hand():
     actual = np.array([2, 4, 10, 0, np.nan], "f4")[:, None, None]
     mean = np.array([1, 6, 5, 0, 3], "f4")
     values = np.stack([mean, (mean - 1).clip(0), mean + 1])[..., None, None].repeat(2, -1)
-    forecasts = Forecasts("m", np.arange(5), 3600, units, [10, 90], values)
+    forecasts = Forecasts("m", np.arange(5), 3600, units, [10, 90], values, values[0])
     row = score(forecasts, actual, np.zeros((5, 1, 2)), Thresholds()).filter(unit="a", lead_minutes=60).to_dicts()[0]
     expected = {
         "n": 4,

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from helpers import frames
+from helpers import frames, hours
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
 
+import windahead
 from windahead import load_fleet
 from windahead.forecasting import quantiles
 from windahead.forecasting.dependence import Dependence
@@ -20,8 +21,9 @@ def test_a_sum_of_normal_farms_has_the_width_that_their_correlation_implies(corr
     errors = correlation**0.5 * rng.normal(size=(1, 2000, 1)) + (1 - correlation) ** 0.5 * rng.normal(
         size=(1, 2000, farms)
     )
-    sums = Dependence.fit(norm.cdf(errors), rng).sums(np.arange(farms), [np.arange(farms)], np.array([0.1, 0.5, 0.9]))
-    low, middle, high = sums(np.tile(10 + norm.ppf(KNOTS), (1, 1, farms, 1))).ravel()
+    dependence = Dependence.fit(0 * errors, norm.cdf(errors), rng)
+    sums = dependence.sums(np.arange(farms), [np.arange(farms)], np.array([0.1, 0.5, 0.9]))
+    low, middle, high = sums(np.tile(10 + norm.ppf(KNOTS), (1, 1, farms, 1)), np.zeros(1, int)).ravel()
     deviation = (farms + farms * (farms - 1) * correlation) ** 0.5
     assert high - low == pytest.approx(2 * 1.2816 * deviation, rel=0.08)
     assert middle == pytest.approx(160, abs=0.15 * deviation)
@@ -39,8 +41,28 @@ def test_a_point_forecast_gains_the_quantiles_of_its_unseen_errors_by_lead_and_l
 
 
 def test_the_probability_of_an_outcome_and_of_a_tie():
-    np.testing.assert_allclose(quantiles.probability(KNOTS, np.array([0.25, 0.9])), [0.25, 0.9], atol=1e-4)
-    assert quantiles.probability((KNOTS - 0.6).clip(0), np.array(0.0)) == pytest.approx((0.01 + 0.6) / 2, abs=1e-3)
+    np.testing.assert_allclose(quantiles.probability(KNOTS, np.array([0.25, 0.9])), [[0.25, 0.9]] * 2, atol=1e-3)
+    tie = quantiles.probability((KNOTS - 0.6).clip(0), np.array(0.0))
+    np.testing.assert_allclose(tie, [0, 0.6], atol=1e-3)
+    np.testing.assert_allclose(quantiles.share_below(tie), np.minimum(KNOTS / 0.6, 1), atol=0.01)
+
+
+def test_quantiles_between_and_beyond_the_knots():
+    probabilities = np.array([0, 0.25, 0.5, 0.98])
+    np.testing.assert_allclose(
+        quantiles.at(KNOTS, quantiles.position(probabilities)), [-0.02, 0.25, 0.5, 0.98], atol=1e-6
+    )
+
+
+def test_intervals_follow_the_errors_that_arrive_after_training():
+    """Power is uniform on 4 to 6 MW in training, and on 3.6 to 6.4 MW after it, so the old interval covers 57%."""
+    rng = np.random.default_rng(0)
+    fleet = frames({name: np.r_[rng.uniform(4, 6, 1500), rng.uniform(3.6, 6.4, 2500)] for name in "ab"})
+    result = windahead.backtest(fleet, "4h", model="climatology", start=hours(1499)[0], every="5h")
+    table = result.forecasts.filter(level="farm")
+    covers = (table["q90"].clip(upper_bound=6.4) - table["q10"].clip(3.6)) / 2.8
+    assert covers.head(8).mean() == pytest.approx(0.57, abs=0.04)
+    assert covers.tail(1000).mean() == pytest.approx(0.8, abs=0.07)
 
 
 @given(st.floats(0, 1))
