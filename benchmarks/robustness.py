@@ -2,6 +2,7 @@
 
 usage: robustness.py feeds FLEETS CASE ...      readings or the last weather run are hidden at every origin
        robustness.py new FLEETS CASE ...        the first farm is held out of training, or has two weeks of history
+       robustness.py spoil FLEETS CASE ...      a tenth of the training history is spoiled
        robustness.py cut FLEETS OUT             write each fleet with 3 months, with 6 months and with two farms
 """
 
@@ -77,6 +78,22 @@ def new(case: str, fleet: dict) -> None:
     show(f"{name}: never metered", case, trained(case, without), unmetered, fleet, slice(1))
 
 
+def spoil(case: str, fleet: dict) -> None:
+    """A tenth of the training history, in spells of twelve hours, suffers one of seven faults."""
+    rows, rng = fleet["measurements"].join(fleet["farms"], on="farm", maintain_order="left"), np.random.default_rng(0)
+    spell = rows.select(pl.struct("farm", pl.col("time").dt.truncate("12h")).rank("dense"))[:, 0].to_numpy()
+    kind = np.where(rng.random(spell.max() + 1) < 0.1, rng.integers(7, size=spell.max() + 1), -1)[spell]
+    kind[(rows["time"] > datetime.fromisoformat(option(case, "from"))).to_numpy()] = -1
+    power, capacity = pl.col("power_mw"), pl.col("capacity_mw")
+    first, jitter = power.first().over(pl.Series(spell)), capacity * pl.Series(rng.uniform(-0.002, 0.002, len(rows)))
+    faults = [None, first, first + jitter, 3 * capacity, -999, pl.min_horizontal(power, 0.2 * capacity + jitter), 0]
+    for number, fault in enumerate(faults):
+        rows = rows.with_columns(power_mw=pl.when(pl.Series(kind == number)).then(fault).otherwise(power))
+    given = fleet | {"measurements": rows.select(fleet["measurements"].columns)}
+    show("clean history", case, trained(case, fleet), fleet, fleet)
+    show("a tenth spoiled", case, trained(case, given), given, fleet)
+
+
 def cut(fleets: Path, out: Path) -> None:
     starts = {case.partition("-")[0]: datetime.fromisoformat(option(case, "from")) for case in CASES if "-" in case}
     for name, start in starts.items():
@@ -95,4 +112,4 @@ if __name__ == "__main__":
     if job == "cut":
         cut(Path(fleets), Path(rest[0]))
     for case in rest if job != "cut" else []:
-        {"feeds": feeds, "new": new}[job](case, frames(Path(fleets, case.partition("-")[0])))
+        {"feeds": feeds, "new": new, "spoil": spoil}[job](case, frames(Path(fleets, case.partition("-")[0])))

@@ -1,6 +1,7 @@
 import polars as pl
 import pytest
 from hypothesis import settings
+from open_meteo_stand_in import serving
 
 import windahead
 from windahead.simulation.fleet import write_fleet
@@ -23,3 +24,11 @@ def folder(simulated, tmp_path_factory):
     path = tmp_path_factory.mktemp("fleet")
     write_fleet(simulated, path)
     return path
+
+
+@pytest.fixture
+def open_meteo(monkeypatch):
+    with serving() as server:
+        monkeypatch.setenv("WINDAHEAD_OPEN_METEO_URL", server.url)
+        monkeypatch.delenv("WINDAHEAD_OPEN_METEO_KEY", raising=False)
+        yield server

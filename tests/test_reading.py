@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
-from helpers import HOUR, frames, hours
+from helpers import HOUR, T0, frames, hours
 
 from windahead import InputError, clock, load_fleet
 
@@ -156,7 +156,10 @@ def test_pandas_frames():
         (CLEAN.replace("1.5", '"1,500"').replace("1234.5", "7"), r"row 2, column power_mw: '1,500' can be read in two"),
         (CLEAN.replace("2026-01-13", "01/02/2026"), r"row 2, column time: '01/02/2026 13:00' may have the day or"),
         (CLEAN + "2062-01-13 15:00,Alpha,1\n", r"row 4, column time: '2062-01-13 15:00\+01:00' lies more than five"),
-        (local("2026-03-29 01:00", "2026-03-29 02:00"), r"row 3, column time: '2026-03-29 02:00' did not exist"),
+        (
+            local("2026-03-29 01:00", "2026-03-29 02:00", "2026-03-29 03:00"),
+            r"row 3, column time: '2026-03-29 02:00' did not exist",
+        ),
         (local(*(f"2026-01-13 {t}" for t in ("1:00", "2:00", "3:00", "3:20"))), r"row 5, .* is off the 1h grid"),
         ("time,farm,power_mw,Power MW\n2026-01-13 13:00,Alpha,1,2\n", "two columns that both mean power_mw"),
         ("time,farm,power_mw\n", "there are no readings"),
@@ -197,10 +200,19 @@ def test_swapped_speed_and_direction_are_refused(simulated):
         load_fleet(simulated | {"weather": simulated["weather"].rename(swap)}).latest_origin()
 
 
-def test_farms_on_different_steps_are_named():
+def test_farms_on_other_steps_keep_their_energy_and_are_never_known_early():
     fleet = frames({"a": [1] * 50, "b": [1] * 50})
-    slow = pl.DataFrame({"time": hours(*range(0, 50, 2)), "farm": "c", "power_mw": 1.0})
-    farms = pl.DataFrame({"farm": ["a", "b", "c"], "capacity_mw": 5})
-    assert load_fleet(fleet).step == HOUR
-    with pytest.raises(InputError, match="'c' reports every 2h and other farms every 1h"):
-        load_fleet({"farms": farms, "measurements": pl.concat([fleet["measurements"], slow])})
+    slow = pl.DataFrame({"time": hours(*range(0, 50, 2)), "farm": "slow", "power_mw": np.arange(25) / 10})
+    quick = pl.DataFrame({"time": hours(*np.arange(100) / 2), "farm": "quick", "power_mw": np.arange(100) / 100})
+    farms = pl.DataFrame({"farm": ["a", "b", "slow", "quick"], "capacity_mw": 5})
+    loaded = load_fleet({"farms": farms, "measurements": pl.concat([fleet["measurements"], slow, quick])})
+    np.testing.assert_allclose(
+        loaded.actual_mw(T0 + HOUR * np.array([3, 4]))[:, 2:], [[0.2, 0.055], [0.2, 0.075]], rtol=1e-6
+    )
+    assert loaded.as_of(np.array([T0 + 3 * HOUR])).latest()[1].tolist() == [[0, 0, HOUR, 0]]
+
+
+@pytest.mark.parametrize(("day", "clock_hours"), [("2026-03-29", [1, 2, 4, 5]), ("2026-10-25", [2, 3, 3, 4])])
+def test_hour_ending_stamps_across_the_clock_changes(read, day, clock_hours):
+    readings = read(local(*(f"{day} 0{hour}:00" for hour in clock_hours)))
+    assert readings == {f"{day} 0{hour}:00Z": hour for hour in range(4)}

@@ -89,3 +89,17 @@ def test_159_farms_make_a_small_page(open_page, tmp_path):
     page.click("#units th:has-text('RMSE')")
     rmse = [float(text) for text in page.locator("#units td:nth-child(4)").all_text_contents()]
     assert rmse == sorted(rmse)
+
+
+def test_the_check_page_draws_coverage_and_curves_and_keeps_names_as_text(simulated, open_page, tmp_path):
+    tables = ("farms", "measurements", "weather", "outages")
+    fleet = simulated | {
+        name: simulated[name].with_columns(pl.col("farm").replace("sim-1", HOSTILE)) for name in tables
+    }
+    health = windahead.check(fleet, out=tmp_path / "check.html")
+    page = open_page(tmp_path / "check.html")
+    assert HOSTILE in page.inner_text("#findings")
+    np.testing.assert_allclose(page.evaluate("byId('coverage').data[0].z"), 100 * health.coverage, atol=0.01)
+    curve = health.curves[HOSTILE]
+    np.testing.assert_allclose(trace(page, "curve", "trusted"), 100 * curve.share[~curve.flagged], atol=0.01)
+    assert page.locator("img").count() == 0

@@ -21,7 +21,7 @@ def test_a_sum_of_normal_farms_has_the_width_that_their_correlation_implies(corr
     errors = correlation**0.5 * rng.normal(size=(1, 2000, 1)) + (1 - correlation) ** 0.5 * rng.normal(
         size=(1, 2000, farms)
     )
-    dependence = Dependence.fit(0 * errors, norm.cdf(errors), rng)
+    dependence = Dependence.fit(0 * errors, np.stack([norm.cdf(errors)] * 2), rng)
     sums = dependence.sums(np.arange(farms), [np.arange(farms)], np.array([0.1, 0.5, 0.9]))
     low, middle, high = sums(np.tile(10 + norm.ppf(KNOTS), (1, 1, farms, 1)), np.zeros(1, int)).ravel()
     deviation = (farms + farms * (farms - 1) * correlation) ** 0.5

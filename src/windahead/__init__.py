@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from windahead.api.backtests import backtest, demo
+    from windahead.api.checking import check
     from windahead.api.decisions import ramps, schedule
+    from windahead.api.fetching import weather
     from windahead.api.forecasts import explain, forecast, scenarios
+    from windahead.api.importing import import_files
     from windahead.api.papers import reproduce
     from windahead.api.training import clusters, models, train
     from windahead.api.tuning import tune
@@ -23,6 +26,9 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "api.backtests": ["backtest", "demo"],
+    "api.checking": ["check"],
+    "api.fetching": ["weather"],
+    "api.importing": ["import_files"],
     "api.decisions": ["ramps", "schedule"],
     "api.forecasts": ["explain", "forecast", "scenarios"],
     "api.papers": ["reproduce"],

@@ -14,6 +14,14 @@ class InputError(ValueError):
     """A file, option or setting is wrong. The message says where, and what to do next."""
 
 
+class Unsettled(InputError):
+    """A file can be read in two ways, and the setting `key` must say which."""
+
+    def __init__(self, key: str, cause: str, remedy: str):
+        super().__init__(f"{cause} {remedy}")
+        self.key, self.cause = key, cause
+
+
 def choices(wrong: str, right: Iterable[str]) -> str:
     """A sentence that offers the valid names, the closest first."""
     names = list(right)

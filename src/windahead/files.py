@@ -1,11 +1,12 @@
 """Writing results, so that a failure leaves either the old file or the new one."""
 
+import hashlib
 import json
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -115,3 +116,51 @@ def also_written(table: pl.DataFrame, path: Path | None) -> pl.DataFrame:
         with staged(path) as draft:
             write_table(table, draft)
     return table
+
+
+@contextmanager
+def staged_together(folder: Path, paths: list[Path]) -> Iterator[Path]:
+    """A folder in which to write `paths`. They then all move into `folder`; after any failure, none has."""
+    if not folder.exists():
+        with staged(folder) as draft:
+            for path in paths:
+                (draft / path).parent.mkdir(parents=True, exist_ok=True)
+            yield draft
+        return
+    with tempfile.TemporaryDirectory(prefix=".windahead-", dir=folder) as scratch, ExitStack() as undo:
+        new, old = Path(scratch, "new"), Path(scratch, "old")
+        for path in paths:
+            for side in (new, old):
+                (side / path).parent.mkdir(parents=True, exist_ok=True)
+        yield new
+        for path in paths:
+            with_data_on_disk(new / path)
+            if (folder / path).exists():
+                shutil.copy2(folder / path, old / path)
+                undo.callback((old / path).replace, folder / path)
+            else:
+                if not (folder / path).parent.exists():
+                    (folder / path).parent.mkdir()
+                    undo.callback((folder / path).parent.rmdir)
+                undo.callback((folder / path).unlink, missing_ok=True)
+        for path in paths:
+            (new / path).replace(folder / path)
+        undo.pop_all()
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other windahead processes from changing a folder. The lock is a file in the user's cache."""
+    from filelock import FileLock, Timeout
+    from platformdirs import user_cache_path
+
+    name = hashlib.sha256(str(folder.resolve()).encode()).hexdigest()[:24]
+    lock = FileLock(user_cache_path("windahead", ensure_exists=True) / f"{name}.lock")
+    try:
+        lock.acquire(timeout=30)
+    except Timeout:
+        raise InputError(f"Another windahead process is changing {folder}. Try again when it has finished.") from None
+    try:
+        yield
+    finally:
+        lock.release()

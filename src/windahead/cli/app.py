@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import windahead
-from windahead.cli import decisions, options, research, show
+from windahead.cli import data, decisions, options, research, show
 from windahead.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -43,6 +43,11 @@ def demo(
     """Simulate a fleet, backtest it and make a forecast."""
     show.backtest(windahead.demo(folder, farms=farms, days=days, seed=seed), folder / "backtest")
     print(f"Simulated fleet: {folder}\nModel: {folder / 'model.windahead'}\nForecast: {folder / 'forecast.csv'}")
+
+
+app.command("import")(data.import_)
+app.command()(data.weather)
+app.command()(data.check)
 
 
 @app.command()

@@ -33,7 +33,10 @@ def reliability(runs: list[Forecasts], actual: Actual) -> pl.DataFrame:
 
 
 def coverage(runs: list[Forecasts], actual: Actual) -> pl.DataFrame:
-    """The share inside q10 to q90 with its interval, and the share of all outcomes that are zero and equal to q10."""
+    """The share inside q10 to q90 with its interval, the share of outcomes tied with q10 at zero, and what that adds.
+
+    Where q10 is zero nothing can fall below it, so the tenth that should have counts as inside.
+    """
     rows = []
     for run in (run for run in runs if run.has_quantiles and {10, 90} <= set(run.levels)):
         for level, units in _levels(run).items():
@@ -42,9 +45,10 @@ def coverage(runs: list[Forecasts], actual: Actual) -> pl.DataFrame:
             inside, there = (((low <= outcome) & (outcome <= high)).sum((1, 2)), (~np.isnan(outcome)).sum((1, 2)))
             cover = significance.bootstrap(run.origins, int(run.offsets[-1]), significance.share(inside, there))
             ties = np.count_nonzero((outcome == 0) & (low == 0)) / max(there.sum(), 1)
-            rows.append((run.model, level, cover.value, cover.low, cover.high, ties))
+            excess = 0.1 * np.count_nonzero(~np.isnan(outcome) & (low == 0)) / max(there.sum(), 1)
+            rows.append((run.model, level, cover.value, cover.low, cover.high, ties, excess))
     schema = dict.fromkeys(["model", "level"], pl.String) | dict.fromkeys(
-        ["coverage80", "low", "high", "tied_at_zero"], pl.Float64
+        ["coverage80", "low", "high", "tied_at_zero", "excess_from_ties"], pl.Float64
     )
     return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
 

@@ -11,7 +11,7 @@ import polars as pl
 from windahead import arrays
 from windahead.errors import InputError
 from windahead.fleet.fleet import Fleet
-from windahead.fleet.load import timeline_of
+from windahead.fleet.load import Troubles, timeline_of
 from windahead.fleet.schema import RIVAL
 from windahead.fleet.sheets import sheets_of
 from windahead.fleet.tables import read_table
@@ -41,12 +41,12 @@ def read_rivals(rivals: Rivals, fleet: Fleet, taken: list[str]) -> dict[str, Tim
             log.warning(
                 f"{name} has no issued_at, so it counts as known at every origin, though it may be older or newer."
             )
-        faults: list[Any] = []
+        troubles = Troubles()
         timelines[name] = timeline_of(
-            table, times, issued.fill_null(0).to_numpy(), fleet.farms, faults, "Add issued_at."
+            table, times, issued.fill_null(0).to_numpy(), fleet.farms, troubles, "Add issued_at."
         )
-        if faults:
-            raise InputError(faults[0].message)
+        if troubles.faults:
+            raise InputError(troubles.faults[0].message)
     return timelines
 
 

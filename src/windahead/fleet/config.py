@@ -1,6 +1,7 @@
 """The keys of fleet.toml."""
 
 import codecs
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,14 +13,16 @@ from windahead import clock
 from windahead.errors import InputError, validated
 
 
-def _zone(name: str) -> str:
-    zones = {zone.lower(): zone for zone in available_timezones()}
-    if name.strip().lower() not in zones:
-        raise ValueError("Name a zone such as UTC, Europe/Berlin or Etc/GMT-8 (which is UTC+8)")
-    return zones[name.strip().lower()]
+def zone_name(name: str) -> str:
+    zones, key = {zone.lower(): zone for zone in available_timezones()}, name.strip().lower()
+    if offset := re.fullmatch(r"(?:utc|gmt)? ?([-+])(\d\d?)(?::?00)?", key):
+        key = f"etc/gmt{'-' if offset[1] == '+' else '+'}{int(offset[2])}"  # these zones' signs are the other way round
+    if key not in zones:
+        raise ValueError("Name a zone such as Europe/Berlin, UTC or UTC+8")
+    return zones[key]
 
 
-def _encoding(name: str) -> str:
+def encoding_name(name: str) -> str:
     try:
         return codecs.lookup(name).name
     except LookupError:
@@ -40,12 +43,12 @@ Lowered = BeforeValidator(lambda word: str(word).strip().lower())
 class FleetConfig(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    timezone: Annotated[str, AfterValidator(_zone)] | None = None
+    timezone: Annotated[str, AfterValidator(zone_name)] | None = None
     stamps: Annotated[Literal["end", "start"], Lowered] = "end"
     measurement_delay: Seconds = 0
     weather_delay: Seconds | dict[str, Seconds] = 0
     weather_known_ahead: Seconds | None = None
-    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
+    encoding: Annotated[str, AfterValidator(encoding_name)] = "utf-8"
     day_first: bool | None = None
     decimal: Literal[".", ","] | None = None
     simulated: bool = False

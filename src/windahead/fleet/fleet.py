@@ -37,6 +37,7 @@ class Fleet:
     weather: dict[str, Timeline] = field(default_factory=dict)
     outages: Outages = field(default_factory=Outages)
     faults: tuple[quality.Fault, ...] = ()
+    remarks: tuple[quality.Remark, ...] = ()
 
     def __repr__(self) -> str:
         return f"<{'Simulated fleet' if self.simulated else 'Fleet'} {self.name}: {len(self.names)} farms>"

@@ -1,13 +1,18 @@
 """The one time grid that a fleet's measurements lie on."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from windahead import clock
 from windahead.errors import InputError
-from windahead.fleet.tables import FARM, Table
+from windahead.fleet.config import FleetConfig
+from windahead.fleet.quality import Remark
+from windahead.fleet.sheets import ROW
+from windahead.fleet.tables import FARM, FILE, Table
 
 LONGEST_GAP = 5 * 366 * clock.DAY
 MAX_CELLS = 500_000_000  # stamps times farms
@@ -32,54 +37,103 @@ def _commonest(values: np.ndarray) -> int:
     return int(distinct[counts.argmax()])
 
 
-def find_grid(table: Table, farms: list[str], zone: str) -> tuple[Grid, np.ndarray]:
-    """The grid of the measurements, and their stamps on it. A stamp within half a minute of it is moved there."""
-    given = table.rows["time"].to_numpy()
-    times = (given + 30) // 60 * 60
+def on_the_minute(times: np.ndarray) -> np.ndarray:
+    return (times + 30) // 60 * 60
 
-    def refuse(index: int, why: str) -> InputError:
-        return InputError(f"{table.place(index)}, column time: '{clock.show(given[index], zone)}' {why}")
 
-    distinct = np.unique(times)
+def own_steps(times: np.ndarray, farm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each farm's usual distance between readings, or 0; and whether it has many readings, none closer than that."""
+    sample: Any = slice(None) if len(times) < 2_000_000 else np.r_[:500_000, len(times) - 500_000 : len(times)]
+    if len(times) >= 2_000_000 and (np.bincount(farm[sample], minlength=int(farm.max()) + 1) < 50).any():
+        sample = slice(None)
+    gap = pl.col("time").unique().sort().diff().drop_nulls()
+    usual, rows = gap.mode().min(), pl.DataFrame({FARM: farm[sample], "time": times[sample]})
+    found = rows.group_by(FARM).agg(step=usual, steady=(gap.len() > 20) & (gap.min() == usual)).drop_nulls()
+    steps, steady = np.zeros(int(farm.max()) + 1, int), np.zeros(int(farm.max()) + 1, bool)
+    steps[found[FARM]], steady[found[FARM]] = found["step"], found["steady"]
+    return np.where(
+        steady | ~steps.any(), steps, _commonest(steps[steady if steady.any() else steps > 0]) if steps.any() else 0
+    ), steady
+
+
+def refuse_stray_years(table: Table, times: np.ndarray, zone: str) -> None:
+    distinct = pl.Series(times).unique().sort().to_numpy()
+    gaps = np.diff(distinct)
+    if (wide := (gaps > LONGEST_GAP) | ((gaps > 60 * clock.DAY) & (distinct[1:] > clock.now() + clock.DAY))).any():
+        stray = distinct[wide.argmax() + (2 * wide.argmax() >= len(gaps) - 1)]
+        where = (
+            "more than five years from the rest"
+            if gaps[wide.argmax()] > LONGEST_GAP
+            else "in the future, far from the rest"
+        )
+        raise _refusal(table, int((times == stray).argmax()), zone, f"lies {where}. Correct its year.")
+
+
+def _refusal(table: Table, index: int, zone: str, why: str) -> InputError:
+    return InputError(f"{table.place(index)}, column time: '{clock.show(table.rows['time'][index], zone)}' {why}")
+
+
+def on_one_grid(table: Table, farms: list[str], config: FleetConfig) -> tuple[Grid, Table, list[Remark]]:
+    """The measurements with `time` as the end of an interval of the commonest step, and with `received_at` if needed.
+
+    A stamp within half a minute of the grid is moved there.
+    """
+    zone, times, farm = (
+        config.timezone or "UTC",
+        on_the_minute(table.rows["time"].to_numpy()),
+        table.rows[FARM].to_numpy(),
+    )
+    distinct = pl.Series(times).unique().sort().to_numpy()
     if len(distinct) < 2:
         raise InputError(f"{table.files[0]} has readings at fewer than two times. Add the farms' history.")
-    gaps = np.diff(distinct)
-    if gaps.max() > LONGEST_GAP:
-        stray = distinct[gaps.argmax() + (2 * gaps.argmax() >= len(gaps))]
-        raise refuse(int((times == stray).argmax()), "lies more than five years from the rest. Correct its year.")
-    if len(distinct) * len(farms) > MAX_CELLS:
-        raise InputError(
-            f"{table.files[0]}: {len(distinct):,} stamps for {len(farms):,} farms is over the limit of "
-            f"{MAX_CELLS:,} readings. Use a shorter history or a longer step."
-        )
-    step = _step(table, times, farms) or _commonest(gaps)
+    refuse_stray_years(table, times, zone)
+    steps = own_steps(times, farm)[0]
+    step = _commonest(steps[np.bincount(farm) > 0]) or _commonest(np.diff(distinct))
     if step > clock.DAY:
-        raise refuse(0, f"is one of readings {clock.spell(step)} apart. The step can be from a minute to a day.")
-    grid = Grid(step, _commonest(times[:: max(1, len(times) // 99_991)] % step))
-    if (off := (times - grid.phase) % step != 0).any():
-        raise refuse(
-            int(off.argmax()), f"is off the {clock.spell(step)} grid of the other readings. Correct or remove it."
+        raise _refusal(
+            table, 0, zone, f"is one of readings {clock.spell(step)} apart. The step can be from a minute to a day."
         )
-    return grid, times
-
-
-def _step(table: Table, times: np.ndarray, farms: list[str]) -> int | None:
-    """The usual distance between a farm's readings, which all farms must share."""
-    gap = pl.col("time").unique().sort().diff().drop_nulls()
-    usual = gap.mode().min()
-    steps = (
-        pl.DataFrame({FARM: table.rows[FARM], "time": times})
-        .group_by(FARM)
-        .agg(step=usual, steady=(gap.len() > 20) & (gap.min() == usual))
-        .drop_nulls()
-        .sort(FARM)
-    )
-    if steps.is_empty():
-        return None
-    step = _commonest(steps["step"].to_numpy())
-    for farm, own, _ in steps.filter("steady", pl.col("step") != step).head(1).rows():
+    if (cells := (distinct[-1] - distinct[0]) // step * len(farms)) > MAX_CELLS:
         raise InputError(
-            f"{table.place(int((table.rows[FARM] == farm).arg_max() or 0))}, column time: '{farms[farm]}' reports "
-            f"every {clock.spell(own)} and other farms every {clock.spell(step)}. Bring all farms to one step."
+            f"{table.files[0]}: this span, step and number of farms make {cells:,} readings, and the limit is "
+            f"{MAX_CELLS:,}. Use a shorter history or a longer step."
         )
-    return step
+    own = np.where(steps > 0, steps, step)[farm]
+    times = times + own * (config.stamps == "start")
+    usual = own == step
+    grid = Grid(step, _commonest(times[usual][:: 1 + len(times) // 99_991] % step))
+    if (off := usual & ((times - grid.phase) % step != 0)).any():
+        why = f"is off the {clock.spell(step)} grid of the other readings. Correct or remove it."
+        raise _refusal(table, int(off.argmax()), zone, why)
+    rows, remarks = table.rows.with_columns(time=times), []
+    if not usual.all():
+        parts = [rows.filter(usual)]
+        for index in np.unique(farm[~usual]):
+            parts.append(_regridded(rows.filter(farm == index), table.variables, int(steps[index]), grid, config))
+            remarks.append(Remark("other step", farms[index], 1, f"It reports every {clock.spell(int(steps[index]))}."))
+        rows = pl.concat(parts, how="diagonal_relaxed")
+    return grid, Table(table.files, rows), remarks
+
+
+def averaged(name: str) -> pl.Expr:
+    """A variable over several rows: directions as vectors, and a flag if any row has it."""
+    if name.startswith("wind_direction"):
+        angle = pl.col(name).radians()
+        return (pl.arctan2(angle.sin().mean(), angle.cos().mean()).degrees() % 360).alias(name)
+    return pl.col(name).max() if name in ("curtailed", "received_at") else pl.col(name).mean()
+
+
+def _regridded(rows: pl.DataFrame, variables: list[str], own: int, grid: Grid, config: FleetConfig) -> pl.DataFrame:
+    """One farm's final readings as means over the grid's intervals that they cover, known when the last of them was."""
+    due = pl.col("time") + config.measurement_delay
+    rows = rows.with_columns(received_at=pl.max_horizontal("time", pl.coalesce("^received_at$", due)))
+    rows = rows.sort("received_at", maintain_order=True).group_by("time").agg(pl.all().drop_nulls().last())
+    atom = math.gcd(own, grid.step, int(rows["time"][0] - grid.phase))
+    atoms = rows.with_columns(
+        pl.int_ranges(pl.col("time") - own + atom, pl.col("time") + 1, atom).alias("time")
+    ).explode("time")
+    cells = atoms.group_by(time=pl.col("time") + (grid.phase - pl.col("time")) % grid.step)
+    means = cells.agg(
+        *map(averaged, [*variables, "received_at"]), pl.col(ROW, FILE, FARM).first(), covered=pl.len() * atom
+    )
+    return means.filter(pl.col("covered") >= grid.step).drop("covered").sort("time")

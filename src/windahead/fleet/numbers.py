@@ -32,8 +32,13 @@ def _decimal_mark(sheet: Sheet, columns: list[str]) -> str:
         return ","
     if with_comma and not shows("."):
         for column in with_comma:
-            why = 'can be read in two ways. Put decimal = "," or decimal = "." in fleet.toml.'
-            sheet.refuse(_bare(column).str.contains(r"^[-+]?\d{1,3},\d{3}$"), column, why)
+            sheet.doubt(
+                _bare(column).str.contains(r"^[-+]?\d{1,3},\d{3}$"),
+                column,
+                "can be read in two ways.",
+                "decimal",
+                '","',
+            )
     return "."
 
 

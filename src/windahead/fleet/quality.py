@@ -8,7 +8,6 @@ from jaxtyping import Bool, Float
 from windahead.clock import HOUR
 from windahead.fleet.schema import PLAUSIBLE, PLAUSIBLE_SHARE, WIND
 from windahead.fleet.tables import FARM, FILE, Table
-from windahead.progress import log
 
 FROZEN_AFTER = 6 * HOUR
 _SENTINELS = (-99, -999, -9999, -99999, -32768, 999, 9999, 99999, 32767, 65535)
@@ -30,12 +29,24 @@ class Fault:
     message: str
 
 
-def screen(table: Table, name: str, arrivals: np.ndarray, capacity: np.ndarray) -> tuple[np.ndarray, list[Fault]]:
+@dataclass(frozen=True)
+class Remark:
+    """Something that `check` reports."""
+
+    kind: str
+    farm: str | None
+    count: int
+    detail: str
+
+
+def screen(
+    table: Table, name: str, arrivals: np.ndarray, capacity: np.ndarray
+) -> tuple[np.ndarray, list[Fault], list[Remark]]:
     """A column with its impossible values as gaps, and a fault for each file in which they are the rule."""
     values, wind = table.rows[name].to_numpy(), WIND.fullmatch(name)
     quantity = f"wind_{wind[1]}" if wind else name
     if quantity not in _UNITS:
-        return values, []
+        return values, [], []
     farm, group = table.rows[FARM].to_numpy(), table.rows[FILE].to_numpy()
     if name == "power_mw":
         low, high = (share * capacity[farm] for share in PLAUSIBLE_SHARE)
@@ -43,8 +54,13 @@ def screen(table: Table, name: str, arrivals: np.ndarray, capacity: np.ndarray) 
     else:
         low, high = PLAUSIBLE[quantity]
     bad = (values < low) | (values > high)
+    bad |= (
+        np.isin(values, [value for value in _SENTINELS if value < 0])
+        if np.min(low) < -99 and name == "power_mw"
+        else False
+    )
     if not bad.any():
-        return values, []
+        return values, [], []
 
     def describe(index: int) -> str:
         limit = f" for a farm of {capacity[farm[index]]:g} MW" if name == "power_mw" else ""
@@ -57,9 +73,13 @@ def screen(table: Table, name: str, arrivals: np.ndarray, capacity: np.ndarray) 
         rows = np.flatnonzero(wrong & (group == culprit))
         message = f"{describe(int(rows[0]))}, like {len(rows) - 1:,} more. {_UNITS[quantity]}"
         faults.append(Fault(int(np.quantile(arrivals[rows], 0.1)), message))
-    if not faults:
-        log.warning(f"{describe(int(bad.argmax()))}. Models take such values as gaps ({bad.sum():,} in all).")
-    return np.where(bad, np.float32("nan"), values), faults
+    kinds = {"sentinels": bad & ~wrong, "impossible values": wrong & (not faults)}
+    remarks = [
+        Remark(kind, None, int(mask.sum()), f"{describe(int(mask.argmax()))} ({mask.sum():,} in all).")
+        for kind, mask in kinds.items()
+        if mask.any()
+    ]
+    return np.where(bad, np.float32("nan"), values), faults, remarks
 
 
 def frozen(share: Float[np.ndarray, "time farm"], step: int) -> Bool[np.ndarray, "time farm"]:

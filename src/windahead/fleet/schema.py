@@ -18,6 +18,19 @@ PLAUSIBLE = {
 PLAUSIBLE_SHARE = (-0.25, 1.5)  # of capacity
 
 
+OPEN_METEO = "open-meteo-"  # begins the name of each source that was fetched from there
+_HUB_HEIGHT_M = 100
+
+
+def nearest_hub(variables: list[str], quantity: str, suffix: str = "") -> str:
+    """Of the heights at which wind speed or direction is given, the one nearest to a usual hub."""
+    found = [WIND.fullmatch(name.removesuffix(suffix)) for name in variables if name.endswith(suffix)]
+    heights = {
+        wind[0]: abs(int(wind[2] or _HUB_HEIGHT_M) - _HUB_HEIGHT_M) for wind in found if wind and wind[1] == quantity
+    }
+    return min(sorted(heights), key=heights.__getitem__, default="")
+
+
 @dataclass(frozen=True)
 class Schema:
     name: str
@@ -43,7 +56,7 @@ class Schema:
 _AIR = ("wind_speed", "wind_direction", "temperature_c", "pressure_hpa", "humidity_pct")
 FARMS = Schema("farms", ("farm", "capacity_mw"), ("latitude", "longitude", "hub_height_m", "region"))
 MEASUREMENTS = Schema("measurements", ("time", "farm", "power_mw"), (*_AIR, "curtailed", "available_mw", "received_at"))
-WEATHER = Schema("weather", ("time", "farm"), ("issued_at", "source", *_AIR), predictors=True)
+WEATHER = Schema("weather", ("time", "farm"), ("issued_at", "received_at", "source", *_AIR), predictors=True)
 OUTAGES = Schema("outages", ("farm", "start", "end", "available_mw", "announced_at"), ())
 CLUSTERS = Schema("clusters", ("farm", "cluster"), ())  # a user's own grouping, which is not part of the folder
 RIVAL = Schema("rival", ("time", "farm", "power_mw"), ("issued_at",))  # someone else's forecast

@@ -1,25 +1,21 @@
-"""Files and frames to sheets: tables whose header is found and whose cells are not yet interpreted."""
+"""Sheets: tables with our names for their columns and only data in their rows, whose cells are not yet interpreted."""
 
-import csv
-import io
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 
-from windahead.errors import InputError, some
+from windahead.errors import InputError, Unsettled, some
+from windahead.fleet.cells import Cells, Header, Rows, frame_cells, read_cells
 from windahead.fleet.schema import TEXTS, Schema
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls")
 ROW = "#row"
-HEADER_WITHIN = 100  # rows
-MAX_FILE_BYTES = 8 * 2**30
-_GAPS = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "--", "\u2013", "\u2014", "\\n", "<na>"]
+_GAPS = ["", "na", "n/a", "n/e", "#n/a", "nan", "nat", "null", "none", "-", "--", "\u2013", "\u2014", "\\n", "<na>"]
 
 
 @dataclass(frozen=True)
@@ -42,6 +38,10 @@ class Sheet:
         if place := self.where(bad, column):
             raise InputError(f"{place} {why}")
 
+    def doubt(self, bad: pl.Expr | pl.Series, column: str, why: str, key: str, example: str) -> None:
+        if place := self.where(bad, column):
+            raise Unsettled(key, f"{place} {why}", f"Say which in fleet.toml, like {key} = {example}.")
+
     def with_columns(self, *columns: pl.Expr | pl.Series) -> "Sheet":
         return replace(self, rows=self.rows.with_columns(columns))
 
@@ -50,21 +50,12 @@ class Sheet:
 
 
 def read_sheets(path: Path, schema: Schema, encoding: str) -> list[Sheet]:
-    """The table in a file; in a workbook, every sheet that has the table's header."""
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path} is over {MAX_FILE_BYTES >> 30} GiB. Split it into a folder named {schema.name}.")
-    try:
-        if path.suffix.lower() == ".parquet":
-            return [frame_sheet(pl.read_parquet(path, glob=False), schema, str(path))]
-        if path.suffix.lower() in (".xlsx", ".xls"):
-            return _workbook(path, schema)
-        return [_delimited(path.read_text(encoding=encoding).removeprefix("\ufeff"), schema, str(path))]
-    except UnicodeError:
-        raise InputError(
-            f'{path} is not {encoding} text. Save it as UTF-8, or name its encoding in fleet.toml: encoding = "cp1252".'
-        ) from None
-    except (pl.exceptions.PolarsError, csv.Error) as error:
-        raise InputError(f"{path} cannot be read: {str(error).splitlines()[0]}. Export it again.") from None
+    found = read_cells(path, partial(_locate, schema), encoding, 'encoding = "cp1252" in fleet.toml.')
+    return [_sheet(cells, schema) for cells in found]
+
+
+def frame_sheet(frame: Any, schema: Schema, name: str) -> Sheet:
+    return _sheet(frame_cells(frame, name), schema)
 
 
 def sheets_of(source: Any, schema: Schema, encoding: str) -> list[Sheet]:
@@ -76,125 +67,89 @@ def sheets_of(source: Any, schema: Schema, encoding: str) -> list[Sheet]:
     return read_sheets(Path(source), schema, encoding)
 
 
-def frame_sheet(frame: Any, schema: Schema, name: str) -> Sheet:
-    """A Polars or pandas frame as a sheet."""
-    if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        if not hasattr(frame, "reset_index"):
-            raise InputError(f"{name} must be a pandas or Polars frame, not {type(frame).__name__}.")
-        frame = frame.reset_index(drop=not any(frame.index.names))
-        frame = pl.DataFrame([_from_pandas(column).alias(str(heading)) for heading, column in frame.items()])
-    rows = frame.lazy().collect()
-    _header([rows.columns], schema, name)
-    return _sheet(rows, rows.columns, schema, name, first_row=1)
-
-
-def _from_pandas(column: Any) -> pl.Series:
-    if getattr(column.dtype, "tz", None):
-        return pl.Series(column.dt.tz_convert(None).to_numpy("datetime64[us]")).dt.replace_time_zone("UTC")
-    if column.dtype.kind == "M":
-        return pl.Series(column.to_numpy("datetime64[us]"))
-    if column.dtype.kind in "fiub":
-        return pl.Series(column.to_numpy(float, na_value=float("nan")), nan_to_null=True)
-    return pl.Series(column.astype("string").fillna("").tolist(), dtype=pl.String)
-
-
-def _header(rows: Sequence[Sequence[str | None]], schema: Schema, name: str) -> int:
-    """The position of the first row that names every required column."""
-    lacking = [set(schema.required) - {schema.column(cell or "") for cell in row} for row in rows]
-    if not any(cell for row in rows for cell in row):
+def _locate(schema: Schema, splits: Sequence[Rows], name: str) -> Header:
+    """The first row that names every required column."""
+    rows = [(line, split, row) for split, lines in enumerate(splits) for line, row in enumerate(lines) if any(row)]
+    if not rows:
         raise InputError(f"{name} is empty. It needs the columns {', '.join(schema.required)}.")
-    best = min(range(len(rows)), key=lambda index: (len(lacking[index]), sum(map(bool, rows[index])) < 2))
-    if lacking[best]:
-        found = some((cell[:40] for cell in rows[best] if cell), 12)
-        raise InputError(
-            f"{name} has no column {', '.join(sorted(lacking[best]))} (found: {found}). "
-            f"Give it a header with {', '.join(schema.required)}."
-        )
-    return best
+    fewest = None
+    for line, split, row in sorted(rows):
+        if not (lacking := set(schema.required) - set(map(schema.column, row))):
+            return Header(split, list(row), line + 1)
+        rank = (len(lacking), sum(map(bool, row)) < 2, line, split)
+        fewest = min(fewest or (rank, lacking, row), (rank, lacking, row))
+    _, lacking, row = fewest or ((), set(), ())
+    raise InputError(
+        f"{name} has no column {', '.join(sorted(lacking))} (found: {some((cell[:40] for cell in row if cell), 12)}). "
+        f"Give it a header with {', '.join(schema.required)}, or read it with `windahead import`."
+    )
 
 
-def _delimited(text: str, schema: Schema, name: str) -> Sheet:
-    lines = list(islice(io.StringIO(text[: 2**20]), HEADER_WITHIN))
-    separators = ",;\t| "
-    splits = [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in lines for mark in separators]
-    best = _header(splits, schema, name)
-    line, mark, headings = best // len(separators), separators[best % len(separators)], splits[best]
-    body = text[sum(map(len, lines[: line + 1])) :]
-    if "# " in body:
-        body = re.sub("(?m)^# .*", "", body)
-    if f'{mark} "' in body:
-        body = re.sub(f'{re.escape(mark)} +"', f'{mark}"', body)
-    numbered = mark.join(map(str, range(len(headings) + 1)))  # a spare column catches rows with too many cells
-    rows = pl.read_csv(f"{numbered}\n{body}".encode(), separator=mark, infer_schema=False, truncate_ragged_lines=True)
-    spare = rows.to_series(-1).str.strip_chars() != ""
-    if spare.any():
-        raise InputError(
-            f"{name}, row {line + 2 + spare.arg_true()[0]}: more cells than the header has columns. "
-            f"Put quotes around any value that holds '{mark}'."
-        )
-    return _sheet(rows, headings, schema, name, first_row=line + 2)
-
-
-def _workbook(path: Path, schema: Schema) -> list[Sheet]:
-    import fastexcel
-
-    try:
-        book = fastexcel.read_excel(path)
-        tabs = {tab: book.load_sheet(tab, header_row=None, skip_rows=0, dtypes="string") for tab in book.sheet_names}
-    except fastexcel.FastExcelError as error:
-        raise InputError(f"{path} is not a workbook: {str(error).splitlines()[0]}. Export it again.") from None
-    sheets, complaints = [], []
-    for tab, loaded in tabs.items():
-        cells, name = loaded.to_polars(), f"{path}, sheet {tab}" if len(tabs) > 1 else str(path)
-        try:
-            line = _header(cells.head(HEADER_WITHIN).rows(), schema, name)
-        except InputError as complaint:
-            complaints.append(complaint)
-            continue
-        sheets.append(_sheet(cells[line + 1 :], cells.row(line), schema, name, first_row=line + 2))
-    if not sheets:
-        raise complaints[0]
-    return sheets
-
-
-def _sheet(cells: pl.DataFrame, headings: Sequence[str | None], schema: Schema, name: str, first_row: int) -> Sheet:
-    """Name the columns, and drop what is not data."""
-    columns: dict[str, pl.Series] = {}
-    for heading, values in zip(headings, cells.get_columns(), strict=False):
-        column = schema.column(heading or "")
+def _sheet(cells: Cells, schema: Schema) -> Sheet:
+    _locate(schema, [[cells.headings]], cells.name)
+    columns, headings = dict[str, pl.Series](), []
+    for heading, values in zip(cells.headings, cells.columns.get_columns(), strict=False):
+        column = schema.column(heading)
         if schema.knows(column) or (
-            schema.predictors and not re.fullmatch(r"|index|unnamed_\d+|_*index_level.*", column)
+            schema.predictors and not re.fullmatch(r"|index|unnamed_\d+|index_level.*", column)
         ):
             if column in columns and not columns[column].equals(values):
-                raise InputError(f"{name} has two columns that both mean {column}. Remove or rename one.")
+                raise InputError(f"{cells.name} has two columns that both mean {column}. Remove or rename one.")
             columns[column] = values
-    rows = pl.DataFrame(columns).with_row_index(ROW, first_row)
-    rows = rows.with_columns((cs.categorical() | cs.enum() | cs.by_dtype(pl.Null)).cast(pl.String))
-    texts = [_tidy(rows[column], keep_gaps=column in TEXTS) for column in rows.select(cs.string()).columns]
-    rows = rows.with_columns(texts)
-    rows = rows.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
-    if texts:
-        lead = texts[0].name
-        heading = next(heading for heading in headings if heading and schema.column(heading) == lead).strip()
-        rows = rows.filter(~_is_decoration(pl.col(lead), heading).fill_null(False))
-    return Sheet(name, rows)
+            headings.append(heading)
+    return tidied(cells.name, columns, cells.first_row, TEXTS, headings[0])
+
+
+def tidied(
+    name: str, columns: dict[str, pl.Series], first_row: int, names: Collection[str], first_heading: str
+) -> Sheet:
+    """Without padding, marks for a gap, or rows that are not data. The columns `names` keep a value such as `NA`."""
+    rows = pl.DataFrame(columns).with_columns((cs.categorical() | cs.enum() | cs.by_dtype(pl.Null)).cast(pl.String))
+    rows = rows.with_columns(_tidy(rows[column], column in names) for column in rows.select(cs.string()).columns)
+    rows, lead = rows.with_row_index(ROW, first_row), pl.nth(1).cast(pl.String)
+    if all(column.has_nulls() for column in rows[:, 1:]):
+        rows = rows.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
+    if rows.dtypes[1] != pl.String:
+        return Sheet(name, rows)
+    odd = rows.filter(
+        (lead == first_heading.strip()) | lead.str.starts_with("#") | (pl.col(ROW) >= pl.col(ROW).tail(20).min())
+    )
+    decoration = odd.filter(_is_decoration(lead, first_heading.strip()))[ROW]
+    return Sheet(name, rows.filter(~pl.col(ROW).is_in(decoration.implode())) if len(decoration) else rows)
 
 
 def _is_decoration(lead: pl.Expr, heading: str) -> pl.Expr:
     """Rows that a person reads past, told by their first cell: a repeated header, a comment, a sum or a footnote."""
     filled = pl.sum_horizontal(pl.exclude(ROW).is_not_null())
-    below_table = pl.col(ROW) > pl.col(ROW).filter(filled > 1).max()
-    is_sum = (pl.col(ROW) == pl.col(ROW).filter(filled > 1).max()) & lead.str.contains(
-        r"(?i)^(grand )?(totals?|sum):?$"
-    )
+    is_sum = lead.str.contains(r"(?i)^((grand )?totals?|sum|average|mean):?$")
+    below_table = pl.col(ROW) > pl.col(ROW).filter((filled > 1) & ~is_sum).max()
     is_note = (filled == 1) & (lead.str.starts_with("#") | (below_table & lead.str.contains(r": | .* |^\(")))
-    return ((lead == heading) & ~pl.any_horizontal(cs.string().str.contains(r"^[\d.,-]+$"))) | is_sum | is_note
+    is_header = (lead == heading) & ~pl.any_horizontal(cs.string().str.contains(r"^[\d.,-]+$"))
+    return is_header | (is_sum & below_table) | is_note
 
 
-def _tidy(cells: pl.Series, keep_gaps: bool) -> pl.Series:
-    """Cells without padding, and marks for a gap as nulls. A name may well be `NA`, so names keep theirs."""
-    cells = cells.str.strip_chars(" \t\n\u00a0\u200b\ufeff\x1a")
-    gaps = (
-        [""] if keep_gaps else ["", *(case(gap) for gap in _GAPS for case in (str, str.upper, str.title)), "NaN", "NaT"]
+def _tidy(cells: pl.Series, is_name: bool) -> pl.Series:
+    def tidy(texts: pl.Series) -> pl.Series:
+        texts = texts.str.strip_chars(" \t\r\n\u00a0\u200b\ufeff\x1a")
+        texts = texts.str.replace(r"^'([=+\-@])", "$1") if is_name else texts  # as our own CSV files guard formulas
+        return texts.set(texts.str.to_lowercase().is_in(_GAPS[: 1 if is_name else None]).fill_null(False), None)
+
+    if not is_name and _is_plain_numbers(cells.head(100)) and _is_plain_numbers(cells):
+        return cells
+    distinct = cells.unique().drop_nulls()
+    return cells if tidy(distinct).equals(distinct) else per_distinct(cells, tidy)
+
+
+def _is_plain_numbers(cells: pl.Series) -> bool:
+    return cells.cast(pl.Float64, strict=False).is_finite().sum() == cells.count()
+
+
+def per_distinct(cells: pl.Series, function: Callable[[pl.Series], Any]) -> Any:
+    """Apply a function to each distinct text once, since times and names repeat through a long table."""
+    distinct = cells.drop_nulls().unique(maintain_order=True)
+    results, index = function(distinct), cells.cast(pl.Enum(distinct)).to_physical()
+    return (
+        results.select(pl.all().gather(index))
+        if isinstance(results, pl.DataFrame)
+        else results.gather(index).alias(cells.name)
     )
-    return cells.set(cells.is_in(gaps).fill_null(False), None)

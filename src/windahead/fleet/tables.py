@@ -2,6 +2,7 @@
 
 import unicodedata
 from dataclasses import dataclass
+from functools import cache
 
 import polars as pl
 
@@ -38,10 +39,10 @@ class Table:
 
 
 def _is_variable(column: str) -> bool:
-    return column not in (*TIMES, *TEXTS, ROW, FILE, FARM)
+    return column not in (*TIMES, *TEXTS, "turbine", ROW, FILE, FARM)
 
 
-def _text(cells: pl.Series) -> pl.Series:
+def as_text(cells: pl.Series) -> pl.Series:
     """Names as text. A number that serves as a name reads the same from every format."""
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
@@ -50,7 +51,7 @@ def _text(cells: pl.Series) -> pl.Series:
 
 def _typed(sheet: Sheet, schema: Schema, config: FleetConfig) -> Sheet:
     columns = sheet.rows.columns
-    sheet = sheet.with_columns(*(_text(sheet.rows[column]) for column in TEXTS if column in columns))
+    sheet = sheet.with_columns(*(as_text(sheet.rows[column]) for column in TEXTS if column in columns))
     if schema is MEASUREMENTS and "curtailed" in columns:
         sheet = read_flag(sheet, "curtailed")
     numeric = [column for column in columns if _is_variable(column) and schema.knows(column)]
@@ -65,11 +66,14 @@ def _typed(sheet: Sheet, schema: Schema, config: FleetConfig) -> Sheet:
         if column in columns:
             sheet.refuse(pl.col(column).is_null(), column, "where a value is needed. Fill it in, or remove the row.")
     series: list[str] = [column for column in ("farm", "source", "issued_at") if column in columns]
+    ends = schema is MEASUREMENTS and config.stamps == "end"
     times = [column for column in TIMES if column in columns and schema.knows(column)]
-    return sheet.with_columns(*(read_times(sheet, c, config, series if c == "time" else None) for c in times))
+    return sheet.with_columns(*(read_times(sheet, c, config, series if c == "time" else None, ends) for c in times))
 
 
-def _key(name: str) -> str:
+@cache
+def name_key(name: str) -> str:
+    """What names are matched by: not their letter case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
@@ -86,25 +90,25 @@ def read_farms(sheets: list[Sheet], config: FleetConfig) -> pl.DataFrame:
             sheet.refuse(pl.col(column).str.to_lowercase() == "total", column, "names the whole fleet. Rename it.")
         rows = sheet.rows.select(*FARMS.required, *FARMS.optional)
         differs = pl.Series(
-            [seen.setdefault(_key(row[0]), row[1:]) != row[1:] for row in rows.rows()], dtype=pl.Boolean
+            [seen.setdefault(name_key(row[0]), row[1:]) != row[1:] for row in rows.rows()], dtype=pl.Boolean
         )
         sheet.refuse(differs, "farm", "is listed twice with different values. Keep one row for each farm.")
         parts.append(rows)
     farms = pl.concat(parts, how="vertical_relaxed")
     if not 0 < len(seen) <= MAX_FARMS:
         raise InputError(f"{sheets[0].name} lists {len(seen):,} farms. A fleet has from 1 to {MAX_FARMS:,}.")
-    farms = farms.filter(pl.Series(map(_key, farms["farm"])).is_first_distinct())
-    spelling = {_key(region): region for region in reversed(farms["region"].to_list()) if region}
-    return farms.with_columns(region=pl.Series([r and spelling[_key(r)] for r in farms["region"]], dtype=pl.String))
+    farms = farms.filter(pl.Series(map(name_key, farms["farm"])).is_first_distinct())
+    spelling = {name_key(region): region for region in reversed(farms["region"].to_list()) if region}
+    return farms.with_columns(region=pl.Series([r and spelling[name_key(r)] for r in farms["region"]], dtype=pl.String))
 
 
 def read_table(sheets: list[Sheet], schema: Schema, config: FleetConfig, farms: list[str]) -> Table:
     """The measurements, the weather or the outages, with farms matched by name in any letter case."""
-    positions = {_key(farm): index for index, farm in enumerate(farms)}
+    positions = {name_key(farm): index for index, farm in enumerate(farms)}
     parts = []
     for number, sheet in enumerate(sheets):
         sheet = _typed(sheet, schema, config)
-        found = {name: positions.get(_key(name)) for name in sheet.rows["farm"].unique(maintain_order=True)}
+        found = {name: positions.get(name_key(name)) for name in sheet.rows["farm"].unique(maintain_order=True)}
         if unknown := next((name for name, index in found.items() if index is None), None):
             hint = choices(unknown, farms) if len(farms) <= 12 else ""
             sheet.refuse(pl.col("farm") == unknown, "farm", f"is not in the farms table. Add it there. {hint}")

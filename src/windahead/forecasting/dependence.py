@@ -32,7 +32,11 @@ class Dependence(Stored):
     def fit(
         cls, mean: Float[np.ndarray, "lead path farm"], chance: np.ndarray, rng: np.random.Generator
     ) -> "Dependence":
-        """From forecast means, and the probabilities that they gave to the outcomes."""
+        """From forecast means, and the range of probabilities that they gave to each outcome.
+
+        A path takes one place within all its ties, since farms that are at zero together are as low as one another.
+        """
+        chance = chance[0] + rng.random((chance.shape[2], 1), np.float32) * (chance[1] - chance[0])
         reported = (~np.isnan(chance)).mean((0, 2))
         paths, level = np.flatnonzero(reported >= 0.5 * np.median(reported)), mean.mean((0, 2))
         regimes = np.array_split(

@@ -86,7 +86,7 @@ class Forecaster(Stored):
             spread=spread,
             stuck=Stuck.fit(fleet, horizon, until) if kind.follows_meter else None,
             calibration=Calibration.fit(rehearsal, chance, task),
-            dependence=Dependence.fit(rehearsal.mean, chance.mean(0), task.rng("dependence")),
+            dependence=Dependence.fit(rehearsal.mean, chance, task.rng("dependence")),
         )
 
     def units(self, fleet: Fleet) -> Units:

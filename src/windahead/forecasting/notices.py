@@ -18,9 +18,8 @@ def about_training(fleet: Fleet, horizon: int) -> None:
     if not fleet.weather and horizon * fleet.step > USEFUL_WITHOUT_WEATHER:
         log.warning(
             f"Training {clock.spell(horizon * fleet.step)} ahead without weather. Beyond about 6 hours, past power "
-            "says little, so expect not much more than each farm's average. To get weather, download past runs for "
-            "the farms' coordinates (Open-Meteo's Single Runs API is free for non-commercial use) and save them in the "
-            "fleet as weather.csv, with the columns time, farm, issued_at and wind_speed_100m."
+            "says little, so expect not much more than each farm's average. To get weather from Open-Meteo, give the "
+            "farms a latitude and a longitude and run `windahead weather FLEET`; or import your own with --table weather."
         )
 
 

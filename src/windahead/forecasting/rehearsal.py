@@ -44,7 +44,7 @@ def rehearse(fit: Fit, task: Task) -> Rehearsal:
 
     def run(job: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, np.ndarray]:
         fold, known = jobs[job]
-        said, (outcome, folds) = fit.blind[fold].predict(known, leads), task.outcomes(known, leads)
+        said, (outcome, folds) = fit.blind[fold].predict(known, leads), task.continued(known, leads)
         chance = None if said.quantiles is None else probability(said.quantiles, outcome)
         advance(1)
         return said.mean.clip(0, 1), outcome, chance, folds == fold

@@ -11,6 +11,7 @@ from jaxtyping import Float, Int
 from pydantic import BaseModel, ConfigDict
 
 from windahead.fleet.fleet import Known
+from windahead.fleet.tables import name_key
 from windahead.modelling.task import Task
 from windahead.stored import Stored
 
@@ -65,5 +66,5 @@ class Model(Stored):
 
 def positions(names: Sequence[str], among: Sequence[str]) -> Int[np.ndarray, " farm"]:
     """Where each name stands in `among`, or -1. Tables by farm end with a row for farms that training never saw."""
-    index = {name.casefold(): position for position, name in enumerate(among)}
-    return np.array([index.get(name.casefold(), -1) for name in names], int)
+    index = {name_key(name): position for position, name in enumerate(among)}
+    return np.array([index.get(name_key(name), -1) for name in names], int)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float, Int
 
-from windahead import clock
+from windahead import clock, parallel
 from windahead.errors import InputError
 from windahead.fleet.fleet import Fleet, Known
 
@@ -30,9 +30,14 @@ class Task:
     until: int
     seed: int
     checkpoints: Path | None = None
+    spells: Float[np.ndarray, "time farm"] | None = (
+        None  # readings in likely outages and the like, which are not targets
+    )
 
     @classmethod
     def of(cls, fleet: Fleet, horizon: int, until: int, seed: int, checkpoints: Path | None = None) -> "Task":
+        from windahead.fleet.suspects import suspects  # SciPy is slow to import, and forecasting does not need it
+
         times, targets = fleet.targets(until)
         usable = int((~np.isnan(targets)).any(1).sum())
         if usable < (needed := max(FEWEST_STAMPS, 2 * horizon)):
@@ -40,7 +45,15 @@ class Task:
                 f"Only {usable} usable time steps had arrived by {clock.show(until, fleet.timezone)}, and {needed} are "
                 "needed. Add history, shorten the horizon, or give a later --until or --from."
             )
-        return cls(fleet.as_of(times), targets, horizon, until, seed, checkpoints)
+        spells = np.full_like(targets, np.nan)
+
+        def set_aside(part: slice) -> None:
+            found = suspects(fleet, times, np.arange(part.start, part.stop), targets[:, part], until)
+            suspect = np.any(list(found.values()), 0)
+            spells[:, part][suspect], targets[:, part][suspect] = targets[:, part][suspect], np.nan
+
+        parallel.each(set_aside, parallel.batches(len(fleet.names), 64))
+        return cls(fleet.as_of(times), targets, horizon, until, seed, checkpoints, spells)
 
     @property
     def times(self) -> Int[np.ndarray, " time"]:
@@ -86,7 +99,18 @@ class Task:
         self, known: Known, leads: Int[np.ndarray, "lead #origin"]
     ) -> tuple[Float[np.ndarray, "lead origin farm"], Int[np.ndarray, "lead origin"]]:
         """The targets at `leads` steps from each origin, NaN where there are none, and the fold of each."""
+        return self._at(self.targets, known, leads)
+
+    def _at(self, values: np.ndarray, known: Known, leads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         times = known.origins + leads * self.step
         index = np.searchsorted(self.times, times).clip(max=len(self.times) - 1)
         found = (self.times[index] == times)[..., None]
-        return np.where(found, self.targets[index[..., None], known.farms], np.nan), self.folds[index]
+        return np.where(found, values[index[..., None], known.farms], np.nan), self.folds[index]
+
+    def continued(self, known: Known, leads: Int[np.ndarray, "lead #origin"]) -> tuple[np.ndarray, np.ndarray]:
+        """Like `outcomes`, but from an origin within a spell its later readings count, so that models learn how it goes on."""
+        targets, folds = self.outcomes(known, leads)
+        if self.spells is None:
+            return targets, folds
+        within = ~np.isnan(self._at(self.spells, known, np.array([[-(self.delay // self.step)]]))[0])
+        return np.where(within & np.isnan(targets), self._at(self.spells, known, leads)[0], targets), folds

@@ -1,36 +1,20 @@
-"""report.html: one file that needs no network. Python reduces the results, and the page draws what is chosen."""
+"""A backtest's report. Python reduces the results, and the page draws what is chosen."""
 
-import base64
 import json
 from typing import Any
 
 import numpy as np
 import polars as pl
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from plotly.offline import get_plotlyjs
 
-from windahead import arrays, clock
+from windahead import clock
 from windahead.evaluation.backtest import REFERENCE, Backtest
 from windahead.evaluation.scores import ALL_FARMS, MEAN_OF_FARMS
 from windahead.report import details
+from windahead.report.html import packed, render
 
 _FAN_VALUES = 2_400_000  # over all models and units; it bounds the page's size
 _FAN_POINTS = 1500  # for one unit
 _MOST_LEADS = 96
-_GAP = 65535
-
-
-def render(template: str, **values: Any) -> str:
-    pages = Environment(loader=PackageLoader("windahead.report", "assets"), autoescape=True, undefined=StrictUndefined)
-    pages.filters["percent"] = lambda share, digits=2: "" if share is None else f"{100 * share:.{digits}f}"
-    return pages.get_template(template).render(plotly=get_plotlyjs(), **values)
-
-
-def packed(shares: np.ndarray) -> str:
-    """Shares of capacity as 16-bit ten-thousandths in base64, which is small and quick for a browser to read."""
-    return base64.b64encode(
-        arrays.fill((shares * 10_000).round().clip(0, _GAP - 1), _GAP).astype("<u2").tobytes()
-    ).decode()
 
 
 def backtest_page(result: Backtest) -> str:

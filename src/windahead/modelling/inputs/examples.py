@@ -45,7 +45,7 @@ class Inputs(Stored):
 
         def read(job: int) -> list[np.ndarray]:
             known, drawn, hidden = jobs[job][2:]
-            targets, folds = task.outcomes(known, drawn)
+            targets, folds = task.continued(known, drawn)
             return [*self.reader(known, drawn, hidden), targets.transpose(1, 2, 0), folds.T]
 
         pool = [np.empty((cohorts, origins, *array.shape[1:]), array.dtype) for array in read(0)]

@@ -7,23 +7,13 @@ from jaxtyping import Float, Int
 
 from windahead import arrays, physics
 from windahead.fleet.fleet import Known
-from windahead.fleet.schema import WIND
+from windahead.fleet.schema import nearest_hub
 from windahead.modelling.protocol import positions
 from windahead.modelling.task import Task
 from windahead.stored import Stored
 
 AIR = ("temperature_c", "pressure_hpa", "humidity_pct")
-HUB_HEIGHT_M = 100
 _ORIGINS = 1500
-
-
-def _nearest_hub(variables: list[str], quantity: str, suffix: str = "") -> str:
-    """Of the heights at which a quantity is given, the one nearest to a usual hub."""
-    found = [WIND.fullmatch(name.removesuffix(suffix)) for name in variables if name.endswith(suffix)]
-    heights = {
-        wind[0]: abs(int(wind[2] or HUB_HEIGHT_M) - HUB_HEIGHT_M) for wind in found if wind and wind[1] == quantity
-    }
-    return min(sorted(heights), key=heights.__getitem__, default="")
 
 
 class Source(Stored):
@@ -62,7 +52,7 @@ class WeatherScale(Stored):
                     means[name] = arrays.fill(np.append(by_farm, usual), usual).astype(np.float32)
                     deviations[name] = float(np.sqrt(arrays.mean((values - by_farm) ** 2, (0, 1)))) or 1.0
             if means:
-                speed, direction = _nearest_hub(list(means), "speed"), _nearest_hub(list(means), "direction", "_sin")
+                speed, direction = nearest_hub(list(means), "speed"), nearest_hub(list(means), "direction", "_sin")
                 sources.append(
                     Source(name=source, speed=speed, direction=direction, means=means, deviations=deviations)
                 )

@@ -12,6 +12,7 @@ import polars as pl
 from jaxtyping import Array, Float, Int
 from pydantic import Field
 
+from windahead.clock import DAY
 from windahead.fleet.fleet import Known
 from windahead.modelling import trainer
 from windahead.modelling.chance import Chance
@@ -26,6 +27,7 @@ from windahead.modelling.trees import Trees
 _LEADS = 6  # for each origin in training, so that a step's cost does not grow with the horizon
 _ROWS = 2304  # (origin, farm, lead) examples in a batch
 _RANK = 8  # how many summaries of its cohort a farm reads
+_USUAL_HISTORY = 270 * DAY  # a shorter history gets more weight decay and noise, and a longer one less
 _OUTPUTS = len(KNOTS) + 2
 
 
@@ -37,7 +39,7 @@ class FleetNetSettings(Settings):
     steps: int = Field(1400, ge=1, le=10**6, description="training steps for each network")
     width: int = Field(48, ge=2, le=1024, description="units in each layer")
     learning_rate: float = Field(4e-3, gt=0, le=0.1, description="at its peak")
-    weight_decay: float = Field(1.5, ge=0, le=10, description="as in AdamW")
+    weight_decay: float = Field(1.5, ge=0, le=10, description="as in AdamW, for nine months of history")
     blend: float = Field(0.3, ge=0, le=1, description="the weight of boosted trees in the mean")
     noise: float = Field(0.3, ge=0, le=10, description="added to the inputs in training")
 
@@ -167,8 +169,11 @@ class FleetNet(Model):
         pool = trainer.on_device(inputs.pool(task, rows, _LEADS))
         x = pool.features
         sizes = [settings.width, *inputs.cohorts.seats.shape, x.state.shape[-1], x.ahead.shape[-1], x.when.shape[-1]]
-        jobs = [(Network(rng, *sizes), (pool, fold, settings.noise)) for fold in range(settings.members)]
-        budget = trainer.Budget(steps, settings.learning_rate, settings.weight_decay)
+        scarcity = float(np.clip(_USUAL_HISTORY / (len(task.times) * task.step), 0.25, 3))
+        jobs = [
+            (Network(rng, *sizes), (pool, fold, settings.noise * scarcity**0.3)) for fold in range(settings.members)
+        ]
+        budget = trainer.Budget(steps, settings.learning_rate, settings.weight_decay * scarcity**0.8)
         trained = trainer.train(_loss, jobs, budget, task.seed, "fleetnet", task.checkpoints)
         members = [trainer.weights_of(net) for net in trained]
         blind = [cls(inputs=inputs, sizes=sizes, members=[member]) for member in members]

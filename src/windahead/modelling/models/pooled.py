@@ -41,8 +41,15 @@ class Pooled(Model):
         targets = []
         for group in known.groups:
             heard = group[~np.isnan(usual[group])] if not np.isnan(usual[group]).all() else group
-            targets.append(pool(task.targets[:, heard], fleet.capacity[heard], _TRUSTED_AT_LEAST))
-        fit = settings.kind.fit(replace(task, history=known, targets=np.stack(targets, 1)), settings.settings)
+            shown = (
+                task.targets[:, heard]
+                if task.spells is None
+                else arrays.fill(task.targets[:, heard], task.spells[:, heard])
+            )
+            targets.append(pool(shown, fleet.capacity[heard], _TRUSTED_AT_LEAST))
+        fit = settings.kind.fit(
+            replace(task, history=known, targets=np.stack(targets, 1), spells=None), settings.settings
+        )
         usual = arrays.fill(np.append(usual, np.float32("nan")), arrays.mean(usual, 0))
         model, *blind = (cls(inner=inner, clusters=settings.clusters, usual=usual) for inner in (fit.model, *fit.blind))
         return Fit(model, blind)

@@ -1,0 +1,17 @@
+"""Checking a fleet's data."""
+
+from windahead import files
+from windahead.evaluation.health import Health, examine
+from windahead.files import PathLike
+from windahead.fleet.load import FleetLike, load_fleet
+
+
+def check(fleet: FleetLike, *, out: PathLike | None = None) -> Health:
+    """Look for gaps, bad meters, wrong units and shifted weather. With `out`, write the findings as an HTML page."""
+    path, health = None if out is None else files.output_path(out), examine(load_fleet(fleet, strict=False))
+    if path:
+        from windahead.report.check import check_page
+
+        with files.staged(path) as draft:
+            draft.write_text(check_page(health), encoding="utf-8")
+    return health

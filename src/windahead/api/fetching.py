@@ -1,0 +1,178 @@
+"""Fetching weather runs for a fleet's farms."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import polars as pl
+
+from windahead import clock, files, parallel
+from windahead.errors import InputError, some
+from windahead.files import PathLike
+from windahead.fleet.load import load_fleet
+from windahead.fleet.schema import OPEN_METEO
+from windahead.fleet.stamps import Instant, instant
+from windahead.progress import bar, log
+from windahead.sources import open_meteo
+from windahead.sources.open_meteo import OpenMeteo
+
+URL_SETTING, KEY_SETTING = "WINDAHEAD_OPEN_METEO_URL", "WINDAHEAD_OPEN_METEO_KEY"
+PUBLISHED_AFTER = 6 * clock.HOUR  # global runs take four to six hours
+_SETTLED_AFTER = 2 * clock.DAY  # a run that is absent by then is not asked for again
+_CELLS = ("nearest", "land", "sea")
+
+
+@dataclass(frozen=True)
+class Fetched:
+    """Calls are counted as Open-Meteo does: one for each place in each run."""
+
+    calls_needed: int
+    calls_made: int
+    runs_absent: int
+
+
+class _Archive:
+    """One weather model's runs in a fleet: a file for each month, and a list of the runs that Open-Meteo lacks."""
+
+    def __init__(self, fleet: Path, model: str):
+        self.model, self.folder = model, fleet / "weather" / f"{OPEN_METEO}{model}"
+        listed = self.folder / "absent.json"
+        self.absent = (
+            {(issued, farm) for issued, farms in json.loads(listed.read_text("utf-8")).items() for farm in farms}
+            if listed.is_file()
+            else set()
+        )
+        self.held = {(int(issued), farm) for issued, farm in self.absent}
+        for file in self.folder.glob("*.parquet"):
+            self.held |= set(
+                pl.scan_parquet(file).select(pl.col("issued_at").dt.epoch("s"), "farm").unique().collect().rows()
+            )
+
+    def add(self, issued: int, rows: pl.DataFrame) -> None:
+        moments = {"time": pl.col("time"), "issued_at": pl.lit(issued), "received_at": pl.lit(issued + PUBLISHED_AFTER)}
+        stamps = {
+            name: (seconds.cast(pl.Int64) * 1000).cast(pl.Datetime("ms", "UTC")) for name, seconds in moments.items()
+        }
+        rows, path = (
+            rows.with_columns(**stamps, source=pl.lit(self.folder.name)),
+            self.folder / f"{clock.show(issued)[:7]}.parquet",
+        )
+        files.also_written(pl.concat([pl.read_parquet(path), rows]) if path.is_file() else rows, path)
+
+    def mark_absent(self, issued: int, farms: list[str]) -> None:
+        self.absent |= {(str(issued), farm) for farm in farms}
+        by_run: dict[str, list[str]] = {}
+        for run, farm in sorted(self.absent):
+            by_run.setdefault(run, []).append(farm)
+        with files.staged(self.folder / "absent.json") as draft:
+            files.write_json(by_run, draft)
+
+
+def weather(
+    fleet: PathLike,
+    model: str | Sequence[str] = "ecmwf_ifs",
+    *,
+    start: Instant | None = None,
+    every: clock.Duration = "12h",
+    ahead: clock.Duration = "72h",
+    cell: str = "nearest",
+    url: str | None = None,
+    key: str | None = None,
+    most_calls: int | None = None,
+    dry_run: bool = False,
+) -> Fetched:
+    """Fetch from Open-Meteo the runs that a fleet lacks, newest first: the latest, and those over its measurements.
+
+    `url` and `key` default to the environment's WINDAHEAD_OPEN_METEO_URL and WINDAHEAD_OPEN_METEO_KEY.
+    """
+    models = list(
+        dict.fromkeys(name.strip().lower() for name in (model.split(",") if isinstance(model, str) else model))
+    )
+    period, hours = clock.seconds(every, "--every"), clock.seconds(ahead, "--ahead") // clock.HOUR
+    if not all(re.fullmatch(r"\w+", name) and "seamless" not in name and name != "best_match" for name in models):
+        raise InputError(
+            f"--model: '{model}' does not name single weather models. Write it like ecmwf_ifs,icon_global."
+        )
+    if (
+        period not in (3 * clock.HOUR, 6 * clock.HOUR, 12 * clock.HOUR, clock.DAY)
+        or not 12 <= hours <= 336
+        or cell not in _CELLS
+    ):
+        raise InputError(
+            f"Give --every as 3h, 6h, 12h or 24h, --ahead from 12h to 14d, and --cell as one of {', '.join(_CELLS)}."
+        )
+    key = key or os.environ.get(KEY_SETTING)
+    url = url or os.environ.get(URL_SETTING) or (open_meteo.CUSTOMER_URL if key else open_meteo.FREE_URL)
+    folder, loaded = Path(fleet).expanduser(), load_fleet(fleet, weather=False)
+    located = loaded.farms.drop_nulls(["latitude", "longitude"])
+    if lacking := sorted(set(loaded.names) - set(located["farm"])):
+        if located.is_empty():
+            raise InputError(f"{folder}: no farm has a latitude and a longitude. Add those columns to the farms table.")
+        log.warning(f"No coordinates, so no weather of their own: {some(lacking)}.")
+    places = {
+        (north, east): farms
+        for north, east, farms in located.group_by("latitude", "longitude", maintain_order=True).agg("farm").rows()
+    }
+
+    stamps, latest = loaded.stamps(), (clock.now() - PUBLISHED_AFTER) // period * period
+    first = int(stamps[0]) - PUBLISHED_AFTER if start is None else instant(start, loaded.timezone, "--from")
+    wanted = [run for run in range(latest, first - period, -period) if run <= stamps[-1] or run >= latest - clock.DAY]
+    with files.locked(folder):
+        archives = [_Archive(folder, name) for name in models]
+        jobs = [
+            (archive, run, missing)
+            for run in wanted
+            for archive in archives
+            if run >= open_meteo.archive_starts(archive.model)
+            if (
+                missing := [
+                    place for place, farms in places.items() if any((run, farm) not in archive.held for farm in farms)
+                ]
+            )
+        ]
+        needed = sum(len(missing) for _, _, missing in jobs)
+        limit = most_calls or (open_meteo.FREE_CALLS_A_DAY if url == open_meteo.FREE_URL else needed)
+        _announce(models, first, len(jobs), needed, limit)
+        made = absent = 0
+        with httpx.Client(timeout=60) as http, bar("Fetching weather", min(needed, limit)) as advance:
+            client = OpenMeteo(http, url, key, cell, hours)
+            for archive, run, missing in [] if dry_run else jobs:
+                for part in (missing[batch] for batch in parallel.batches(len(missing), open_meteo.PLACES_AT_ONCE)):
+                    if made + len(part) > limit:
+                        return Fetched(needed, made, absent)
+                    absent += not _fetch(client, archive, run, {place: places[place] for place in part})
+                    made += len(part)
+                    advance(len(part))
+    return Fetched(needed, made, absent)
+
+
+def _announce(models: list[str], first: int, runs: int, needed: int, limit: int) -> None:
+    split = f" This command makes at most {limit:,}; repeat it to go on." if needed > limit else ""
+    log.info(f"{needed:,} calls are needed, for {runs:,} runs.{split}\n{open_meteo.TERMS}")
+    for model in models:
+        if first < (starts := open_meteo.archive_starts(model)):
+            log.warning(
+                f"Open-Meteo has runs of {model} only from {clock.show(starts)[:10]}, so earlier readings get none."
+            )
+
+
+def _fetch(client: OpenMeteo, archive: _Archive, run: int, places: dict[tuple[float, float], list[str]]) -> bool:
+    """Store one run for some places. False if it had nothing for any of them."""
+    rows = client.run(archive.model, run, list(places))
+    wanted = [
+        (number, farm)
+        for number, farms in enumerate(places.values())
+        for farm in farms
+        if (run, farm) not in archive.held
+    ]
+    farms = pl.DataFrame(wanted, {"place": pl.Int32, "farm": pl.String}, orient="row")
+    if rows.height:
+        archive.add(run, rows := rows.join(farms, on="place", maintain_order="left").drop("place"))
+    lacking = [farm for _, farm in wanted if not rows.height or farm not in rows["farm"]]
+    if lacking and run < clock.now() - _SETTLED_AFTER:
+        archive.mark_absent(run, lacking)
+    return bool(rows.height)

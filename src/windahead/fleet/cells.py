@@ -1,0 +1,143 @@
+"""Files and frames to grids of cells under their headings. Every table that users give is read here."""
+
+import csv
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from windahead.errors import InputError
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".parquet", ".xlsx", ".xlsm", ".xls")
+MAX_FILE_BYTES, MAX_ROWS = 8 * 2**30, 300_000_000
+HEADER_WITHIN = 100  # rows
+_SEPARATORS = ",;\t| "
+
+Rows = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Header:
+    """Which way of splitting the first lines is right, the headings, and the first line of data."""
+
+    split: int
+    headings: list[str]
+    data_from: int
+
+
+Locate = Callable[[Sequence[Rows], str], Header]  # from the first lines, split in each way, and the file's name
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Columns in the order of `headings`. `first_row` is the number by which the user knows the first row."""
+
+    name: str
+    headings: list[str]
+    columns: pl.DataFrame
+    first_row: int
+
+
+def read_cells(path: Path, locate: Locate, encoding: str, how_to_encode: str) -> list[Cells]:
+    """The table in a file; in a workbook, every sheet in which `locate` finds one."""
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is over {MAX_FILE_BYTES >> 30} GiB. Split it into several files.")
+    try:
+        if path.suffix.lower() == ".parquet":
+            table = pl.scan_parquet(path, glob=False)
+            _within_limit(table.select(pl.len()).collect().item(), path)
+            return [frame_cells(table, str(path))]
+        if path.suffix.lower() in (".xlsx", ".xlsm", ".xls"):
+            return _workbook(path, locate)
+        data = path.read_bytes()
+        return [
+            _delimited(data if encoding == "utf-8" and data.isascii() else data.decode(encoding).encode(), locate, path)
+        ]
+    except UnicodeError:
+        raise InputError(
+            f"{path} is not {encoding} text. Save it as UTF-8, or name its encoding: {how_to_encode}"
+        ) from None
+    except (pl.exceptions.PolarsError, csv.Error) as error:
+        raise InputError(f"{path} cannot be read: {str(error).splitlines()[0][:200]}. Export it again.") from None
+
+
+def _within_limit(rows: int, path: Path) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(
+            f"{path} has {rows:,} rows, and the limit is {MAX_ROWS:,}. Use a shorter span or a longer step."
+        )
+
+
+def frame_cells(frame: Any, name: str) -> Cells:
+    """A Polars or pandas frame."""
+    if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        if not hasattr(frame, "reset_index"):
+            raise InputError(f"{name} must be a pandas or Polars frame, not {type(frame).__name__}.")
+        frame = frame.reset_index(drop=not any(frame.index.names))
+        frame = pl.DataFrame([_from_pandas(column).alias(str(heading)) for heading, column in frame.items()])
+    columns = frame.lazy().collect()
+    return Cells(name, columns.columns, columns, first_row=1)
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    if getattr(column.dtype, "tz", None):
+        return pl.Series(column.dt.tz_convert(None).to_numpy("datetime64[us]")).dt.replace_time_zone("UTC")
+    if column.dtype.kind == "M":
+        return pl.Series(column.to_numpy("datetime64[us]"))
+    if column.dtype.kind in "fiub":
+        return pl.Series(column.to_numpy(float, na_value=float("nan")), nan_to_null=True)
+    return pl.Series(column.astype("string").fillna("").tolist(), dtype=pl.String)
+
+
+def _delimited(data: bytes, locate: Locate, path: Path) -> Cells:
+    data = data.removeprefix(b"\xef\xbb\xbf")
+    data = data if b"\n" in data[: 2**20] else data.replace(b"\r", b"\n")
+    lines = [line + b"\n" for line in data[: 2**22].split(b"\n", HEADER_WITHIN)[:HEADER_WITHIN]]
+    texts = [line.decode(errors="ignore").replace("\r", "") for line in lines]
+    splits = [
+        [next(csv.reader([text], delimiter=mark, skipinitialspace=mark != "\t")) for text in texts]
+        for mark in _SEPARATORS
+    ]
+    header = locate(splits, str(path))
+    mark, body = _SEPARATORS[header.split], memoryview(data)[sum(map(len, lines[: header.data_from])) :]
+    numbered = mark.join(map(str, range(len(header.headings) + 1)))  # a spare column catches rows with too many cells
+    text = b"".join([numbered.encode(), b"\n", body])
+    if b"#" in text:
+        text = re.sub(b"(?m)^# .*", b"", text)
+    if mark == " ":
+        text = re.sub(b"(?m)^ +| +(?= )", b"", text)
+    if b'"' in text and f'{mark} "'.encode() in text:
+        text = re.sub(re.escape(mark).encode() + b' +"', f'{mark}"'.encode(), text)
+    columns = pl.read_csv(text, separator=mark, infer_schema=False, truncate_ragged_lines=True)
+    _within_limit(columns.height, path)
+    if columns[:, -1].count() and (spare := columns[:, -1].str.strip_chars() != "").any():
+        raise InputError(
+            f"{path}, row {header.data_from + 1 + spare.arg_true()[0]}: more cells than the header has columns. "
+            f"Put quotes around any value that holds '{mark}'."
+        )
+    return Cells(str(path), header.headings, columns[:, :-1], header.data_from + 1)
+
+
+def _workbook(path: Path, locate: Locate) -> list[Cells]:
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(path)
+        tabs = {tab: book.load_sheet(tab, header_row=None, skip_rows=0, dtypes="string") for tab in book.sheet_names}
+    except fastexcel.FastExcelError as error:
+        raise InputError(f"{path} is not a workbook: {str(error).splitlines()[0]}. Export it again.") from None
+    found, complaints = [], []
+    for tab, loaded in tabs.items():
+        columns, name = loaded.to_polars(), f"{path}, sheet {tab}" if len(tabs) > 1 else str(path)
+        try:
+            header = locate([columns.head(HEADER_WITHIN).fill_null("").rows()], name)
+        except InputError as complaint:
+            complaints.append(complaint)
+            continue
+        found.append(Cells(name, header.headings, columns[header.data_from :], header.data_from + 1))
+    if not found:
+        raise complaints[0]
+    return found

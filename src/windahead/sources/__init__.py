@@ -1,0 +1,1 @@
+"""Foreign files and Open-Meteo into a fleet folder."""

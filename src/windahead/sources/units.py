@@ -1,0 +1,63 @@
+"""Units as headings and users write them, and their conversion to ours."""
+
+import re
+
+from windahead.errors import InputError, choices
+
+# For each kind of quantity, the factor and the offset from each unit to ours.
+UNITS: dict[str, dict[str, tuple[float, float]]] = {
+    "power": {
+        "MW": (1, 0),
+        "kW": (1e-3, 0),
+        "W": (1e-6, 0),
+        "GW": (1e3, 0),
+        "MWh": (1, 0),
+        "kWh": (1e-3, 0),
+        "Wh": (1e-6, 0),
+        "GWh": (1e3, 0),
+    },
+    "speed": {"m/s": (1, 0), "km/h": (1 / 3.6, 0), "knots": (1852 / 3600, 0), "mph": (0.44704, 0)},
+    "direction": {"degrees": (1, 0), "radians": (57.29577951308232, 0)},
+    "temperature": {"C": (1, 0), "K": (1, -273.15), "F": (5 / 9, -160 / 9)},
+    "pressure": {"hPa": (1, 0), "Pa": (0.01, 0), "kPa": (10, 0)},
+    "humidity": {"%": (1, 0), "fraction": (100, 0)},
+}
+_SPELLINGS = {unit.lower(): unit for table in UNITS.values() for unit in table} | {
+    **dict.fromkeys(["ms", "mps", "ms-1", "ms**-1", "ms^-1"], "m/s"),
+    **dict.fromkeys(["kmh", "kph", "kmh-1"], "km/h"),
+    **dict.fromkeys(["kn", "kt", "kts", "knot"], "knots"),
+    **dict.fromkeys(["°", "deg", "degree"], "degrees"),
+    **dict.fromkeys(["°c", "℃", "degc", "celsius"], "C"),
+    **dict.fromkeys(["°f", "degf"], "F"),
+    **dict.fromkeys(["mbar", "mb"], "hPa"),
+    **{"kelvin": "K", "pct": "%", "percent": "%", "rad": "radians"},
+}
+
+
+def named(text: str) -> str | None:
+    return _SPELLINGS.get(re.sub(r"[\s\[\]()]", "", text.lower()))
+
+
+def split_heading(heading: str) -> tuple[str, str | None]:
+    """A heading like `Power (kW)` or `power_kw` as its name and its unit."""
+    for found in (*re.finditer(r"[(\[]([^()\[\]]+)[)\]]", heading), re.search(r"[\s_,-]+(?:in )?([^\s_,]+)$", heading)):
+        if found and (unit := named(found[1])) and (len(unit) > 1 or found[0][0] in "([_" or unit == "%"):
+            return (heading[: found.start()] + heading[found.end() :]).strip(" _-,"), unit
+    return heading.strip(), None
+
+
+def kind_of(variable: str) -> str | None:
+    kinds = {"power": r".*_mw", "speed": r"(wind_speed|wind_[uv])(_\d+m)?", "direction": r"wind_direction(_\d+m)?"}
+    kinds |= {"temperature": "temperature_c", "pressure": "pressure_hpa", "humidity": "humidity_pct"}
+    return next((kind for kind, pattern in kinds.items() if re.fullmatch(pattern, variable)), None)
+
+
+def checked(unit: str, variable: str) -> str:
+    table = UNITS[kind_of(variable) or ""] if kind_of(variable) else {}
+    if (found := named(unit)) not in table or (is_energy(found) and variable != "power_mw"):
+        raise InputError(f"--unit: '{unit}' is not a unit of {variable}. {choices(unit, table)}")
+    return str(found)
+
+
+def is_energy(unit: str | None) -> bool:
+    return str(unit).endswith("Wh")
