@@ -96,7 +96,7 @@ def test_energy_and_variogram_scores_by_hand():
 
 
 def test_scenarios_agree_with_groups_quantiles_and_beat_independent_draws(simulated):
-    result = windahead.backtest(simulated, "6h", model="power-curve", scenarios=60, every="3h")
+    result = windahead.backtest(simulated, "6h", scenarios=60, every="3h", settings={"steps": 300, "members": 2})
     joint = {row["draws"]: row for row in result.judgements["joint"].to_dicts()}
     assert all(joint["scenarios"][name] < joint["independent"][name] for name in ("variogram_score", "total_pinball"))
     ramps = result.judgements["ramps"].filter(level="farm")
@@ -111,7 +111,9 @@ def test_scenarios_agree_with_groups_quantiles_and_beat_independent_draws(simula
 
 def test_a_rivals_file_is_scored_from_what_it_had_issued(tmp_path, caplog):
     mw = np.random.default_rng(0).uniform(0, 9, 200)
-    early = pl.DataFrame({"time": hours(*range(200)), "farm": "a", "power_mw": mw + 1, "issued_at": START})
+    early = pl.DataFrame(
+        {"time": hours(*range(200)), "farm": "a", "power_mw": mw + 1, "issued_at": START - timedelta(days=1)}
+    )
     pl.concat([early, early.with_columns(power_mw=mw, issued_at=pl.col("time"))]).write_csv(tmp_path / "vendor.csv")
     result = windahead.backtest(
         frames({"a": mw}), model="climatology", rivals=[tmp_path / "vendor.csv"], out=tmp_path / "out"

@@ -59,6 +59,9 @@ def contents(folder):
         ("# Exported 14.01.2026 09:00\n# by the control room\n# " + EXPORT, {}),
         ("Report;14.01.2026 09:00\n\n" + EXPORT + "Total;4000,5\n", {}),
         (EXPORT.replace(" (kW)", "\n;kW"), {}),
+        (EXPORT.replace(" (kW)", "\n-;kW"), {}),
+        (EXPORT.replace("(kW)", "\uff08kW\uff09"), {}),
+        ("Timestamp,Power (MW)\n46035,\n46035.0416667,1.5\n46035.0833333,2.5005\n", {}),
         (EXPORT.partition("\n")[2], {"unit": "kw"}),
         ("Date,Time,Energy [MWh]\n13/01/2026,1:00 AM,1.5\n13/01/2026,2:00 AM,2.5005\n", {}),
         ("Date,Hour ending,MW output\n2026-01-13,1,1.5\n2026-01-13,2,2.5005\n", {"unit": "MW", "stamps": None}),
@@ -253,7 +256,8 @@ NORTH_WEST = {
 
 def test_weather_in_components_kelvin_and_pascals_and_outages(bring, fleet):
     bring(EXPORT, **HILL)
-    text = "run,valid_time,u100 (knots),v100 (knots),t2m [K],sp [Pa]\n2026-01-12T00:00Z,2026-01-13T01:00Z,5.83153,-7.77538,283.15,100000\n"
+    text = "run,valid_time,u100 (knots),v100 (knots),t2m [K],sp [Pa]\n"
+    text += "2026-01-12T00:00Z,2026-01-13T01:00Z,5.83153,-7.77538,283.15,100000\n"
     with pytest.raises(InputError, match="--known-ahead DURATION"):
         bring(text.replace("run,", "note,").replace("2026-01-12T00:00Z", "x"), table="weather", farm="Hill")
     bring(text, table="weather", farm="Hill")

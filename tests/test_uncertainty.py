@@ -50,7 +50,7 @@ def test_the_probability_of_an_outcome_and_of_a_tie():
 def test_quantiles_between_and_beyond_the_knots():
     probabilities = np.array([0, 0.25, 0.5, 0.98])
     np.testing.assert_allclose(
-        quantiles.at(KNOTS, quantiles.position(probabilities)), [-0.02, 0.25, 0.5, 0.98], atol=1e-6
+        quantiles.at(KNOTS, quantiles.position(probabilities)), [0.01 - 0.29, 0.25, 0.5, 0.98], atol=1e-6
     )
 
 

@@ -24,6 +24,9 @@ from windahead.forecasting.schedule import Gate, Prices
 from windahead.modelling.registry import DEFAULT
 from windahead.simulation.fleet import is_simulated, simulate, write_fleet
 
+# Tables that only some backtests write. One left by an earlier backtest would pass for this one's.
+_OPTIONAL_TABLES = {"joint", "ramps", "costs", "inputs", "components", "attention", "branches", "claims", "rmse"}
+
 
 def backtest(
     fleet: FleetLike,
@@ -98,6 +101,7 @@ def backtest(
 def write_backtest(result: Backtest, folder: Path) -> None:
     from windahead.report.page import backtest_page
 
+    held_a_backtest = all((folder / name).is_file() for name in ("forecasts.parquet", "settings.json", "report.html"))
     with files.staged(folder) as draft:
         tables = {
             "scores": result.scores,
@@ -109,6 +113,8 @@ def write_backtest(result: Backtest, folder: Path) -> None:
         files.write_table(result.forecasts, draft / "forecasts.parquet")
         files.write_json(result.settings, draft / "settings.json")
         (draft / "report.html").write_text(backtest_page(result), encoding="utf-8")
+    for name in _OPTIONAL_TABLES - set(tables) if held_a_backtest else ():
+        (folder / f"{name}.csv").unlink(missing_ok=True)
 
 
 def demo(folder: PathLike = "windahead-demo", *, farms: int = 12, days: int = 120, seed: int = 0) -> Backtest:

@@ -28,7 +28,7 @@ from windahead.sources.reshape import Reading
 
 @dataclass(frozen=True)
 class Imported:
-    """How each file was read, the rows as the fleet holds them (times in seconds since 1970), and whether it changed."""
+    """How each file was read, the rows as stored (times in seconds since 1970), and whether the fleet changed."""
 
     table: str
     readings: list[Reading]
@@ -55,7 +55,10 @@ def import_files(paths: PathLike | Sequence[PathLike], into: PathLike, **options
                 if choices.table == "weather" and not (
                     "issued_at" in plan.single or choices.known_ahead or changes.config.weather_known_ahead
                 ):
-                    why = f"{grid.name} has no issue times. Give --column issued_at=COLUMN, or how far ahead it was known."
+                    why = (
+                        f"{grid.name} has no issue times. Give --column issued_at=COLUMN, or how far ahead "
+                        "it was known."
+                    )
                     questions.ask(
                         "--known-ahead DURATION",
                         why + " A record of what happened would make any backtest look wonderful.",
@@ -130,7 +133,8 @@ def _described_farms(
     capacity = {name_key(name): mw for name, mw in pairs(choices.capacity).items()}
     if len(names) > 1 and ("" in capacity or choices.latitude is not None):
         raise InputError(
-            f"There are {len(names)} farms here. Give --capacity NAME=MW for each, or import a table with --table farms."
+            f"There are {len(names)} farms here. Give --capacity NAME=MW for each, or import a table with "
+            "--table farms."
         )
     try:
         told = [capacity.get(name_key(name), capacity.get("")) for name in names]
@@ -147,7 +151,8 @@ def _described_farms(
         )
         questions.ask(
             option,
-            f"the installed capacity of {some(new) or 'the farm'}; or first import a table of farms with --table farms.",
+            f"the installed capacity of {some(new) or 'the farm'}; or first import a table of farms with "
+            "--table farms.",
         )
     schema = {"farm": pl.String} | dict.fromkeys(["capacity_mw", "latitude", "longitude"], pl.Float64)
     return pl.DataFrame(

@@ -1,7 +1,7 @@
 """The commands that get data into a fleet and look it over."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Exit, Option
 
@@ -63,7 +63,9 @@ def import_(
 
     Example: windahead import exports --into my-fleet --files turbines --farm Hill --capacity 12
     """
-    chosen = {name: list(value) if isinstance(value, tuple) else value for name, value in context.params.items()}
+    chosen: dict[str, Any] = {
+        name: list(value) if isinstance(value, tuple) else value for name, value in context.params.items()
+    }
     _show_import(windahead.import_files(**chosen), into)
 
 

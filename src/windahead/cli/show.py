@@ -68,7 +68,8 @@ def backtest(result: "Backtest", folder: Path) -> None:
     if result.method.gate:
         for row in result.judgements["costs"].filter(level="total").to_dicts():
             print(
-                f"{row['model']}: deviations cost {row['schedule_cost']:,.0f}, and {row['mean_cost']:,.0f} if the mean is scheduled."
+                f"{row['model']}: deviations cost {row['schedule_cost']:,.0f}, and {row['mean_cost']:,.0f} if the mean "
+                "is scheduled."
             )
     print(f"Report: {folder / 'report.html'}")
 
@@ -104,15 +105,17 @@ def forecast(forecasts: "pl.DataFrame", path: Path) -> None:
 def schedule(rows: "pl.DataFrame", path: Path) -> None:
     what = "Simulated schedule" if "simulated" in rows.columns else "Schedule"
     print(
-        f"{what} for {rows['start'][0]:%Y-%m-%d}: {rows['schedule_mwh'].sum():,.1f} MWh in {rows.height} rows, in {path}"
+        f"{what} for {rows['start'][0]:%Y-%m-%d}: {rows['schedule_mwh'].sum():,.1f} MWh in {rows.height} "
+        f"rows, in {path}"
     )
 
 
 def ramps(rows: "pl.DataFrame", path: Path) -> None:
     last = rows.filter(time=rows["time"].max())
     last = last.sort(last["level"] != "total", -last["rise_by"] - last["fall_by"]).head(10)
+    simulated = "Simulated fleet. " * ("simulated" in rows.columns)
     table(
-        f"{'Simulated fleet. ' * ('simulated' in rows.columns)}The chance in % of a ramp by {last['time'][0]:%Y-%m-%d %H:%M %Z}:",
+        f"{simulated}The chance in % of a ramp by {last['time'][0]:%Y-%m-%d %H:%M %Z}:",
         ["unit", "rise", "fall"],
         (
             [unit, percent(rise, 0), percent(fall, 0)]

@@ -98,7 +98,7 @@ class Method:
 
 @dataclass(frozen=True, repr=False)
 class Backtest:
-    """The tables `forecasts`, `scores`, `summary` and `clusters`, and more by name in `judgements` and `explanations`."""
+    """The tables `forecasts`, `scores`, `summary` and `clusters`, and more in `judgements` and `explanations`."""
 
     fleet: Fleet
     runs: list[Forecasts]  # the models that were asked for, then rivals, then persistence if it was not

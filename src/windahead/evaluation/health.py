@@ -24,7 +24,9 @@ REMEDIES = {
     "sentinels": _MASKED,
     "impossible values": _MASKED,
     "over capacity": "Training clips them to capacity. Check capacity_mw.",
-    "far below capacity": "Training learns the level, but scores are shares of the capacity. Check the unit and capacity_mw.",
+    "far below capacity": (
+        "Training learns the level, but scores are shares of the capacity. Check the unit and capacity_mw."
+    ),
     "speed unit": "Models scale speed by its mean, so they cope. Convert it to m/s all the same.",
     "swapped columns": "Training cannot tell. Swap the columns back.",
     "frozen meter": "Training takes them as gaps, and learns only how long such spells last.",
@@ -33,7 +35,9 @@ REMEDIES = {
     "likely outage": _SOFT,
     "curtailed or limited": _MASKED,
     "no weather": "It borrows the weather of the other farms.",
-    "shifted weather": "fleetnet reads six hours around each target, so it learns a small shift. Mend the time zone or stamps.",
+    "shifted weather": (
+        "fleetnet reads six hours around each target, so it learns a small shift. Mend the time zone or stamps."
+    ),
 }
 _SHIFTS = np.arange(-26, 27) * clock.HOUR // 2
 _POINTS, _POINTS_IN_ALL, _BINS = 1200, 150_000, 200
@@ -149,11 +153,7 @@ def _levels(fleet: Fleet, farm: str, power: np.ndarray, winds: dict[str, np.ndar
             remarks.append(
                 Remark("speed unit", farm, 1, f"The median {kind} speed is {usual:.0f}, as if in km/h or knots.")
             )
-    if (
-        (speed := winds.get("measured wind")) is not None
-        and np.mean(speed == 0) > 0.03
-        and not np.mean(power == 0) > 0.003
-    ):
+    if np.mean(winds.get("measured wind", np.ones(1)) == 0) > 0.03 and np.mean(power == 0) <= 0.003:
         remarks.append(
             Remark(
                 "swapped columns", farm, 1, "wind_speed is often zero and power_mw never is, as if each held the other."
@@ -182,6 +182,9 @@ def _shifts(fleet: Fleet) -> list[Remark]:
             continue
         best, unshifted = np.nanargmin(misses), misses[len(misses) // 2]
         if abs(shift := int(_SHIFTS[best])) >= clock.HOUR and misses[best] < 0.985 * unshifted:
-            detail = f"The stamps of '{source}' seem about {clock.spell(abs(shift))} too {'late' if shift > 0 else 'early'}: moved, its wind explains power better."
+            detail = (
+                f"The stamps of '{source}' seem about {clock.spell(abs(shift))} too "
+                f"{'late' if shift > 0 else 'early'}: moved, its wind explains power better."
+            )
             remarks.append(Remark("shifted weather", None, 1, detail))
     return remarks

@@ -50,7 +50,10 @@ class JointScores:
         rng, template = np.random.default_rng(model.seed), model.template(fleet, count)
         shuffled = rng.permuted(template(0), axis=-1)
         self.templates = {"scenarios": template, "independent": lambda regime: shuffled}
-        self.pairs, self.usual = _pairs(*shuffled.shape[:2], rng), _ramp_rates(fleet, self.units, ramp, model.until)
+        self.pairs, self.usual = (
+            _pairs(model.horizon, len(fleet.names), rng),
+            _ramp_rates(fleet, self.units, ramp, model.until),
+        )
         self.paths: list[tuple[int, str, str, float, float, float]] = []
         self.counts: dict[int, np.ndarray] = {}
 

@@ -25,7 +25,7 @@ def reliability(runs: list[Forecasts], actual: Actual) -> pl.DataFrame:
     for run in runs:
         for level, units in _levels(run).items():
             outcome = actual[..., units]
-            count = max(1, np.count_nonzero(~np.isnan(outcome)))
+            count = max(1, int((~np.isnan(outcome)).sum()))
             for percent, quantile in zip(run.levels, run.values[1:, ..., units], strict=True):
                 shares = (np.count_nonzero(side) / count for side in (outcome < quantile, outcome <= quantile))
                 rows += [(run.model, level, percent / 100, *shares)] * run.has_quantiles
@@ -70,14 +70,14 @@ def differences(runs: list[Forecasts], actual: Actual, best: str) -> pl.DataFram
 
 
 def grid_scores(runs: list[Forecasts], actual: Actual, fleet: Fleet, band: float) -> pl.DataFrame:
-    """Accuracy (1 - RMSE) overall, at 4 hours and over the fourth hour, and deviation beyond a band of what is available."""
+    """Accuracy (1 - RMSE) overall, at 4 hours and in the fourth hour, and deviation beyond a band."""
     first, units, parts = runs[0], runs[0].units, []
     shares = fleet.outages.available(first.origins[:, None], first.times, fleet.step, np.arange(len(fleet.names)))
     allowed, hours = band * units.summed(shares * fleet.capacity), first.offsets / clock.HOUR
     spans = {"accuracy": hours > 0, "accuracy_at_4h": hours == 4, "accuracy_4th_hour": (hours > 3) & (hours <= 4)}
     for run in runs:
         error = np.abs(actual - run.values[0])
-        squares, counts = np.nansum(error**2, 0, np.float64), (~np.isnan(error)).sum(0)
+        squares, counts = arrays.fill(error**2, 0).astype(np.float64).sum(0), (~np.isnan(error)).sum(0)
         columns = {
             name: 1 - np.sqrt(arrays.ratio(squares[leads].sum(0), counts[leads].sum(0))) / units.capacity
             for name, leads in spans.items()

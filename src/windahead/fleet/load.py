@@ -130,7 +130,7 @@ def _sources(table: Table) -> dict[str, Table]:
 
 
 def _weather_arrivals(table: Table, source: str, config: FleetConfig) -> np.ndarray:
-    """A row's own `received_at` if it has one; else by its issue time and the delay, or by how far ahead it was known."""
+    """A row's own `received_at`; else by its issue time and the delay, or by how far ahead it was known."""
     if "received_at" not in table.rows.columns:
         return _usual_arrivals(table, source, config)
     received = table.rows["received_at"].clone()

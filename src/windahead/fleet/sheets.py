@@ -131,7 +131,8 @@ def _is_decoration(lead: pl.Expr, heading: str) -> pl.Expr:
 def _tidy(cells: pl.Series, is_name: bool) -> pl.Series:
     def tidy(texts: pl.Series) -> pl.Series:
         texts = texts.str.strip_chars(" \t\r\n\u00a0\u200b\ufeff\x1a")
-        texts = texts.str.replace(r"^'([=+\-@])", "$1") if is_name else texts  # as our own CSV files guard formulas
+        if is_name:  # our own CSV files put an apostrophe before what could be a formula
+            texts = texts.str.replace(r"^'([=+\-@])", "$1").str.replace_all("\u00a0", " ").str.normalize("NFC")
         return texts.set(texts.str.to_lowercase().is_in(_GAPS[: 1 if is_name else None]).fill_null(False), None)
 
     if not is_name and _is_plain_numbers(cells.head(100)) and _is_plain_numbers(cells):

@@ -17,7 +17,8 @@ _STAMP = (
     r"^'?(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?<mark>[-/. 年]) ?(?<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?"
     r"[-/., 月]+(?<c>\d{1,4})[日.]?"
-    r"(?:(?:[t_, ]+| at )(?<hour>\d{1,2})(?:(?<fold>[ab])\b)?(?:[:.h](?<minute>\d\d))?(?:[:.](?<second>\d\d(?:[.,]\d+)?))?"
+    r"(?:(?:[t_, ]+| at )(?<hour>\d{1,2})(?:(?<fold>[ab])\b)?"
+    r"(?:[:.h](?<minute>\d\d))?(?:[:.](?<second>\d\d(?:[.,]\d+)?))?"
     r" ?(?:(?<half>[ap])\.?m\.?)?)?"
     r" ?(?<utc>z|utc|gmt)?(?:(?<sign>[-+])(?<hours>\d\d?):?(?<minutes>\d\d)?)?"
     r"(?: ?\(?[a-z]{1,3}t(?:/[a-z]{1,3}t)?\)?)?$"  # a name like CET is used too loosely to settle the zone
@@ -29,7 +30,9 @@ def _fields(cells: pl.Series) -> pl.DataFrame:
     """The parts of each spelling."""
     text = pl.col("text").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
     text = text.str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)[t _]?(\d\d):?(\d\d)", "$1-$2-$3 $4:$5")
-    text = text.str.replace(r"( \d\d:\d\d)(\d\d)", "$1:$2").str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", "$1-$2-$3")
+    text = text.str.replace(r"( \d\d:\d\d)(\d\d)", "$1:$2").str.replace(
+        r"^((?:19|20)\d\d)(\d\d)(\d\d)( |$)", "$1-$2-$3$4"
+    )
     return cells.alias("text").to_frame().with_columns(text.str.extract_groups(_STAMP).alias("parts")).unnest("parts")
 
 
@@ -44,15 +47,9 @@ def _day_first(sheet: Sheet, column: str, fields: pl.DataFrame) -> bool:
     first, second = (unsettled[field].cast(pl.Int64) for field in "ab")
     if (first > 12).any() or (unsettled["mark"] == ".").all():
         return True
-    if not (second > 12).any():
-        if len(doubtful := unsettled.filter(first != second)["text"]):
-            sheet.doubt(
-                pl.col(column).is_in(doubtful.implode()),
-                column,
-                "may have the day or the month first.",
-                "day_first",
-                "true",
-            )
+    if not (second > 12).any() and len(doubtful := unsettled.filter(first != second)["text"]):
+        why = "may have the day or the month first."
+        sheet.doubt(pl.col(column).is_in(doubtful.implode()), column, why, "day_first", "true")
     return False
 
 
@@ -137,7 +134,7 @@ def read_times(
 def _localised(
     sheet: Sheet, read: pl.DataFrame, local: pl.Series, zone: str, series: list[str] | None, before: int
 ) -> tuple[pl.Series, pl.Series]:
-    """Instants by the clock `before` seconds earlier, null where they cannot be told; and the rows that never existed."""
+    """Instants by the clock `before` seconds earlier, null where they cannot be told; and rows that never existed."""
     walls = read["wall"].drop_nulls().unique().sort()
     naive, index = pl.from_epoch(walls - before, "s"), walls.search_sorted(read["wall"].fill_null(walls[0]))
     early, late = (

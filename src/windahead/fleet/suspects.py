@@ -62,7 +62,7 @@ def suspects(
 
 
 def _shortfall(series: Float[np.ndarray, "farm time"], evidence: dict[str, np.ndarray]) -> np.ndarray:
-    """How far power falls short of the best evidence at each time, as a multiple of what is suspect by that evidence."""
+    """How far power falls short of the best evidence at each time, as a multiple of what is suspect by it."""
     sample = series[:, :: 1 + series.shape[1] // 3001]
     centred = arrays.fill(sample - arrays.mean(sample, 1, keepdims=True), 0)
     centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-6

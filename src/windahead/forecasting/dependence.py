@@ -14,7 +14,7 @@ from windahead.forecasting.rehearsal import lead_bands
 from windahead.stored import Stored
 
 _SAMPLES = 384
-_REGIMES, _PATHS_IN_A_REGIME = 5, 120
+_REGIMES, _PATHS_IN_A_REGIME = 3, 120
 _NORMAL = np.array([NormalDist().inv_cdf((rank + 0.5) / 256) for rank in range(256)], np.float32)
 
 

@@ -85,7 +85,7 @@ class Forecaster(Stored):
             model=fit.model,
             spread=spread,
             stuck=Stuck.fit(fleet, horizon, until) if kind.follows_meter else None,
-            calibration=Calibration.fit(rehearsal, chance, task),
+            calibration=Calibration.fit(rehearsal, chance, task, grows=fit.model.bias_correction > 0),
             dependence=Dependence.fit(rehearsal.mean, chance, task.rng("dependence")),
         )
 
@@ -102,7 +102,7 @@ class Forecaster(Stored):
         levels: Sequence[float],
         also: Callable[[Outlook], None] = lambda outlook: None,
     ) -> Forecasts:
-        """Means and quantiles for every unit. `also` is shown each batch of the farms' distributions, from any thread."""
+        """Means and quantiles for every unit. `also` is shown each batch of outlooks, from any thread."""
         units, probabilities, known = self.units(fleet), np.array(levels) / 100, fleet.as_of(origins)
         sums = self.dependence.sums(positions(fleet.names, self.farms), units.groups, probabilities)
         review = self.calibration.review(fleet, origins, self._raw)
@@ -149,9 +149,9 @@ class Forecaster(Stored):
         """The model's forecast, calibrated, then with stuck meters and limits, which it was not taught."""
         leads = np.arange(1, self.horizon + 1)[:, None]
         mean, knots = self._raw(known, leads)
-        knots, moved = self.calibration.apply(review, known, mean, knots)
+        mean, knots = self.calibration.apply(review, known, mean, knots, self.model.bias_correction)
         running = self._running(known)
-        possible = (mean + self.model.bias_correction * moved).clip(0, 1) * running
+        possible = mean * running
         mean = possible.copy()
         if self.stuck:
             self.stuck.mix(known, mean, knots)

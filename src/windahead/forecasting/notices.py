@@ -19,7 +19,8 @@ def about_training(fleet: Fleet, horizon: int) -> None:
         log.warning(
             f"Training {clock.spell(horizon * fleet.step)} ahead without weather. Beyond about 6 hours, past power "
             "says little, so expect not much more than each farm's average. To get weather from Open-Meteo, give the "
-            "farms a latitude and a longitude and run `windahead weather FLEET`; or import your own with --table weather."
+            "farms a latitude and a longitude and run `windahead weather FLEET`; or import your own with "
+            "--table weather."
         )
 
 
@@ -35,7 +36,8 @@ def about_reach(fleet: Fleet, origins: np.ndarray, horizon: int) -> None:
         ):
             name = "The weather" if len(fleet.weather) == 1 else f"The weather source '{source}'"
             log.warning(
-                f"{name} usually reaches {clock.spell(reach)} past an origin, short of the horizon of {clock.spell(offsets.max())}."
+                f"{name} usually reaches {clock.spell(reach)} past an origin, short of the horizon of "
+                f"{clock.spell(offsets.max())}."
             )
 
 

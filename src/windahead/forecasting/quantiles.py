@@ -45,8 +45,8 @@ def weights(probabilities: np.ndarray) -> Float[np.ndarray, "*any knot"]:
 
 
 def _with_ends(knots: Float[np.ndarray, "*any knot"]) -> np.ndarray:
-    """The knots with a lowest and a highest value, as far out again as the last interval is wide."""
-    return np.concatenate([2 * knots[..., :1] - knots[..., 1:2], knots, 2 * knots[..., -1:] - knots[..., -2:-1]], -1)
+    """The knots with a lowest and a highest value, as far out again as they are from q30 and q70."""
+    return np.concatenate([2 * knots[..., :1] - knots[..., 4:5], knots, 2 * knots[..., -1:] - knots[..., -5:-4]], -1)
 
 
 def position(probabilities: np.ndarray) -> np.ndarray:

@@ -108,7 +108,7 @@ class Task:
         return np.where(found, values[index[..., None], known.farms], np.nan), self.folds[index]
 
     def continued(self, known: Known, leads: Int[np.ndarray, "lead #origin"]) -> tuple[np.ndarray, np.ndarray]:
-        """Like `outcomes`, but from an origin within a spell its later readings count, so that models learn how it goes on."""
+        """Like `outcomes`, but from within a spell its later readings count, so that models learn how it goes on."""
         targets, folds = self.outcomes(known, leads)
         if self.spells is None:
             return targets, folds

@@ -94,7 +94,10 @@ class Questions:
 
 def plain_name(path: Path) -> str:
     """A file's name without dates and week numbers, which is the same for each export of one farm or turbine."""
-    dates = r"(?<!\d)(19|20)\d\d([-_. ]?(0[1-9]|1[0-2])([-_. ]?[0-3]\d)?)?(?!\d)|\d\d?[-_.]\d\d?[-_.]20\d\d|(?<![a-z])(week|kw|cw)[-_ ]?\d\d?| \(\d+\)$"
+    dates = (
+        r"(?<!\d)(19|20)\d\d([-_. ]?(0[1-9]|1[0-2])([-_. ]?[0-3]\d)?)?(?!\d)|\d\d?[-_.]\d\d?[-_.]20\d\d"
+        r"|(?<![a-z])(week|kw|cw)[-_ ]?\d\d?| \(\d+\)$"
+    )
     return re.sub(r"[-_. ]{2,}", "_", re.sub(dates, "", path.stem, flags=re.IGNORECASE)).strip("-_. ") or path.stem
 
 
@@ -118,7 +121,7 @@ class Memory:
         return [entry["choices"]["encoding"] for entry in self.entries if "encoding" in entry["choices"]]
 
     def recall(self, headings: list[str], path: Path, given: Choices) -> dict[str, Any]:
-        """What was chosen for such a file. Where that differed between farms, the file's name or `--farm` must tell which."""
+        """What was chosen for such a file. Where farms differed, the file's name or `--farm` must tell which it is."""
         told = given.model_dump(include={"table", "farm"}, exclude_unset=True)
         alike = [entry for entry in self.entries if entry["headings"] == _layout(headings)]
         alike = [

@@ -112,7 +112,8 @@ class Chooser:
             schema.knows(variable) or schema.predictors or variable.startswith(("wind_u", "wind_v"))
         ) or variable in ("", "time"):
             raise InputError(
-                f"--column: the {schema.name} table has no '{name}'. Write it like wind_speed=Speed, with one of {', '.join(schema.optional or schema.required)}."
+                f"--column: the {schema.name} table has no '{name}'. Write it like wind_speed=Speed, with one of "
+                f"{', '.join(schema.optional or schema.required)}."
             )
         return variable
 
@@ -206,7 +207,8 @@ class Chooser:
             elif schema.name != "measurements":
                 self._ask_column(f"--column {variable}=COLUMN", columns)
         if schema.name == "farms" and "farm" not in self.plan.single:
-            self.plan.single |= {"farm": k for k in self._free() if self.headings[k].lower() == "name"}
+            for index in [k for k in self._free() if self.headings[k].lower() == "name"][:1]:
+                self.plan.single["farm"] = index
 
     def _time(self) -> list[int]:
         """One column of stamps; a date and a time of day; or the first of a start and an end."""
@@ -295,8 +297,8 @@ class Chooser:
                 and not self._mostly(k, lambda cell: is_number(cell) or is_date(cell) or _CLOCK.fullmatch(cell))
             ]
             hint = (
-                f" Or give --farm-column or --turbine-column, if one of these names them: {some(map(self.label, texts))}."
-                * bool(texts)
+                " Or give --farm-column or --turbine-column, if one of these names them: "
+                f"{some(map(self.label, texts))}." * bool(texts)
             )
             self.questions.ask("--farm NAME", f"{self.cells.name} does not say which farm it is for.{hint}")
 

@@ -8,11 +8,12 @@ from windahead.fleet.cells import Header, Rows
 from windahead.sources import units
 
 _DATE = re.compile(
-    r"'?([a-z]{3,9},? )?(\d{1,4}[-/. 年] ?(\d{1,2}|[a-z]{3,9})[-/., 月]+\d{1,4}|[a-z]{3,9}\.? \d\d?,? \d{4})(?![.,]\d)[^;|\t]{0,60}"
+    r"'?([a-z]{3,9},? )?(\d{1,4}[-/. 年] ?(\d{1,2}|[a-z]{3,9})[-/., 月]+\d{1,4}|[a-z]{3,9}\.? \d\d?,? \d{4})"
+    r"(?![.,]\d)[^;|\t]{0,60}"
     r"|(19|20)\d\d[01]\d[0-3]\d([t _]?[\d:]{4,8}z?)?",
     re.IGNORECASE,
 )
-_COUNT = re.compile(r"[3-5]\d{4}[.,]\d+|[12]\d{9}(\d{3})?")  # a spreadsheet's days, or Unix time
+_COUNT = re.compile(r"[34]\d{4}([.,]\d+)?|[12]\d{9}(\d{3})?")  # a spreadsheet's days, or Unix time
 _NUMBER = re.compile(r"[-+\u2212]?[\d.,' \u00a0\u202f]*\d([eE][-+]?\d+)?")
 
 
@@ -52,8 +53,7 @@ def locate(splits: Sequence[Rows], name: str) -> Header:
         above = []
     if (
         len(above) == 2
-        and any(map(units.named, above[1]))
-        and all(units.named(cell) or len(cell) < 2 or "y" in cell.lower() for cell in above[1])
+        and sum(bool(units.named(cell)) for cell in above[1]) * 3 >= sum(len(cell) > 1 for cell in above[1]) > 0
     ):
         above[1] = [
             f"{heading} [{unit.strip('[]()')}]" if units.named(unit) else heading

@@ -40,7 +40,8 @@ def distinct(table: Table, zone: str) -> pl.DataFrame:
         first, second = clashes[0][0], clashes[0][-1]
         raise InputError(
             f"{table.place(second)} and {table.place(first)} have different values for '{rows['farm'][first]}' at "
-            f"{clock.show(rows[keys[0]][first], zone)} ({len(clashes):,} times in all). {_cause(rows, keys[0], clashes, zone)}"
+            f"{clock.show(rows[keys[0]][first], zone)} ({len(clashes):,} times in all). "
+            f"{_cause(rows, keys[0], clashes, zone)}"
         )
     return merged.agg(pl.col(values).drop_nulls().first())
 
@@ -55,10 +56,19 @@ def _all_differ(rows: pl.DataFrame, keys: list[str]) -> bool:
 def _cause(rows: pl.DataFrame, time: str, clashes: pl.Series, zone: str) -> str:
     hours = clock.datetimes(rows[time].unique().to_numpy(), zone).dt.hour()
     if hours.n_unique() >= 12 and hours.is_between(1, 13).all():
-        return "Every time lies from 1:00 to 12:59, so this is a 12-hour clock that has lost its AM and PM. Export it with them, or with a 24-hour clock."
+        return (
+            "Every time lies from 1:00 to 12:59, so this is a 12-hour clock that has lost its AM and PM. Export it "
+            "with them, or with a 24-hour clock."
+        )
     if rows[FILE][clashes[0][0]] != rows[FILE][clashes[0][-1]]:
-        return "If each file is a turbine or a farm, give --files turbines or --files farms. If one corrects the other, import it afterwards."
-    return "If the rows are of different turbines or farms, give --turbine-column, --farm-column or --where. Else remove one."
+        return (
+            "If each file is a turbine or a farm, give --files turbines or --files farms. If one corrects the other, "
+            "import it afterwards."
+        )
+    return (
+        "If the rows are of different turbines or farms, give --turbine-column, --farm-column or --where. "
+        "Else remove one."
+    )
 
 
 def upserted(old: pl.DataFrame | None, new: pl.DataFrame) -> pl.DataFrame:
@@ -157,7 +167,7 @@ class Changes:
         return rows
 
     def _beside_other_files(self, rows: pl.DataFrame, names: list[str], saved_at: int) -> pl.DataFrame:
-        """Follow the fleet's stamps. A reading that differs from one in the user's own files becomes a correction of it."""
+        """Follow the fleet's stamps. A reading that differs from one in the user's own files corrects it."""
         if self.config.stamps == "start":
             farm = per_distinct(rows["farm"], lambda texts: texts.rank("dense") - 1).to_numpy()
             rows = rows.with_columns(pl.col("time") - pl.Series(own_steps(rows["time"].to_numpy(), farm)[0][farm]))

@@ -52,7 +52,8 @@ def read_netcdf(path: Path, farms: pl.DataFrame) -> Cells:
         )
         if outside.any():
             raise InputError(
-                f"{path} does not cover {some(farms['farm'].filter(outside))}. Check the coordinates, or download a wider area."
+                f"{path} does not cover {some(farms['farm'].filter(outside))}. Check the coordinates, or download "
+                "a wider area."
             )
         fields = data[[name for name, field in data.data_vars.items() if {north, east} <= set(field.dims)]].squeeze()
         fields = fields.interp({axis: xr.DataArray(values, dims="farm") for axis, values in places.items()})
@@ -74,7 +75,9 @@ def read_netcdf(path: Path, farms: pl.DataFrame) -> Cells:
     columns["farm"] = pl.Series(frame["farm"].tolist())
     for name, field in fields.data_vars.items():
         label = (
-            name if any(map(str.isdigit, str(name))) else _STANDARD_NAMES.get(field.attrs.get("standard_name"), name)
+            name
+            if any(map(str.isdigit, str(name)))
+            else _STANDARD_NAMES.get(field.attrs.get("standard_name", ""), name)
         )
         columns[f"{label} [{field.attrs.get('units', '?')}]"] = pl.Series(frame[name].to_numpy(float), nan_to_null=True)
     return Cells(str(path), list(columns), pl.DataFrame(columns), first_row=1)

@@ -103,7 +103,8 @@ def _chosen(cells: Cells, plan: Plan) -> Sheet:
         sheet = sheet.filter(texts.str.to_lowercase() == value.lower())
         if sheet.rows.is_empty():
             raise InputError(
-                f"--where: {cells.name} has no '{value}' in column {texts.name}, but {some(texts.drop_nulls().unique(maintain_order=True))}."
+                f"--where: {cells.name} has no '{value}' in column {texts.name}, but "
+                f"{some(texts.drop_nulls().unique(maintain_order=True))}."
             )
     return sheet
 
@@ -185,7 +186,7 @@ def _stamps_by_heading(cells: Cells, plan: Plan) -> str | None:
 
 def _times(sheet: Sheet, config: FleetConfig, ends: bool, questions: Questions) -> Sheet:
     columns = sheet.rows.columns
-    series = [name for name in ("farm", "turbine", "source", "issued_at") if name in columns]
+    series: list[str] = [name for name in ("farm", "turbine", "source", "issued_at") if name in columns]
     for name in (name for name in ("time", "farm", "issued_at", "start", "announced_at") if name in columns):
         sheet.refuse(pl.col(name).is_null(), name, "where a value is needed. Fill it in, or remove the row.")
     while True:

@@ -12,13 +12,14 @@ _STOPPED_BELOW, _OTHERS_ABOVE = 0.005, 0.1  # of one turbine's rating
 
 
 def refuse_renamed(old: pl.DataFrame, new: pl.DataFrame) -> None:
-    """New names in place of known ones would each count as one more turbine, and the farm would be scaled up for both."""
+    """A new name in place of a known one would count as one more turbine, and the farm would be scaled up."""
     for (farm,), rows in new.drop_nulls(["turbine", "power_mw"]).partition_by("farm", as_dict=True).items():
         known = old.drop_nulls(["turbine", "power_mw"]).filter(farm=farm)
         names, before = (set(part["turbine"].unique()) for part in (rows, known))
         if before and not names & before and rows["time"].unique().is_in(known["time"].unique().implode()).mean() < 0.5:  # type: ignore[operator]
             raise InputError(
-                f"'{farm}' has the turbines {some(sorted(before))}, and this export has only others: {some(sorted(names))}. "
+                f"'{farm}' has the turbines {some(sorted(before))}, and this export has only others: "
+                f"{some(sorted(names))}. "
                 "Use the same names in files or headings as before, or import new turbines together with the old."
             )
 

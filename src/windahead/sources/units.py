@@ -1,6 +1,7 @@
 """Units as headings and users write them, and their conversion to ours."""
 
 import re
+import unicodedata
 
 from windahead.errors import InputError, choices
 
@@ -40,6 +41,7 @@ def named(text: str) -> str | None:
 
 def split_heading(heading: str) -> tuple[str, str | None]:
     """A heading like `Power (kW)` or `power_kw` as its name and its unit."""
+    heading = unicodedata.normalize("NFKC", heading)
     for found in (*re.finditer(r"[(\[]([^()\[\]]+)[)\]]", heading), re.search(r"[\s_,-]+(?:in )?([^\s_,]+)$", heading)):
         if found and (unit := named(found[1])) and (len(unit) > 1 or found[0][0] in "([_" or unit == "%"):
             return (heading[: found.start()] + heading[found.end() :]).strip(" _-,"), unit

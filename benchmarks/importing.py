@@ -1,0 +1,54 @@
+"""Time `import` of long CSV files beside a bare Polars read with dates parsed. usage: importing.py FOLDER ROWS ..."""
+
+import shutil
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from accuracy import measure
+
+import windahead
+from windahead import clock
+
+FARMS = 100
+OPTIONS = {"timezone": "Asia/Tokyo", "stamps": "start"}
+
+
+def best(work, before=lambda: None) -> float:
+    times = []
+    for _ in range(3):
+        before()
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def main(folder: Path, rows: int) -> None:
+    path, fleet, names = folder / "export.csv", folder / "fleet", pl.Series([f"farm-{n}" for n in range(FARMS)])
+    stamps = clock.datetimes(1_600_000_200 + 600 * (np.arange(rows) // FARMS)).dt.replace_time_zone(None)
+    power = np.random.default_rng(0).uniform(0, 50_000, rows).round(1)
+    export = pl.DataFrame({"Timestamp": stamps, "Site": names.gather(np.arange(rows) % FARMS), "Power (kW)": power})
+    export.write_csv(path, datetime_format="%Y-%m-%d %H:%M:%S")
+    del export, stamps, power
+
+    def empty_fleet() -> None:
+        shutil.rmtree(fleet, ignore_errors=True)
+        fleet.mkdir()
+        pl.DataFrame({"farm": names, "capacity_mw": 50}).write_csv(fleet / "farms.csv")
+
+    empty_fleet()
+    command, gib = measure(["import", str(path), "--into", str(fleet), *(f"--{k}={v}" for k, v in OPTIONS.items())])
+    bare = best(lambda: pl.read_csv(path, try_parse_dates=True))
+    ours = best(lambda: windahead.import_files(path, fleet, **OPTIONS), empty_fleet)
+    print(
+        f"{rows:,} rows: Polars {bare:.2f} s, import {ours:.2f} s, ratio {ours / bare:.1f}; command {command:.1f} s, "
+        f"{gib:.2f} GiB"
+    )
+
+
+if __name__ == "__main__":
+    for count in sys.argv[2:]:
+        main(Path(sys.argv[1]), int(count))
