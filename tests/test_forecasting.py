@@ -135,6 +135,8 @@ def test_the_forecast_follows_a_farm_that_is_being_built():
     late = result.forecasts.filter(pl.col("origin") > END - timedelta(days=25), unit="sim-1")
     actual = fleet["measurements"].filter(pl.col("time") > END - timedelta(days=25), farm="sim-1")["power_mw"].mean()
     assert late["mean_mw"].mean() == pytest.approx(actual, rel=0.2)
+    live = windahead.forecast(result.models[0], fleet, at=late["origin"][0])
+    assert_same(result.forecasts.filter(origin=late["origin"][0]), live, fleet["farms"])
 
 
 def test_a_stale_feed_and_a_new_farm_widen_that_farms_intervals(net, simulated):

@@ -12,10 +12,11 @@ from windahead import clock, parallel
 from windahead.clustering.clusters import Clusters
 from windahead.fleet.fleet import Fleet, Known
 from windahead.forecasting import quantiles, scenarios
-from windahead.forecasting.calibration import Calibration, Review
+from windahead.forecasting.calibration import Calibration
 from windahead.forecasting.dependence import Dependence
 from windahead.forecasting.outlook import Outlook
 from windahead.forecasting.rehearsal import ROWS_AT_ONCE, rehearse
+from windahead.forecasting.review import Review
 from windahead.forecasting.spread import Spread
 from windahead.forecasting.stuck import Stuck
 from windahead.forecasting.table import Forecasts
@@ -157,7 +158,7 @@ class Forecaster(Stored):
             self.stuck.mix(known, mean, knots)
         limit = np.minimum(known.available(leads * self.step), known.lasting_limit()) * running
         mean, knots = quantiles.capped(mean, knots, limit)
-        return Outlook(known, mean, possible, limit, self.dependence.regimes(possible), knots)
+        return Outlook(known, mean, np.maximum(possible, mean), limit, self.dependence.regimes(possible), knots)
 
     def _running(self, known: Known) -> Float[np.ndarray, "origin farm"]:
         """0 for a farm that produced nothing in training, nor in the last month; else 1."""
