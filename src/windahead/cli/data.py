@@ -146,7 +146,7 @@ def check(
     """
     out = out or Path("windahead-check.html")
     health = windahead.check(fleet, out=out)
-    print(f"{'Simulated fleet. ' * health.fleet.simulated}{health.findings.height or 'No'} findings.")
+    print(f"{'Simulated fleet. ' * health.fleet.simulated}Findings: {health.findings.height}.")
     for (kind, remedy), rows in health.findings.partition_by("finding", "training", as_dict=True).items():
         print(f"\n{kind.capitalize()}. {remedy}")
         for farm, detail in (

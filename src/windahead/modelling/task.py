@@ -42,7 +42,8 @@ class Task:
         usable = int((~np.isnan(targets)).any(1).sum())
         if usable < (needed := max(FEWEST_STAMPS, 2 * horizon)):
             raise InputError(
-                f"Only {usable} usable time steps had arrived by {clock.show(until, fleet.timezone)}, and {needed} are "
+                f"Only {usable} usable time steps (not missing, frozen or curtailed) had arrived by "
+                f"{clock.show(until, fleet.timezone)}, and {needed} are "
                 "needed. Add history, shorten the horizon, or give a later --until or --from."
             )
         spells = np.full_like(targets, np.nan)
