@@ -99,7 +99,7 @@ def test_scenarios_agree_with_groups_quantiles_and_beat_independent_draws(simula
     result = windahead.backtest(simulated, "6h", scenarios=60, every="3h", settings={"steps": 300, "members": 2})
     joint = {row["draws"]: row for row in result.judgements["joint"].to_dicts()}
     assert all(joint["scenarios"][name] < joint["independent"][name] for name in ("variogram_score", "total_pinball"))
-    ramps = result.judgements["ramps"].filter(level="farm")
+    ramps = result.judgements["ramp_scores"].filter(level="farm")
     assert (ramps["brier"] < ramps["climatology_brier"]).all()
     model, at = result.models[0], "2026-02-25"
     drawn = windahead.scenarios(model, simulated, 1000, at=at).group_by("origin", "time", "unit")

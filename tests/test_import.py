@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 import xarray as xr
 import xlsxwriter
-from helpers import frames
+from helpers import T0, frames, hours
 
 import windahead
 from windahead import InputError, clock
@@ -62,6 +62,9 @@ def contents(folder):
         (EXPORT.replace(" (kW)", "\n-;kW"), {}),
         (EXPORT.replace("(kW)", "\uff08kW\uff09"), {}),
         ("Timestamp,Power (MW)\n46035,\n46035.0416667,1.5\n46035.0833333,2.5005\n", {}),
+        ("Year,Month,Day,Hour,Power (MW)\n2026,1,13,1,1.5\n2026,1,13,2,2.5005\n", {}),
+        ("Date,Time,Power (MW)\n13/01/2026,01:00,1.5\n,02:00,2.5005\n", {}),
+        (",A,B\nTime,P (MW),P (MW)\n2026-01-13 01:00,1,0.5\n2026-01-13 02:00,2,0.5005\n", {"columns": "turbines"}),
         (EXPORT.partition("\n")[2], {"unit": "kw"}),
         ("Date,Time,Energy [MWh]\n13/01/2026,1:00 AM,1.5\n13/01/2026,2:00 AM,2.5005\n", {}),
         ("Date,Hour ending,MW output\n2026-01-13,1,1.5\n2026-01-13,2,2.5005\n", {"unit": "MW", "stamps": None}),
@@ -122,6 +125,35 @@ def test_one_message_asks_for_everything_and_nothing_is_written(bring, fleet):
     ):
         assert option in command
     assert not fleet.exists()
+
+
+def test_farm_renames_a_files_only_farm_and_picks_one_of_several(bring, fleet):
+    text = "Site,Time,Power (MW)\nH1,2026-01-13 01:00,1.5\nH1,2026-01-13 02:00,2.5005\n"
+    bring(text, **HILL)
+    bring(text.replace("H1", "hill") + "Dale,2026-01-13 01:00,9\n")
+    assert held(fleet) == READ
+    with pytest.raises(InputError, match="--where Site=VALUE"):
+        bring(text + "Dale,2026-01-13 01:00,9\n")
+
+
+@pytest.mark.parametrize("stamps", ["start", "end"])
+def test_a_step_that_changes_part_way_keeps_the_power_and_the_energy(bring, fleet, stamps):
+    edges = np.r_[np.arange(0, 48, 1), np.arange(48, 60.1, 0.25)]
+    times = hours(*(edges[:-1] if stamps == "start" else edges[1:]))
+    bring(
+        pl.DataFrame({"Time": times, "Energy (MWh)": (4 + np.arange(96) % 2) * np.diff(edges)}).write_csv(),
+        **HILL | {"stamps": stamps},
+    )
+    loaded = windahead.load_fleet(fleet)
+    assert loaded.actual_mw(T0 + 900 * np.arange(1, 241)).ravel().tolist() == ([4] * 4 + [5] * 4) * 24 + [4, 5] * 24
+
+
+def test_dots_that_may_set_off_thousands_are_asked_about(bring, fleet):
+    text = "Time;P (kW)\n13.01.2026 01:00;987\n13.01.2026 02:00;1.234\n"
+    with pytest.raises(InputError, match="--decimal"):
+        bring(text, **HILL)
+    bring(text, **HILL, decimal=",")
+    assert list(held(fleet).values()) == [0.987, 1.234]
 
 
 def test_a_theoretical_power_is_never_taken_for_the_measured_one(bring):

@@ -25,7 +25,7 @@ from windahead.modelling.registry import DEFAULT
 from windahead.simulation.fleet import is_simulated, simulate, write_fleet
 
 # Tables that only some backtests write. One left by an earlier backtest would pass for this one's.
-_OPTIONAL_TABLES = {"joint", "ramps", "costs", "inputs", "components", "attention", "branches", "claims", "rmse"}
+_OPTIONAL_TABLES = {"joint", "ramp_scores", "costs", "inputs", "components", "attention", "branches", "claims", "rmse"}
 
 
 def backtest(

@@ -108,7 +108,7 @@ def _ramp_rates(fleet: Fleet, units: Units, ramp: Ramp, until: int) -> Float[np.
 
 
 def joint_tables(gathered: list[JointScores]) -> dict[str, pl.DataFrame]:
-    """`joint` has a row for each model and kind of draws, and `ramps` one for each model, level and direction."""
+    """`joint` has a row for each model and kind of draws, and `ramp_scores` one by model, level and direction."""
     names = ["origin", "model", "draws", "energy_score", "variogram_score", "total_pinball"]
     paths = pl.DataFrame([row for scores in gathered for row in sorted(scores.paths)], names, orient="row").fill_nan(
         None
@@ -124,4 +124,4 @@ def joint_tables(gathered: list[JointScores]) -> dict[str, pl.DataFrame]:
     names = ["model", "level", "direction", "n", "brier", "climatology_brier", "hits", "misses", "false_alarms"]
     ramps = pl.DataFrame(rows, names, orient="row").group_by(names[:3], maintain_order=True).sum()
     ramps = ramps.with_columns(pl.col(names[4:6]) / pl.col("n"), pl.col("n", *names[6:]).cast(pl.Int64)).fill_nan(None)
-    return {"joint": paths.drop("origin").group_by("model", "draws", maintain_order=True).mean(), "ramps": ramps}
+    return {"joint": paths.drop("origin").group_by("model", "draws", maintain_order=True).mean(), "ramp_scores": ramps}

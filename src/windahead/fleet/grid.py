@@ -15,6 +15,7 @@ from windahead.fleet.sheets import ROW
 from windahead.fleet.tables import FARM, FILE, Table
 
 LONGEST_GAP = 5 * 366 * clock.DAY
+_STRETCH = 24  # equal gaps in a row, which show a step and not a run of lost readings
 MAX_CELLS = 500_000_000  # stamps times farms
 
 
@@ -41,19 +42,34 @@ def on_the_minute(times: np.ndarray) -> np.ndarray:
     return (times + 30) // 60 * 60
 
 
-def own_steps(times: np.ndarray, farm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each farm's usual distance between readings, or 0; and whether it has many readings, none closer than that."""
-    sample: Any = slice(None) if len(times) < 2_000_000 else np.r_[:500_000, len(times) - 500_000 : len(times)]
-    if len(times) >= 2_000_000 and (np.bincount(farm[sample], minlength=int(farm.max()) + 1) < 50).any():
-        sample = slice(None)
+def intervals(times: np.ndarray, farm: np.ndarray, stamps: str) -> np.ndarray:
+    """The length of each reading's interval, or 0 if it cannot be told: its farm's step, which may change over time."""
+    distinct = pl.Series(times).unique().sort()
+    gaps = distinct.diff().shift(-1 if stamps == "start" else 0)
+    stretches = gaps.rle().struct.unnest()
+    steady = stretches.select(pl.when(pl.col("len") >= _STRETCH).then("value").repeat_by("len").explode())[:, 0]
+    steps, sure = _own_steps(times, farm)
+    if steady.drop_nulls().n_unique() > 1:
+        at_the_time = steady.forward_fill().backward_fill().to_numpy()[np.searchsorted(distinct, times)]
+        return np.maximum(at_the_time, (steps * sure)[farm])
+    return (
+        np.where(sure, steps, _commonest(steps[sure if sure.any() else steps > 0]))[farm]
+        if steps.any()
+        else steps[farm]
+    )
+
+
+def _own_steps(times: np.ndarray, farm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each farm's usual distance between readings, and whether that is sure: it has many, and none closer."""
+    sample: Any = slice(None)
+    if len(times) > 2_000_000 and (np.bincount(farm[:1_000_000], minlength=int(farm.max()) + 1) >= 50).all():
+        sample = slice(1_000_000)
     gap = pl.col("time").unique().sort().diff().drop_nulls()
     usual, rows = gap.mode().min(), pl.DataFrame({FARM: farm[sample], "time": times[sample]})
     found = rows.group_by(FARM).agg(step=usual, steady=(gap.len() > 20) & (gap.min() == usual)).drop_nulls()
     steps, steady = np.zeros(int(farm.max()) + 1, int), np.zeros(int(farm.max()) + 1, bool)
     steps[found[FARM]], steady[found[FARM]] = found["step"], found["steady"]
-    return np.where(
-        steady | ~steps.any(), steps, _commonest(steps[steady if steady.any() else steps > 0]) if steps.any() else 0
-    ), steady
+    return steps, steady
 
 
 def refuse_stray_years(table: Table, times: np.ndarray, zone: str) -> None:
@@ -74,7 +90,7 @@ def _refusal(table: Table, index: int, zone: str, why: str) -> InputError:
 
 
 def on_one_grid(table: Table, farms: list[str], config: FleetConfig) -> tuple[Grid, Table, list[Remark]]:
-    """The measurements with `time` as the end of an interval of the commonest step, and with `received_at` if needed.
+    """The measurements on the step that most farms now have, with `time` as the end of each interval.
 
     A stamp within half a minute of the grid is moved there.
     """
@@ -87,8 +103,14 @@ def on_one_grid(table: Table, farms: list[str], config: FleetConfig) -> tuple[Gr
     if len(distinct) < 2:
         raise InputError(f"{table.files[0]} has readings at fewer than two times. Add the farms' history.")
     refuse_stray_years(table, times, zone)
-    steps = own_steps(times, farm)[0]
-    step = _commonest(steps[np.bincount(farm) > 0]) or _commonest(np.diff(distinct))
+    own = intervals(times, farm, config.stamps)
+    own = own if own.all() else np.full_like(own, _commonest(np.diff(distinct)))
+    latest = (
+        pl.DataFrame({FARM: farm, "time": times, "own": own})
+        .group_by(FARM)
+        .agg(pl.col("own").get(pl.col("time").arg_max()))
+    )
+    step = _commonest(latest["own"].to_numpy())
     if step > clock.DAY:
         raise _refusal(
             table, 0, zone, f"is one of readings {clock.spell(step)} apart. The step can be from a minute to a day."
@@ -98,7 +120,6 @@ def on_one_grid(table: Table, farms: list[str], config: FleetConfig) -> tuple[Gr
             f"{table.files[0]}: this span, step and number of farms make {cells:,} readings, and the limit is "
             f"{MAX_CELLS:,}. Use a shorter history or a longer step."
         )
-    own = np.where(steps > 0, steps, step)[farm]
     times = times + own * (config.stamps == "start")
     usual = own == step
     grid = Grid(step, _commonest(times[usual][:: 1 + len(times) // 99_991] % step))
@@ -108,9 +129,18 @@ def on_one_grid(table: Table, farms: list[str], config: FleetConfig) -> tuple[Gr
     rows, remarks = table.rows.with_columns(time=times), []
     if not usual.all():
         parts = [rows.filter(usual)]
-        for index in np.unique(farm[~usual]):
-            parts.append(_regridded(rows.filter(farm == index), table.variables, int(steps[index]), grid, config))
-            remarks.append(Remark("other step", farms[index], 1, f"It reports every {clock.spell(int(steps[index]))}."))
+        for (index, length), part in (
+            rows.with_columns(pl.Series("#own", own)).filter(~usual).partition_by(FARM, "#own", as_dict=True).items()
+        ):
+            parts.append(_regridded(part, table.variables, length, grid, config))
+            remarks.append(
+                Remark(
+                    "other step",
+                    farms[index],
+                    part.height,
+                    f"{part.height:,} readings are {clock.spell(length)} apart.",
+                )
+            )
         rows = pl.concat(parts, how="diagonal_relaxed")
     return grid, Table(table.files, rows), remarks
 

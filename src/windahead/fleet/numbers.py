@@ -39,7 +39,24 @@ def _decimal_mark(sheet: Sheet, columns: list[str]) -> str:
                 "decimal",
                 '","',
             )
+    for column in columns:
+        if (start := sheet.rows[column].head(2000)).str.contains(f"^{_grouped('.')}$").any() and _dots_may_group(start):
+            sheet.doubt(
+                pl.col(column).str.contains(".", literal=True), column, "can be read in two ways.", "decimal", '","'
+            )
     return "."
+
+
+def _dots_may_group(cells: pl.Series) -> bool:
+    """Whether a column is like 987, 1.234: every dot could set off thousands, and whole numbers lie above the rest."""
+    dotted = cells.str.contains(".", literal=True)
+    whole, rest = (
+        cells.filter(side).cast(pl.Float64, strict=False).fill_null(0).to_numpy() for side in (~dotted, dotted)
+    )
+    return (
+        cells.filter(dotted).str.contains(f"^{_grouped('.')}$").all()
+        and max(100, 2 * rest.max()) < whole.max(initial=0) < 999
+    )
 
 
 def read_numbers(sheet: Sheet, columns: list[str], predictors: list[str], decimal: str | None) -> Sheet:

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
 import polars as pl
 
@@ -211,8 +212,11 @@ class Chooser:
                 self.plan.single["farm"] = index
 
     def _time(self) -> list[int]:
-        """One column of stamps; a date and a time of day; or the first of a start and an end."""
+        """One column of stamps; a date and a time; the first of a start and an end; or year, month and so on."""
         free = self._free()
+        fields = {self.headings[k].lower(): k for k in free}
+        if {"year", "month", "day"} <= set(fields):
+            return [fields[name] for name in takewhile(fields.__contains__, ("year", "month", "day", "hour", "minute"))]
         clocks = [k for k in free if self._mostly(k, _CLOCK.fullmatch)]
         dated = [k for k in free if k not in clocks and self._mostly(k, is_date)]
         stamps = [
@@ -281,6 +285,16 @@ class Chooser:
     def _entities(self) -> None:
         """Whose each value is: told by a column, the headings, the file's name, or the user."""
         plan, choices = self.plan, self.choices
+        if choices.farm and "farm" in plan.single:
+            names = sorted(set(self.samples[index := plan.single.pop("farm")]))
+            if len(set(map(name_key, names))) > 1:
+                if name_key(choices.farm) not in map(name_key, names):
+                    option = f"--where {shlex.quote(f'{self.label(index)}=VALUE')}"
+                    self.questions.ask(
+                        option, f"{self.cells.name} has several farms, and --farm is none of them: {some(names)}."
+                    )
+                else:
+                    plan.filters[index] = choices.farm
         wide = [] if plan.by_day else next((columns for columns in plan.values.values() if len(columns) > 1), [])
         headed = plan.values.get("power_mw", wide)
         all_farms = headed and all(name_key(units.split_heading(self.headings[k])[0]) in self.farms for k in headed)

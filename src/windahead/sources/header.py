@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from windahead.errors import InputError
-from windahead.fleet.cells import Header, Rows
+from windahead.fleet.cells import HEADER_WITHIN, Header, Rows
 from windahead.sources import units
 
 _DATE = re.compile(
@@ -44,7 +45,13 @@ def locate(splits: Sequence[Rows], name: str) -> Header:
             break
     split, lines = -best[1], best[2]
     if not lines:
-        raise InputError(f"{name} has no rows with a date in its first {len(splits[0])} lines. Check the file.")
+        for split, rows in enumerate(splits):
+            for line, row in enumerate(rows):
+                if {"year", "month", "day"} <= {cell.strip().lower() for cell in row}:
+                    return Header(split, [cell.strip() for cell in row], line + 1)
+        raise InputError(
+            f"{name} has no row with a date in its first {HEADER_WITHIN} lines. Check that it is the export."
+        )
     rows = splits[split]
     width = max(_width(rows[line]) for line in lines[len(lines) // 2 :])
     first = next(line for line in reversed(lines) if not _follows(rows, lines, line, width))
@@ -59,6 +66,8 @@ def locate(splits: Sequence[Rows], name: str) -> Header:
             f"{heading} [{unit.strip('[]()')}]" if units.named(unit) else heading
             for heading, unit in zip(above[0], [*above[1], *[""] * width], strict=False)
         ]
+    elif len(above) == 2 and len(set(filter(None, above[1]))) < sum(map(bool, above[1])):  # two rows of headings
+        above[1] = [f"{upper} {lower}" for upper, lower in zip_longest(*above, fillvalue="")]
     headings = [cell.strip() for cell in above[-1]] if above else []
     headings += [""] * (max(len(rows[line]) for line in lines[len(lines) // 2 :]) - len(headings)) * (not above)
     headings[0] = headings[0].lstrip("# ")

@@ -9,7 +9,7 @@ import polars as pl
 from windahead import clock, files
 from windahead.errors import InputError, some
 from windahead.fleet.config import FleetConfig
-from windahead.fleet.grid import on_the_minute, own_steps, refuse_stray_years
+from windahead.fleet.grid import intervals, on_the_minute, refuse_stray_years
 from windahead.fleet.load import table_files
 from windahead.fleet.quality import screen
 from windahead.fleet.schema import FARMS, MEASUREMENTS, TIMES, Schema
@@ -170,7 +170,7 @@ class Changes:
         """Follow the fleet's stamps. A reading that differs from one in the user's own files corrects it."""
         if self.config.stamps == "start":
             farm = per_distinct(rows["farm"], lambda texts: texts.rank("dense") - 1).to_numpy()
-            rows = rows.with_columns(pl.col("time") - pl.Series(own_steps(rows["time"].to_numpy(), farm)[0][farm]))
+            rows = rows.with_columns(pl.col("time") - pl.Series(intervals(rows["time"].to_numpy(), farm, "end")))
         theirs = [file for file in table_files(self.folder, MEASUREMENTS) if file.name != OWN_FILE]
         sheets = [sheet for file in theirs for sheet in read_sheets(file, MEASUREMENTS, self.config.encoding)]
         if not sheets or "received_at" in rows.columns:

@@ -4,14 +4,13 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from windahead import clock
 from windahead.errors import InputError, Unsettled, some
 from windahead.fleet.cells import Cells
 from windahead.fleet.config import FleetConfig
-from windahead.fleet.grid import on_the_minute, own_steps
+from windahead.fleet.grid import intervals, on_the_minute
 from windahead.fleet.numbers import read_flag, read_numbers
 from windahead.fleet.schema import TIMES
 from windahead.fleet.sheets import ROW, Sheet, per_distinct, tidied
@@ -134,7 +133,11 @@ def _long(sheet: Sheet, cells: Cells, plan: Plan, choices: Choices, path: Path) 
     keys |= {"source": pl.lit(choices.source)} if choices.source else {}
     times = [pl.col(_label(cells, k)) for k in plan.time]
     day = times[0].cast(pl.String).str.replace(r"[ T]00:00:00(\.0+)?$|\.0$", "") if times else pl.lit(None)
-    keys |= {"time": times[0] if len(times) == 1 else day + " " + _clock(times[1].cast(pl.String))} if times else {}
+    if len(times) > 2:
+        fields = [part.cast(pl.String).str.strip_suffix(".0").str.zfill(2) for part in times]
+        keys["time"] = pl.format("{}-{}-{} {}:{}", *[*fields, pl.lit("00"), pl.lit("00")][:5])
+    elif times:  # a date may be given only in its day's first row
+        keys["time"] = times[0] if len(times) == 1 else day.forward_fill() + " " + _clock(times[1].cast(pl.String))
 
     def value(name: str, position: int) -> pl.Expr:
         unit, column = plan.units[name][position], pl.col(_label(cells, plan.values[name][position]))
@@ -221,12 +224,12 @@ def _converted(sheet: Sheet, plan: Plan, stamps: str | None) -> tuple[pl.DataFra
         on_the_minute(rows["time"].to_numpy()),
         per_distinct(rows["farm"], lambda names: names.rank("dense") - 1).to_numpy(),
     )
-    steps, energy = own_steps(times, farms)[0], {units.is_energy(unit) for unit in plan.units["power_mw"]}
+    steps, energy = intervals(times, farms, str(stamps)), {units.is_energy(unit) for unit in plan.units["power_mw"]}
     if len(energy) > 1:
         raise InputError(f"{sheet.name} has columns of power and columns of energy. Choose one kind with --power.")
     if not steps.all() and (stamps == "start" or True in energy):
         raise InputError(f"{sheet.name} has only one time for a farm, so its interval is unknown. Export at least two.")
-    rows = rows.with_columns(time=times + steps[farms] if stamps == "start" else times)
+    rows = rows.with_columns(time=times + steps if stamps == "start" else times)
     if True in energy:
-        rows = rows.with_columns(pl.col("power_mw") * pl.Series(clock.HOUR / steps[farms]))
-    return rows, np.unique(steps).tolist()
+        rows = rows.with_columns(pl.col("power_mw") * pl.Series(clock.HOUR / steps))
+    return rows, pl.Series(steps).unique().sort().to_list()
