@@ -52,11 +52,8 @@ def intervals(times: np.ndarray, farm: np.ndarray, stamps: str) -> np.ndarray:
     if steady.drop_nulls().n_unique() > 1:
         at_the_time = steady.forward_fill().backward_fill().to_numpy()[np.searchsorted(distinct, times)]
         return np.maximum(at_the_time, (steps * sure)[farm])
-    return (
-        np.where(sure, steps, _commonest(steps[sure if sure.any() else steps > 0]))[farm]
-        if steps.any()
-        else steps[farm]
-    )
+    fleets = _commonest(steps[sure if sure.any() else steps > 0]) if steps.any() else 0
+    return np.where(sure, steps, fleets)[farm]
 
 
 def _own_steps(times: np.ndarray, farm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

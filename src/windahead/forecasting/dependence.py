@@ -9,12 +9,13 @@ import numpy as np
 from jaxtyping import Float, Int, UInt8
 
 from windahead import arrays
-from windahead.forecasting.quantiles import weights
+from windahead.forecasting.quantiles import at, position, weights
 from windahead.forecasting.rehearsal import lead_bands
 from windahead.stored import Stored
 
 _SAMPLES = 384
 _REGIMES, _PATHS_IN_A_REGIME = 3, 120
+_SMOOTHINGS = np.array([0, 0.4, 0.55, 0.7, 0.9, 1.2])
 _NORMAL = np.array([NormalDist().inv_cdf((rank + 0.5) / 256) for rank in range(256)], np.float32)
 
 
@@ -27,6 +28,7 @@ class Dependence(Stored):
 
     ranks: list[UInt8[np.ndarray, "lead path farm"]]
     edges: list[float]
+    smoothing: float = 0.0  # of scenarios over leads: the deviation of a Gaussian, in steps
 
     @classmethod
     def fit(
@@ -47,6 +49,22 @@ class Dependence(Stored):
         edges = [float(level[regime[0]]) + 1e-4 for regime in regimes[1:]]
         return cls(ranks=[_ranked(chance[:, regime], rng) for regime in regimes], edges=edges)
 
+    def as_rough_as(
+        self, change: float, mean: Float[np.ndarray, "lead origin farm"], knots: np.ndarray
+    ) -> "Dependence":
+        """With the smoothing at which scenarios of these forecasts move by `change` in a step, on average.
+
+        Ranks jump about where a forecast is narrow. Carried to a wider one, they would give up to twice the real ramps.
+        """
+        regimes, slots, changes = self.regimes(mean), np.arange(mean.shape[-1]), []
+        for smoothing in _SMOOTHINGS:
+            trial = self.model_copy(update={"smoothing": smoothing})
+            templates = np.stack([position(trial.template(regime, slots, 12)) for regime in range(len(self.ranks))], 1)
+            changes.append(np.abs(np.diff(at(knots, templates[:, regimes]).clip(0, 1), axis=0)).mean())
+        return self.model_copy(
+            update={"smoothing": float(np.interp(-change, -np.minimum.accumulate(changes), _SMOOTHINGS))}
+        )
+
     def regimes(self, mean: Float[np.ndarray, "lead origin farm"]) -> Int[np.ndarray, " origin"]:
         return np.searchsorted(self.edges, mean.mean((0, 2)))
 
@@ -62,6 +80,11 @@ class Dependence(Stored):
         first, second = np.resize(rng.permutation(paths), count)[:, None], rng.integers(paths, size=(count, 1))
         columns, other = _columns(slots, first, ranks), np.where(np.arange(count) < paths, 1e-3, 0.3)[:, None]
         scores = (_NORMAL[ranks[:, first, columns]] + other * _NORMAL[ranks[:, second, columns]]) / np.hypot(1, other)
+        padded, kernel = (
+            np.pad(scores, ((2, 2), (0, 0), (0, 0)), "edge"),
+            np.exp(-0.5 * (np.arange(-2, 3) / max(self.smoothing, 0.1)) ** 2),
+        )
+        scores = np.sum([weight * padded[shift : shift + len(scores)] for shift, weight in enumerate(kernel)], 0)
         return (scores.swapaxes(1, 2).argsort(kind="stable").argsort() + 0.5) / count
 
     def sums(

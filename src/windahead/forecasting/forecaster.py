@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
 
-from windahead import clock, parallel
+from windahead import arrays, clock, parallel
 from windahead.clustering.clusters import Clusters
 from windahead.fleet.fleet import Fleet, Known
 from windahead.forecasting import quantiles, scenarios
@@ -71,7 +71,7 @@ class Forecaster(Stored):
             paths = parallel.batches(rehearsal.mean.shape[1], ROWS_AT_ONCE // (horizon * len(fleet.names)))
             parts = [quantiles.probability(spread(rehearsal.mean[:, p]), rehearsal.outcome[:, p]) for p in paths]
             chance = np.concatenate(parts, 2)
-        return cls(
+        fitted = cls(
             name=recipe.name,
             settings=recipe.settings.model_dump(mode="json"),
             seed=task.seed,
@@ -89,6 +89,11 @@ class Forecaster(Stored):
             calibration=Calibration.fit(rehearsal, chance, task, grows=fit.model.bias_correction > 0),
             dependence=Dependence.fit(rehearsal.mean, chance, task.rng("dependence")),
         )
+        if np.isnan(change := float(arrays.mean(np.abs(np.diff(rehearsal.outcome, axis=0)), (0, 1, 2)))):
+            return fitted
+        sample = task.draw_origins(int(np.clip(40_000 // (horizon * len(fleet.names)), 2, 96)), task.rng("roughness"))
+        mean, knots = fitted._raw(sample, np.arange(1, horizon + 1)[:, None])
+        return fitted.model_copy(update={"dependence": fitted.dependence.as_rough_as(change, mean, knots)})
 
     def units(self, fleet: Fleet) -> Units:
         return Units.of(fleet, self.clusters.labels_of(fleet) if len(fleet.names) > 1 else ())
