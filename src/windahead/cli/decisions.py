@@ -23,7 +23,7 @@ def schedule(
         str, Option(metavar="NAME", help="Rows for the total, or each farm, region or cluster.")
     ] = "total",
 ) -> None:
-    """Write the next day's schedule, at the quantile that costs least.
+    """Write the next day's schedule, at the cheapest quantile.
 
     Example: windahead schedule model.windahead my-fleet --gate 12:00 --shortfall 30 --surplus 10 --out schedule.csv
     """

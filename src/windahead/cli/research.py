@@ -92,7 +92,7 @@ def reproduce(
     seed: options.Seed = 0,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write the backtest, its report and claims.csv.")] = None,
 ) -> None:
-    """Rerun a paper's comparisons, and print each claim beside our result."""
+    """Set a paper's claims beside our results on a fleet."""
     span, settings = {"start": start, "end": end}, options.settings(set_)
     result = windahead.reproduce(
         paper, fleet, quick=quick, **span, clusters=clusters, preset=preset, settings=settings, seed=seed, out=out

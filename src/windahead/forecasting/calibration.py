@@ -44,7 +44,7 @@ class Calibration(Stored):
             overall = miss.sum(0) / (weights.sum() + _HELD_OUT_DOUBT)
             table.append(KNOTS + (miss + _HELD_OUT_DOUBT * overall) / (weights.sum(1)[:, None] + _HELD_OUT_DOUBT))
         history = np.append((~np.isnan(task.targets)).sum(0) * task.step, 0.0)
-        peaks = np.append(arrays.fill(np.fmax.reduce(task.targets), 1), 1).clip(0.02 if grows else 1)
+        peaks = np.append(arrays.fill(np.fmax.reduce(task.targets), 1), np.ones(1)).clip(0.02 if grows else 1)
         return cls(
             below=np.array(table),
             history=history,

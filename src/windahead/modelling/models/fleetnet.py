@@ -138,7 +138,7 @@ def _loss(net: Network, data: tuple[Pool, Array, Array], chance: Chance) -> Floa
     x, targets, folds = jax.tree.map(lambda array: array[cohort, index], pool)
     output = net(x, cohort, chance.uniform(seats) > 0.03, lambda *shape: noise * chance.noise(*shape))
     targets = targets.transpose(1, 2, 0)[:, None]
-    error, levels = jnp.nan_to_num(targets) - output, np.append(0, KNOTS).astype(np.float32)[:, None, None]
+    error, levels = jnp.nan_to_num(targets) - output, np.pad(KNOTS, (1, 0))[:, None, None]
     losses = jnp.where(levels > 0, error * (levels - (error < 0)) / len(KNOTS), 0.7 * error**2)
     return trainer.masked_mean(losses, ~jnp.isnan(targets) & (held_out != folds.T))
 
