@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import windahead
-from windahead import InputError, physics
+from windahead import InputError, clock, physics
 
 END = datetime(2026, 3, 1, tzinfo=UTC)
 ORIGIN = END - timedelta(days=3)
@@ -52,9 +52,10 @@ def test_a_forecast_starts_from_the_latest_measurement_and_says_its_age(net, sim
     assert f"2026-03-01 00:00Z, which is {(datetime.now(UTC) - END).days}d" in caplog.text
 
 
-def test_at_now_works_from_weather_alone(caplog):
+def test_at_now_works_from_weather_alone(caplog, monkeypatch):
+    monkeypatch.setattr(clock, "now", lambda: int(END.timestamp()) + 1000)
     fleet = windahead.simulate(3, 60, step="1h", seed=1)
-    recent = pl.col("time") > datetime.now(UTC) - timedelta(days=5)
+    recent = pl.col("time") > END - timedelta(days=5)
     old = fleet | {"measurements": fleet["measurements"].filter(~recent)}
     model = windahead.train(old, "12h", **QUICK)
     tables = []
@@ -66,7 +67,7 @@ def test_at_now_works_from_weather_alone(caplog):
     calm, windy = (shares(table, fleet["farms"])[:, 0].mean() for table in tables)
     assert calm < 0.25
     assert windy > 0.55
-    assert datetime.now(UTC) - tables[0]["origin"][0] < timedelta(minutes=65)
+    assert tables[0]["origin"][0] == END
     assert "rests on weather alone" in caplog.text
 
 
