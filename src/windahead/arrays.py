@@ -10,14 +10,6 @@ def mean(values: np.ndarray, axis: int | tuple[int, ...], *, keepdims: bool = Fa
     return ratio(np.where(there, values, 0).sum(axis, keepdims=keepdims), count)
 
 
-def weighted_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Means over the last axis of what is there, one for each column of `weights`."""
-    flat = values.reshape(-1, values.shape[-1])
-    there = ~np.isnan(flat)
-    means = ratio(np.where(there, flat, 0) @ weights, there.astype(values.dtype) @ weights)
-    return means.reshape(*values.shape[:-1], -1)
-
-
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     """A quotient that is NaN wherever the divisor is zero."""
     return above / np.where(below == 0, np.nan, below)

@@ -48,7 +48,8 @@ def import_files(paths: PathLike | Sequence[PathLike], into: PathLike, **options
     with files.locked(folder):
         changes, memory, questions = Changes(folder, folder_config(folder)), Memory(folder), Questions()
         farms, readings, used = changes.farms(), list[Reading](), list[Choices]()
-        for path in _expanded(asked):
+        found = _expanded(asked)
+        for path in found:
             for grid in _cells(path, given, memory, farms):
                 choices = given.over(memory.recall(grid.headings, path, given) | _implied(path))
                 plan = Chooser(grid, choices, farms["farm"].to_list(), questions).choose()
@@ -79,9 +80,7 @@ def import_files(paths: PathLike | Sequence[PathLike], into: PathLike, **options
                 *given.as_options(),
             ]
         )
-        rows = _stage(
-            changes, readings, used[0], described, max(int(path.stat().st_mtime) for path in _expanded(asked))
-        )
+        rows = _stage(changes, readings, used[0], described, max(int(path.stat().st_mtime) for path in found))
         changed, remembered = bool(changes.pending), json.dumps(memory.entries, indent=1, ensure_ascii=False) + "\n"
         if memory.entries != Memory(folder).entries:
             changes.pending[Path(SAVED)] = remembered

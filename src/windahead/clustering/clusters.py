@@ -74,7 +74,7 @@ class Clusters(Stored):
         """Each farm's cluster. A new farm joins that of its nearest neighbour or, without coordinates, the first."""
         slots = positions(fleet.names, self.farms)
         index = np.where(slots < 0, 0, self.memberships.argmax(1)[slots])
-        north, east = (np.radians(fleet.farms[name].to_numpy().astype(float)) for name in ("latitude", "longitude"))
+        north, east = fleet.radians
         for new in np.flatnonzero(slots < 0):
             distance = np.where(
                 slots < 0, np.nan, np.hypot(north - north[new], (east - east[new]) * np.cos(north[new]))

@@ -40,8 +40,7 @@ def standardised(columns: Float[np.ndarray, "farm feature"], together: bool = Fa
 
 def with_physics(task: Task, statistics: Float[np.ndarray, "farm statistic"]) -> np.ndarray:
     """The statistics, the location and the lagged correlation of changes in power, each with the same weight."""
-    farms = task.history.fleet.farms
-    north, east = (np.radians(farms[name].to_numpy().astype(float)) for name in ("latitude", "longitude"))
+    north, east = task.history.fleet.radians
     location = np.c_[np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
     hourly = task.targets[:: max(1, clock.HOUR // task.step)][-2 * _STAMPS :].astype(np.float64)
     changes = standardised(hourly[3:] - hourly[:-3])

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from windahead import arrays
 from windahead.errors import InputError
@@ -36,7 +35,7 @@ def read_rivals(rivals: Rivals, fleet: Fleet, taken: list[str]) -> dict[str, Tim
         if not table.rows.height:
             raise InputError(f"{table.files[0]}, column power_mw: there are no forecasts in it.")
         times = table.rows["time"].to_numpy() + fleet.step * (fleet.config.stamps == "start")
-        issued = table.rows.get_column("issued_at", default=pl.repeat(None, len(times), dtype=pl.Int64, eager=True))
+        issued = table.issued
         if issued.has_nulls():
             log.warning(
                 f"{name} has no issued_at, so it counts as known at every origin, though it may be older or newer."

@@ -50,6 +50,11 @@ class Fleet:
     def capacity(self) -> Float[np.ndarray, " farm"]:
         return self.farms["capacity_mw"].to_numpy().astype(np.float32)
 
+    @cached_property
+    def radians(self) -> Float[np.ndarray, "2 farm"]:
+        """Latitude and longitude, NaN where a farm has none."""
+        return np.radians(self.farms.select("latitude", "longitude").to_numpy().astype(float)).T
+
     @property
     def timezone(self) -> str:
         return self.config.timezone or "UTC"

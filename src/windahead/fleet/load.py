@@ -67,9 +67,14 @@ class Troubles:
     remarks: list[Remark] = field(default_factory=list)
 
 
+def config_path(folder: Path) -> Path:
+    """The folder's fleet.toml in any letter case, or where it would be."""
+    return next((entry for entry in folder.glob("*") if entry.name.lower() == "fleet.toml"), folder / "fleet.toml")
+
+
 def folder_config(folder: Path) -> FleetConfig:
-    toml = next((entry for entry in folder.glob("*") if entry.name.lower() == "fleet.toml"), None)
-    return read_config(toml) if toml else FleetConfig()
+    path = config_path(folder)
+    return read_config(path) if path.exists() else FleetConfig()
 
 
 def table_files(folder: Path, schema: Schema) -> list[Path]:
@@ -147,7 +152,7 @@ def _usual_arrivals(table: Table, source: str, config: FleetConfig) -> np.ndarra
         if source not in delays:
             raise InputError(f"fleet.toml: weather_delay has no entry for the source '{source}'. Add one.")
         delay = delays[source]
-    issued = table.rows.get_column("issued_at", default=pl.repeat(None, table.rows.height, dtype=pl.Int64, eager=True))
+    issued = table.issued
     if not issued.has_nulls():
         return issued.to_numpy() + delay
     if config.weather_known_ahead is None:

@@ -34,6 +34,11 @@ class Table:
         return f"{self.files[self.rows[FILE][index]]}, row {self.rows[ROW][index]}"
 
     @property
+    def issued(self) -> pl.Series:
+        """The issue times, all null if the table has none."""
+        return self.rows.get_column("issued_at", default=pl.repeat(None, self.rows.height, dtype=pl.Int64, eager=True))
+
+    @property
     def variables(self) -> list[str]:
         return sorted(column for column in self.rows.columns if _is_variable(column))
 

@@ -15,7 +15,7 @@ from windahead.forecasting import quantiles, scenarios
 from windahead.forecasting.calibration import Calibration
 from windahead.forecasting.dependence import Dependence
 from windahead.forecasting.outlook import Outlook
-from windahead.forecasting.rehearsal import ROWS_AT_ONCE, rehearse
+from windahead.forecasting.rehearsal import ROWS_AT_ONCE, forecast_batches, rehearse
 from windahead.forecasting.review import Review
 from windahead.forecasting.spread import Spread
 from windahead.forecasting.stuck import Stuck
@@ -126,8 +126,7 @@ class Forecaster(Stored):
             advance(part.stop - part.start)
 
         with bar(f"Forecasting with {self.name}", len(origins)) as advance:
-            at_once = ROWS_AT_ONCE // (self.horizon * min(len(fleet.names), 64))
-            parallel.each(run, parallel.batches(len(origins), at_once))
+            parallel.each(run, forecast_batches(len(origins), self.horizon, len(fleet.names)))
         return Forecasts(self.name, origins, self.step, units, levels, values[1:], values[0])
 
     def outlook(self, fleet: Fleet, origin: int) -> Outlook:

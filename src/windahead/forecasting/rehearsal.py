@@ -25,6 +25,11 @@ class Rehearsal:
     unseen: Bool[np.ndarray, "lead path"]
 
 
+def forecast_batches(origins: int, leads: int, farms: int) -> list[slice]:
+    """Batches of origins of about ROWS_AT_ONCE rows. A large fleet is read a cohort at a time, so it counts as 64."""
+    return parallel.batches(origins, ROWS_AT_ONCE // (leads * min(farms, 64)))
+
+
 def lead_bands(horizon: int) -> Int[np.ndarray, " lead"]:
     """Leads grouped by doubling (1, 2, 3-4, 5-8 and so on), since errors grow fast at first and then settle."""
     return np.ceil(np.log2(np.arange(1, horizon + 1).clip(max=64))).astype(int)

@@ -13,7 +13,7 @@ from windahead import arrays, parallel
 from windahead.clock import DAY, HOUR
 from windahead.fleet.fleet import Fleet, Known
 from windahead.forecasting import quantiles
-from windahead.forecasting.rehearsal import ROWS_AT_ONCE, lead_bands
+from windahead.forecasting.rehearsal import forecast_batches, lead_bands
 from windahead.modelling.protocol import KNOTS
 
 Raw = Callable[[Known, np.ndarray], tuple[np.ndarray, np.ndarray]]  # a model's means and knots at some leads
@@ -49,7 +49,7 @@ def review(
     def forecast(part: slice) -> None:
         mean[:, part], knots[:, part] = raw(fleet.as_of(lattice[part]), leads)
 
-    parallel.each(forecast, parallel.batches(len(lattice), ROWS_AT_ONCE // (len(leads) * min(farms, 64))))
+    parallel.each(forecast, forecast_batches(len(lattice), len(leads), farms))
     levels = arrays.interpolation(mean, LEVELS)
     usual = levels @ below.astype(np.float32)[:, None]
     missed, judged_as, verdicts = np.zeros_like(usual), np.full((2, *mean.shape), np.nan, np.float32), []

@@ -10,7 +10,7 @@ from windahead import clock, files
 from windahead.errors import InputError, some
 from windahead.fleet.config import FleetConfig
 from windahead.fleet.grid import intervals, on_the_minute, refuse_stray_years
-from windahead.fleet.load import table_files
+from windahead.fleet.load import config_path, table_files
 from windahead.fleet.quality import screen
 from windahead.fleet.schema import FARMS, MEASUREMENTS, TIMES, Schema
 from windahead.fleet.sheets import ROW, frame_sheet, per_distinct, read_sheets
@@ -196,9 +196,7 @@ class Changes:
     def put_keys(self, keys: dict[str, str]) -> None:
         """Add keys that fleet.toml lacks, leaving the rest of it as it is."""
         lines = [f'{key} = "{value}"\n' for key, value in keys.items() if key not in self.config.model_fields_set]
-        path = next(
-            (entry for entry in self.folder.glob("*") if entry.name.lower() == "fleet.toml"), self.folder / "fleet.toml"
-        )
+        path = config_path(self.folder)
         if lines:
             self.pending[Path(path.name)] = "".join(lines) + (
                 path.read_text(encoding="utf-8-sig") if path.is_file() else ""
