@@ -1,9 +1,15 @@
+import os
+import shutil
+
 import polars as pl
 import pytest
+import running
 from hypothesis import settings
 from open_meteo_stand_in import serving
+from playwright.sync_api import sync_playwright
 
 import windahead
+from windahead import clock
 from windahead.simulation.fleet import write_fleet
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
@@ -32,3 +38,43 @@ def open_meteo(monkeypatch):
         monkeypatch.setenv("WINDAHEAD_OPEN_METEO_URL", server.url)
         monkeypatch.delenv("WINDAHEAD_OPEN_METEO_KEY", raising=False)
         yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not path and not os.environ.get("CI"):
+        pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture(scope="session")
+def served_models(simulated, tmp_path_factory):
+    """Model files trained three days before the served folder's last reading: `net` 6 hours ahead, and `curve` 24."""
+    folder, until = tmp_path_factory.mktemp("models"), running.at(running.BEGIN - 72 * running.HOUR)
+    windahead.train(simulated, "6h", until=until, settings={"steps": 25, "members": 2}, out=folder / "net.windahead")
+    windahead.train(simulated, "24h", until=until, model="power-curve", out=folder / "curve.windahead")
+    return folder / "net.windahead", folder / "curve.windahead"
+
+
+@pytest.fixture
+def served(simulated, tmp_path):
+    return running.write_past(simulated, tmp_path / "fleet")
+
+
+@pytest.fixture
+def set_time(monkeypatch):
+    """Sets the clock to some seconds after the served folder's last reading. It starts at 30."""
+
+    def set_time(seconds):
+        monkeypatch.setattr(clock, "now", lambda: running.BEGIN + seconds)
+
+    set_time(30)
+    return set_time
+
+
+@pytest.fixture
+def client(served, served_models, set_time):
+    with running.in_process(served, *served_models) as client:
+        yield client

@@ -7,6 +7,7 @@ import polars.selectors as cs
 START = datetime(2026, 1, 1, tzinfo=UTC)
 T0 = int(START.timestamp())
 HOUR = 3600
+HOSTILE = '</script><img src=x onerror="document.title=1">風'
 NUMBERS = cs.matches(r"^(mean_mw|q\d+)$")
 
 

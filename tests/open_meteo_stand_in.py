@@ -44,7 +44,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         query = dict(parse_qsl(urlsplit(self.path).query))
         self.server.queries.append(query)
+        self.server.released.wait(60)
         places = [answer(query, float(latitude)) for latitude in query["latitude"].split(",")]
+        for hourly in (place["hourly"] for place in places if self.server.nulls):
+            hourly |= {name: [None] * len(hourly["time"]) for name in hourly if name.startswith("wind")}
         status, reason = self.server.troubles.pop(len(self.server.queries), (200, None))
         body = {"error": True, "reason": reason} if reason else places if len(places) > 1 else places[0]
         self.send_response(status)
@@ -59,9 +62,14 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def serving():
-    """The server. `troubles` maps a request's number, from 1, to a status and a reason."""
+    """The server. `troubles` maps a request's number, from 1, to a status and a reason.
+
+    With `nulls` it gives no wind, and it answers only once `released` is set.
+    """
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.queries, server.troubles, server.url = [], {}, f"http://127.0.0.1:{server.server_port}"
+        server.nulls, server.released = False, threading.Event()
+        server.released.set()
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from windahead.api.forecasts import explain, forecast, scenarios
     from windahead.api.importing import import_files
     from windahead.api.papers import reproduce
+    from windahead.api.serving import serve
     from windahead.api.training import clusters, models, train
     from windahead.api.tuning import tune
     from windahead.errors import InputError
@@ -32,6 +33,7 @@ _HOMES = {
     "api.decisions": ["ramps", "schedule"],
     "api.forecasts": ["explain", "forecast", "scenarios"],
     "api.papers": ["reproduce"],
+    "api.serving": ["serve"],
     "api.training": ["clusters", "models", "train"],
     "api.tuning": ["tune"],
     "errors": ["InputError"],

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -12,6 +13,7 @@ from windahead.errors import InputError
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 Duration = str | timedelta
+Column = TypeVar("Column", pl.Series, pl.Expr)
 
 _SECONDS = {"mo": 31 * DAY, "w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1}
 _SPELLINGS = {"mo": "mo|months?", "w": "w|weeks?", "d": "d|days?", "h": "h|hrs?|hours?", "m": "m|mins?|minutes?"}
@@ -63,11 +65,15 @@ def now() -> int:
     return int(datetime.now(UTC).timestamp())
 
 
-def show(instant: int, zone: str = "UTC") -> str:
+def show(instant: int, zone: str = "UTC", seconds: bool = False) -> str:
     """An instant as people read it, in a form that every option for a time accepts."""
-    text = datetime.fromtimestamp(int(instant), ZoneInfo(zone)).isoformat(" ", "minutes")
+    text = datetime.fromtimestamp(int(instant), ZoneInfo(zone)).isoformat(" ", "seconds" if seconds else "minutes")
     return text.replace("+00:00", "Z")
 
 
+def as_datetime(instants: Column, zone: str = "UTC") -> Column:
+    return (instants.cast(pl.Int64) * 10**6).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
+
+
 def datetimes(instants: Int[np.ndarray, " time"], zone: str = "UTC") -> pl.Series:
-    return pl.Series(instants.astype(np.int64) * 10**6).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
+    return as_datetime(pl.Series(instants), zone)

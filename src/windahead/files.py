@@ -1,6 +1,7 @@
 """Writing results, so that a failure leaves either the old file or the new one."""
 
 import hashlib
+import io
 import json
 import os
 import shutil
@@ -18,6 +19,7 @@ from windahead.errors import InputError
 PathLike = str | os.PathLike[str]
 TABLE_SUFFIXES = (".parquet", ".csv", ".xlsx")
 XLSX_ROWS = 1_048_575
+_DRAFT = ".windahead-"
 
 
 def output_path(path: PathLike, *, folder: bool = False) -> Path:
@@ -39,14 +41,19 @@ def table_path(path: PathLike) -> Path:
 
 
 @contextmanager
+def scratch_in(folder: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=folder, ignore_cleanup_errors=True) as scratch:
+        yield Path(scratch)
+
+
+@contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """A path to write a file or a folder to, which moves to `target` only if the block succeeds.
 
     In a folder that exists already, each entry is replaced on its own and other entries stay.
     """
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".windahead-", dir=target if target.is_dir() else target.parent))
-    try:
+    with scratch_in(target if target.is_dir() else target.parent) as scratch:
         draft = scratch / target.name
         yield draft
         if target.is_dir():
@@ -57,8 +64,6 @@ def staged(target: Path) -> Iterator[Path]:
                 entry.replace(place)
         else:
             with_data_on_disk(draft).replace(target)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def with_data_on_disk(path: Path) -> Path:
@@ -68,17 +73,44 @@ def with_data_on_disk(path: Path) -> Path:
     return path
 
 
+def keep(table: pl.DataFrame, path: Path) -> None:
+    """Write Parquet that will outlast a crash or a power cut once this returns. A full disk raises an OSError."""
+    table.write_parquet(data := io.BytesIO(), compression="lz4")
+    folders = [path.parent, *(folder.parent for folder in path.parents if not folder.exists())]
+    with staged(path) as draft:
+        draft.write_bytes(data.getbuffer())
+    for folder in folders if os.name == "posix" else ():
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Clear away the scratch that a killed process left in a folder."""
+    for scratch in folder.glob(f"{_DRAFT}*"):
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def spelled(table: pl.DataFrame) -> pl.DataFrame:
+    """With times in ISO 8601, and names as plain strings."""
+    return table.with_columns(cs.enum().cast(pl.String), cs.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S%:z"))
+
+
+def write_csv(table: pl.DataFrame, target: Path | io.BytesIO) -> None:
+    """No text can become a spreadsheet formula."""
+    guarded = spelled(table).with_columns(cs.string().str.replace(r"^([=+\-@\t\r])", "'$1"))
+    guarded.write_csv(target, float_precision=6)
+
+
 def write_table(table: pl.DataFrame, path: Path) -> None:
-    """Write Parquet, CSV or xlsx by the suffix. No text can become a spreadsheet formula."""
+    """Write Parquet, CSV or xlsx by the suffix."""
     suffix = path.suffix.lower()
     if suffix == ".parquet":
-        table.write_parquet(path, compression="lz4")
-        return
-    names = (cs.string() | cs.enum()).cast(pl.String)
-    stamps = cs.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S%:z")
+        return table.write_parquet(path, compression="lz4")
     if suffix == ".csv":
-        table.with_columns(names.str.replace(r"^([=+\-@\t\r])", "'$1"), stamps).write_csv(path, float_precision=6)
-        return
+        return write_csv(table, path)
     if table.height > XLSX_ROWS:
         raise InputError(f"{table.height:,} rows do not fit in {path.name}. Write .parquet or .csv instead.")
     from xlsxwriter import Workbook
@@ -86,7 +118,7 @@ def write_table(table: pl.DataFrame, path: Path) -> None:
     with Workbook(path, {"strings_to_formulas": False, "strings_to_urls": False}) as book:
         sheet = book.add_worksheet()
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-        table.with_columns(names, stamps).write_excel(book, sheet, autofit=True, freeze_panes=(1, 0))
+        spelled(table).write_excel(book, sheet, autofit=True, freeze_panes=(1, 0))
 
 
 @contextmanager
@@ -103,6 +135,11 @@ def checkpoints_beside(result: Path | None) -> Iterator[Path | None]:
 
 def write_json(values: Mapping[str, Any], path: Path) -> None:
     path.write_text(json.dumps(values, indent=2, ensure_ascii=False, default=str) + "\n", encoding="utf-8")
+
+
+def write_toml(keys: Mapping[str, Any], path: Path, comment: str = "") -> None:
+    lines = [f"# {comment}\n"] * bool(comment) + [f"{key} = {json.dumps(value)}\n" for key, value in keys.items()]
+    path.write_text("".join(lines), encoding="utf-8")
 
 
 def write_tables(tables: Mapping[str, pl.DataFrame], folder: Path) -> None:
@@ -127,7 +164,7 @@ def staged_together(folder: Path, paths: list[Path]) -> Iterator[Path]:
                 (draft / path).parent.mkdir(parents=True, exist_ok=True)
             yield draft
         return
-    with tempfile.TemporaryDirectory(prefix=".windahead-", dir=folder) as scratch, ExitStack() as undo:
+    with scratch_in(folder) as scratch, ExitStack() as undo:
         new, old = Path(scratch, "new"), Path(scratch, "old")
         for path in paths:
             for side in (new, old):

@@ -130,6 +130,7 @@ def demo(folder: PathLike = "windahead-demo", *, farms: int = 12, days: int = 12
         fleet, options = load_fleet(draft), dict[str, Any](preset="fast", seed=seed)
         horizon = "24h" if days >= 10 and farms <= 50 else "4h"
         result = backtest(fleet, horizon, model=[DEFAULT, "power-curve"], out=draft / "backtest", **options)
-        model = train(fleet, horizon, out=draft / "model.windahead", **options)
+        until = clock.show(fleet.latest_origin() - min(days // 8, 7) * clock.DAY)  # so that a replay has unseen days
+        model = train(fleet, horizon, until=until, out=draft / "model.windahead", **options)
         forecast(model, fleet, out=draft / "forecast.csv")
     return result

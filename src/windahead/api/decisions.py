@@ -13,13 +13,11 @@ from windahead.fleet.fleet import Fleet
 from windahead.fleet.load import FleetLike
 from windahead.fleet.stamps import Instant, instant
 from windahead.forecasting import notices
-from windahead.forecasting import scenarios as joint
 from windahead.forecasting.forecaster import Forecaster
+from windahead.forecasting.scenarios import Ramp, ramp_count, ramp_table
 from windahead.forecasting.schedule import Gate, Prices, energy
-from windahead.forecasting.table import long_table
 from windahead.progress import log
 
-_RAMP_SCENARIOS = 500
 _LIVE_WITHIN = 7 * clock.DAY  # a fleet whose readings are older than this is a record, and has its own "today"
 
 
@@ -38,18 +36,9 @@ def ramps(
     """
     path = None if out is None else files.table_path(out)
     trained, loaded, origin = prepared(model, fleet, at)
-    ramp, units, outlook = (
-        joint.Ramp.of(size, within, loaded.step),
-        trained.units(loaded),
-        trained.outlook(loaded, origin),
-    )
-    count = min(_RAMP_SCENARIOS, joint.MOST_VALUES // 4 // outlook.mean.size)
-    events = ramp.in_paths(
-        joint.starts(outlook, units)[0], joint.paths(outlook, 0, trained.template(loaded, count), units), units
-    )
-    chances = np.concatenate([events, np.logical_or.accumulate(events, 1)]).mean(2)[:, None]
-    columns = dict(zip(("rise", "fall", "rise_by", "fall_by"), chances, strict=True))
-    table = long_table(trained.name, np.array([origin]), loaded.step, units, columns, loaded.timezone)
+    ramp, outlook = Ramp.of(size, within, loaded.step), trained.outlook(loaded, origin)
+    template = trained.template(loaded, ramp_count(outlook.mean.size))
+    table = ramp_table(trained.name, outlook, template, trained.units(loaded), ramp)
     return files.also_written(trained.labelled(table, loaded), path)
 
 

@@ -4,15 +4,17 @@ import json
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import httpx
+import numpy as np
 import polars as pl
 
 from windahead import clock, files, parallel
 from windahead.errors import InputError, some
 from windahead.files import PathLike
+from windahead.fleet.fleet import Fleet
 from windahead.fleet.load import load_fleet
 from windahead.fleet.schema import OPEN_METEO
 from windahead.fleet.stamps import Instant, instant
@@ -35,6 +37,22 @@ class Fetched:
     runs_absent: int
 
 
+@dataclass(frozen=True)
+class _Request:
+    """Runs from `first` to `last`, and the latest, every `period` seconds and `hours` ahead."""
+
+    models: list[str]
+    first: int
+    last: int
+    period: int
+    hours: int
+    cell: str = "nearest"
+    url: str | None = None
+    key: str | None = field(default=None, repr=False)
+    most_calls: int | None = None
+    dry_run: bool = False
+
+
 class _Archive:
     """One weather model's runs in a fleet: a file for each month, and a list of the runs that Open-Meteo lacks."""
 
@@ -52,15 +70,20 @@ class _Archive:
                 pl.scan_parquet(file).select(pl.col("issued_at").dt.epoch("s"), "farm").unique().collect().rows()
             )
 
+    def habit(self) -> tuple[int, int]:
+        """The seconds between the runs that are held, and the hours that they reach ahead."""
+        if not (months := sorted(self.folder.glob("*.parquet"))[-2:]):
+            return 12 * clock.HOUR, 72
+        rows = pl.concat([pl.read_parquet(month, columns=["issued_at", "time"], glob=False) for month in months])
+        issued, times = (rows[name].dt.epoch("s").to_numpy() for name in rows.columns)
+        period = int(np.gcd.reduce(issued, initial=clock.DAY if np.ptp(issued) else 12 * clock.HOUR))
+        return period, min(-(-int((times - issued).max()) // (12 * clock.HOUR)) * 12, 336)
+
     def add(self, issued: int, rows: pl.DataFrame) -> None:
         moments = {"time": pl.col("time"), "issued_at": pl.lit(issued), "received_at": pl.lit(issued + PUBLISHED_AFTER)}
-        stamps = {
-            name: (seconds.cast(pl.Int64) * 1000).cast(pl.Datetime("ms", "UTC")) for name, seconds in moments.items()
-        }
-        rows, path = (
-            rows.with_columns(**stamps, source=pl.lit(self.folder.name)),
-            self.folder / f"{clock.show(issued)[:7]}.parquet",
-        )
+        stamps = {name: clock.as_datetime(seconds).dt.cast_time_unit("ms") for name, seconds in moments.items()}
+        rows = rows.with_columns(**stamps, source=pl.lit(self.folder.name))
+        path = self.folder / f"{clock.show(issued)[:7]}.parquet"
         files.also_written(pl.concat([pl.read_parquet(path), rows]) if path.is_file() else rows, path)
 
     def mark_absent(self, issued: int, farms: list[str]) -> None:
@@ -89,14 +112,8 @@ def weather(
 
     `url` and `key` default to the environment's WINDAHEAD_OPEN_METEO_URL and WINDAHEAD_OPEN_METEO_KEY.
     """
-    models = list(
-        dict.fromkeys(name.strip().lower() for name in (model.split(",") if isinstance(model, str) else model))
-    )
+    models = model_names(model)
     period, hours = clock.seconds(every, "--every"), clock.seconds(ahead, "--ahead") // clock.HOUR
-    if not all(re.fullmatch(r"\w+", name) and "seamless" not in name and name != "best_match" for name in models):
-        raise InputError(
-            f"--model: '{model}' does not name single weather models. Write it like ecmwf_ifs,icon_global."
-        )
     if (
         period not in (3 * clock.HOUR, 6 * clock.HOUR, 12 * clock.HOUR, clock.DAY)
         or not 12 <= hours <= 336
@@ -105,9 +122,36 @@ def weather(
         raise InputError(
             f"Give --every as 3h, 6h, 12h or 24h, --ahead from 12h to 14d, and --cell as one of {', '.join(_CELLS)}."
         )
-    key = key or os.environ.get(KEY_SETTING)
-    url = url or os.environ.get(URL_SETTING) or (open_meteo.CUSTOMER_URL if key else open_meteo.FREE_URL)
-    folder, loaded = Path(fleet).expanduser(), load_fleet(fleet, weather=False)
+    loaded = load_fleet(fleet, weather=False)
+    stamps = loaded.stamps()
+    first = int(stamps[0]) - PUBLISHED_AFTER if start is None else instant(start, loaded.timezone, "--from")
+    request = _Request(models, first, int(stamps[-1]), period, hours, cell, url, key, most_calls, dry_run)
+    return _fetch_runs(Path(fleet).expanduser(), loaded, request)
+
+
+def model_names(model: str | Sequence[str]) -> list[str]:
+    names = [name.strip().lower() for name in (model.split(",") if isinstance(model, str) else model)]
+    if not all(re.fullmatch(r"\w+", name) and "seamless" not in name and name != "best_match" for name in names):
+        raise InputError(f"'{model}' does not name single weather models. Write it like ecmwf_ifs,icon_global.")
+    return list(dict.fromkeys(names))
+
+
+def latest_runs(folder: Path, models: list[str], fleet: Fleet) -> str | None:
+    """Fetch the last day's runs, as often and as far ahead as the fleet's own. Says so if the newest is not there."""
+    now, lacking = clock.now(), []
+    for model in models:
+        period, hours = _Archive(folder, model).habit()
+        _fetch_runs(folder, fleet, _Request([model], now - clock.DAY, now, period, hours))
+        newest = (now - PUBLISHED_AFTER) // period * period
+        if not any(run == newest for run, _ in _Archive(folder, model).held):
+            lacking.append(f"Open-Meteo gave no wind for the {model} run of {clock.show(newest, fleet.timezone)}.")
+    return " ".join(lacking) or None
+
+
+def _fetch_runs(folder: Path, loaded: Fleet, request: _Request) -> Fetched:
+    key = request.key or os.environ.get(KEY_SETTING)
+    url = request.url or os.environ.get(URL_SETTING) or (open_meteo.CUSTOMER_URL if key else open_meteo.FREE_URL)
+    models, first, period = request.models, request.first, request.period
     located = loaded.farms.drop_nulls(["latitude", "longitude"])
     if lacking := sorted(set(loaded.names) - set(located["farm"])):
         if located.is_empty():
@@ -118,9 +162,8 @@ def weather(
         for north, east, farms in located.group_by("latitude", "longitude", maintain_order=True).agg("farm").rows()
     }
 
-    stamps, latest = loaded.stamps(), (clock.now() - PUBLISHED_AFTER) // period * period
-    first = int(stamps[0]) - PUBLISHED_AFTER if start is None else instant(start, loaded.timezone, "--from")
-    wanted = [run for run in range(latest, first - period, -period) if run <= stamps[-1] or run >= latest - clock.DAY]
+    latest = (clock.now() - PUBLISHED_AFTER) // period * period
+    wanted = [run for run in range(latest, first - period, -period) if run <= request.last or run >= latest - clock.DAY]
     with files.locked(folder):
         archives = [_Archive(folder, name) for name in models]
         jobs = [
@@ -135,12 +178,12 @@ def weather(
             )
         ]
         needed = sum(len(missing) for _, _, missing in jobs)
-        limit = most_calls or (open_meteo.FREE_CALLS_A_DAY if url == open_meteo.FREE_URL else needed)
+        limit = request.most_calls or (open_meteo.FREE_CALLS_A_DAY if url == open_meteo.FREE_URL else needed)
         _announce(models, first, len(jobs), needed, limit)
         made = absent = 0
         with httpx.Client(timeout=60) as http, bar("Fetching weather", min(needed, limit)) as advance:
-            client = OpenMeteo(http, url, key, cell, hours)
-            for archive, run, missing in [] if dry_run else jobs:
+            client = OpenMeteo(http, url, key, request.cell, request.hours)
+            for archive, run, missing in [] if request.dry_run else jobs:
                 for part in (missing[batch] for batch in parallel.batches(len(missing), open_meteo.PLACES_AT_ONCE)):
                     if made + len(part) > limit:
                         return Fetched(needed, made, absent)
@@ -152,7 +195,8 @@ def weather(
 
 def _announce(models: list[str], first: int, runs: int, needed: int, limit: int) -> None:
     split = f" This command makes at most {limit:,}; repeat it to go on." if needed > limit else ""
-    log.info(f"{needed:,} calls are needed, for {runs:,} runs.{split}\n{open_meteo.TERMS}")
+    if needed:
+        log.info(f"{needed:,} calls are needed, for {runs:,} runs.{split}\n{open_meteo.TERMS}")
     for model in models:
         if first < (starts := open_meteo.archive_starts(model)):
             log.warning(

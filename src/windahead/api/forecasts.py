@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from windahead import clock, files
+from windahead import files
 from windahead.errors import InputError
 from windahead.files import PathLike
 from windahead.fleet.fleet import Fleet
@@ -13,8 +13,7 @@ from windahead.forecasting import notices
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.quantiles import DECILES, Levels, percent_levels
 from windahead.forecasting.saving import load_model
-from windahead.forecasting.scenarios import paths
-from windahead.forecasting.table import long_table
+from windahead.forecasting.scenarios import scenario_table
 
 
 def forecast(
@@ -54,15 +53,8 @@ def scenarios(
 
 
 def _scenarios(model: Forecaster, fleet: Fleet, origin: int, count: int) -> pl.DataFrame:
-    units, template = model.units(fleet), model.template(fleet, count)
-    mw = paths(model.outlook(fleet, origin), 0, template, units).swapaxes(0, 1)
-    columns = {
-        "scenario": np.broadcast_to(np.arange(1, count + 1, dtype=np.int32)[:, None, None], mw.shape),
-        "power_mw": mw,
-    }
-    return model.labelled(
-        long_table(model.name, np.full(count, origin), fleet.step, units, columns, fleet.timezone), fleet
-    )
+    template = model.template(fleet, count)
+    return model.labelled(scenario_table(model.name, model.outlook(fleet, origin), template, model.units(fleet)), fleet)
 
 
 def explain(
@@ -82,11 +74,7 @@ def explain(
 def loaded_together(model: Forecaster | PathLike, fleet: FleetLike) -> tuple[Forecaster, Fleet]:
     trained = model if isinstance(model, Forecaster) else load_model(model)
     loaded = load_fleet(fleet, weather=bool(trained.weather))
-    if loaded.step != trained.step:
-        raise InputError(
-            f"The model was trained on readings every {clock.spell(trained.step)}, and this fleet has them every "
-            f"{clock.spell(loaded.step)}. Train a model on this fleet."
-        )
+    trained.check_fits(loaded)
     return trained, loaded
 
 

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import windahead
-from windahead.cli import data, decisions, options, research, show
+from windahead.cli import data, decisions, options, research, serving, show
 from windahead.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -190,6 +190,7 @@ def models() -> None:
 for command in (
     decisions.schedule,
     decisions.ramps,
+    serving.serve,
     research.clusters,
     research.explain,
     research.tune,

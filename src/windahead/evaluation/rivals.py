@@ -34,16 +34,14 @@ def read_rivals(rivals: Rivals, fleet: Fleet, taken: list[str]) -> dict[str, Tim
         table = read_table(sheets_of(source, RIVAL, fleet.config.encoding), RIVAL, fleet.config, fleet.names)
         if not table.rows.height:
             raise InputError(f"{table.files[0]}, column power_mw: there are no forecasts in it.")
-        times = table.rows["time"].to_numpy() + fleet.step * (fleet.config.stamps == "start")
+        table = table.moved(fleet.stamp_to_end)
         issued = table.issued
         if issued.has_nulls():
             log.warning(
                 f"{name} has no issued_at, so it counts as known at every origin, though it may be older or newer."
             )
         troubles = Troubles()
-        timelines[name] = timeline_of(
-            table, times, issued.fill_null(0).to_numpy(), fleet.farms, troubles, "Add issued_at."
-        )
+        timelines[name] = timeline_of(table, issued.fill_null(0).to_numpy(), fleet.farms, troubles, "Add issued_at.")
         if troubles.faults:
             raise InputError(troubles.faults[0].message)
     return timelines

@@ -1,5 +1,6 @@
 """Scores by model, unit and lead, as shares of capacity. An error is the actual less the forecast."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +11,11 @@ from jaxtyping import Float
 from windahead import arrays, parallel
 from windahead.errors import InputError
 from windahead.forecasting.table import Forecasts
+from windahead.forecasting.units import Units
 
 ALL_FARMS = "all farms"
 MEAN_OF_FARMS = "farm-mean"
+Sums = dict[str, Float[np.ndarray, "lead unit"]]
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ def _sums(
     estimated: np.ndarray,
     levels: list[float],
     thresholds: Thresholds,
-) -> dict[str, Float[np.ndarray, "lead unit"]]:
+) -> Sums:
     """Sums over origins, from which every score follows."""
     there = ~np.isnan(actual)
     actual, mean = arrays.fill(actual, 0).astype(np.float64), forecast[0].astype(np.float64)
@@ -93,13 +96,16 @@ def _scores(sums: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 def score(
     forecasts: Forecasts, actual_mw: np.ndarray, reference_mw: np.ndarray, thresholds: Thresholds
 ) -> pl.DataFrame:
-    """A row for each unit and for the mean over farms, at each lead and (where `lead_minutes` is null) over all.
+    """A row for each unit and for the mean over farms, at each lead and (where `lead_minutes` is null) over all."""
+    sums = tally(forecasts, actual_mw, reference_mw, thresholds)
+    return score_table(forecasts.model, forecasts.units, forecasts.offsets, [sums])
 
-    `actual_mw` is (origin, lead, farm), and `reference_mw` holds the means of persistence by unit.
-    """
+
+def tally(forecasts: Forecasts, actual_mw: np.ndarray, reference_mw: np.ndarray, thresholds: Thresholds) -> Sums:
+    """`actual_mw` is (origin, lead, farm), and `reference_mw` holds the means of persistence by unit."""
     units = forecasts.units
 
-    def over(leads: slice) -> dict[str, np.ndarray]:
+    def over(leads: slice) -> Sums:
         actual, estimated = units.actuals(actual_mw[:, leads])
         shares = (values / units.capacity for values in (forecasts.values[:, :, leads], actual, reference_mw[:, leads]))
         forecast, actual, reference = shares
@@ -107,8 +113,13 @@ def score(
 
     at_once = 200_000 // (len(forecasts.origins) * len(units.names))
     parts = parallel.each(over, parallel.batches(len(forecasts.offsets), at_once))
-    sums = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def score_table(model: str, units: Units, offsets: np.ndarray, tallies: Sequence[Sums]) -> pl.DataFrame:
+    """The scores of the origins of several tallies together."""
     whole = {"max": np.max, "min": np.min}
+    sums = {name: whole.get(name, np.sum)([part[name] for part in tallies], 0) for name in tallies[0]}
     scores = _scores({name: np.vstack([whole.get(name, np.sum)(part, 0), part]) for name, part in sums.items()})
     farms = len(units.farm_capacity)
     for name, values in scores.items():
@@ -117,10 +128,10 @@ def score(
             combine.reduce(values[:, :farms], 1) if combine else arrays.mean(values[:, :farms], 1), values
         ]
     scores["skill"] = 1 - arrays.ratio(scores["rmse"], scores["skill"])
-    leads, names = [None, *(forecasts.offsets // 60).tolist()], [ALL_FARMS, *units.names]
+    leads, names = [None, *(offsets // 60).tolist()], [ALL_FARMS, *units.names]
     return pl.DataFrame(
         {
-            "model": forecasts.model,
+            "model": model,
             "unit": pl.Series(names).gather(unit := np.arange(len(names)).repeat(len(leads))),
             "level": pl.Series([MEAN_OF_FARMS, *units.levels]).gather(unit),
             "lead_minutes": pl.Series(leads * len(names), dtype=pl.Int64),

@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,29 +46,40 @@ def read_cells(path: Path, locate: Locate, encoding: str, how_to_encode: str) ->
     """The table in a file; in a workbook, every sheet in which `locate` finds one."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is over {MAX_FILE_BYTES >> 30} GiB. Split it into several files.")
-    try:
-        if path.suffix.lower() == ".parquet":
-            table = pl.scan_parquet(path, glob=False)
-            _within_limit(table.select(pl.len()).collect().item(), path)
-            return [frame_cells(table, str(path))]
-        if path.suffix.lower() in (".xlsx", ".xlsm", ".xls"):
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls"):
+        with _readable(str(path)):
             return _workbook(path, locate)
-        data = path.read_bytes()
-        return [
-            _delimited(data if encoding == "utf-8" and data.isascii() else data.decode(encoding).encode(), locate, path)
-        ]
+    if path.suffix.lower() != ".parquet":
+        return [text_cells(path.read_bytes(), str(path), locate, encoding, how_to_encode)]
+    with _readable(str(path)), path.open("rb") as file:  # one handle, since the service may replace the file meanwhile
+        table = pl.scan_parquet(file)
+        _within_limit(table.select(pl.len()).collect().item(), str(path))
+        return [frame_cells(table, str(path))]
+
+
+def text_cells(data: bytes, name: str, locate: Locate, encoding: str, how_to_encode: str) -> Cells:
+    try:
+        data = data if encoding == "utf-8" and data.isascii() else data.decode(encoding).encode()
     except UnicodeError:
         raise InputError(
-            f"{path} is not {encoding} text. Save it as UTF-8, or name its encoding: {how_to_encode}"
+            f"{name} is not {encoding} text. Save it as UTF-8, or name its encoding: {how_to_encode}"
         ) from None
+    with _readable(name):
+        return _delimited(data, locate, name)
+
+
+@contextmanager
+def _readable(name: str) -> Iterator[None]:
+    try:
+        yield
     except (pl.exceptions.PolarsError, csv.Error) as error:
-        raise InputError(f"{path} cannot be read: {str(error).splitlines()[0][:200]}. Export it again.") from None
+        raise InputError(f"{name} cannot be read: {str(error).splitlines()[0][:200]}. Export it again.") from None
 
 
-def _within_limit(rows: int, path: Path) -> None:
+def _within_limit(rows: int, name: str) -> None:
     if rows > MAX_ROWS:
         raise InputError(
-            f"{path} has {rows:,} rows, and the limit is {MAX_ROWS:,}. Use a shorter span or a longer step."
+            f"{name} has {rows:,} rows, and the limit is {MAX_ROWS:,}. Use a shorter span or a longer step."
         )
 
 
@@ -92,7 +104,7 @@ def _from_pandas(column: Any) -> pl.Series:
     return pl.Series(column.astype("string").fillna("").tolist(), dtype=pl.String)
 
 
-def _delimited(data: bytes, locate: Locate, path: Path) -> Cells:
+def _delimited(data: bytes, locate: Locate, name: str) -> Cells:
     data = data.removeprefix(b"\xef\xbb\xbf")
     data = data if b"\n" in data[: 2**20] else data.replace(b"\r", b"\n")
     lines = [line + b"\n" for line in data[: 2**22].split(b"\n", HEADER_WITHIN)[:HEADER_WITHIN]]
@@ -101,7 +113,7 @@ def _delimited(data: bytes, locate: Locate, path: Path) -> Cells:
         [next(csv.reader([text], delimiter=mark, skipinitialspace=mark != "\t")) for text in texts]
         for mark in _SEPARATORS
     ]
-    header = locate(splits, str(path))
+    header = locate(splits, name)
     mark, body = _SEPARATORS[header.split], memoryview(data)[sum(map(len, lines[: header.data_from])) :]
     numbered = mark.join(map(str, range(len(header.headings) + 1)))  # a spare column catches rows with too many cells
     text = b"".join([numbered.encode(), b"\n", body])
@@ -112,13 +124,13 @@ def _delimited(data: bytes, locate: Locate, path: Path) -> Cells:
     if b'"' in text and f'{mark} "'.encode() in text:
         text = re.sub(re.escape(mark).encode() + b' +"', f'{mark}"'.encode(), text)
     columns = pl.read_csv(text, separator=mark, infer_schema=False, truncate_ragged_lines=True)
-    _within_limit(columns.height, path)
+    _within_limit(columns.height, name)
     if columns[:, -1].count() and (spare := columns[:, -1].str.strip_chars() != "").any():
         raise InputError(
-            f"{path}, row {header.data_from + 1 + spare.arg_true()[0]}: more cells than the header has columns. "
+            f"{name}, row {header.data_from + 1 + spare.arg_true()[0]}: more cells than the header has columns. "
             f"Put quotes around any value that holds '{mark}'."
         )
-    return Cells(str(path), header.headings, columns[:, :-1], header.data_from + 1)
+    return Cells(name, header.headings, columns[:, :-1], header.data_from + 1)
 
 
 def _workbook(path: Path, locate: Locate) -> list[Cells]:

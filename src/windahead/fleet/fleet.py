@@ -14,6 +14,7 @@ from windahead.fleet import quality
 from windahead.fleet.config import FleetConfig
 from windahead.fleet.grid import Grid
 from windahead.fleet.outages import Outages
+from windahead.fleet.tables import capacity_of
 from windahead.fleet.timeline import Timeline
 from windahead.parallel import batches
 
@@ -48,7 +49,7 @@ class Fleet:
 
     @cached_property
     def capacity(self) -> Float[np.ndarray, " farm"]:
-        return self.farms["capacity_mw"].to_numpy().astype(np.float32)
+        return capacity_of(self.farms)
 
     @cached_property
     def radians(self) -> Float[np.ndarray, "2 farm"]:
@@ -67,6 +68,11 @@ class Fleet:
     def step(self) -> int:
         return self.grid.step
 
+    @property
+    def stamp_to_end(self) -> int:
+        """Seconds from a reading's stamp in the fleet's files to the end of its interval."""
+        return self.step * (self.config.stamps == "start")
+
     def stamps(self, until: int = END_OF_TIME) -> Int[np.ndarray, " time"]:
         """The times for which some farm's power had arrived."""
         return self.measurements.stamps("power", until)
@@ -79,6 +85,9 @@ class Fleet:
     def labelled(self, table: pl.DataFrame) -> pl.DataFrame:
         """A table of results, with a column that says so if they come from simulated data."""
         return table.with_columns(simulated=True) if self.simulated else table
+
+    def without_weather(self) -> "Fleet":
+        return replace(self, weather={})
 
     def check(self, until: int) -> None:
         for fault in self.faults:

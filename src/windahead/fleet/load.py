@@ -1,15 +1,16 @@
 """A fleet folder, or frames, to a Fleet."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from windahead.errors import InputError, validated
 from windahead.files import PathLike
+from windahead.fleet.arrivals import by_source, measurement_arrivals, weather_arrivals
 from windahead.fleet.cells import SUFFIXES
 from windahead.fleet.config import FleetConfig, read_config
 from windahead.fleet.fleet import Fleet
@@ -17,8 +18,8 @@ from windahead.fleet.grid import on_one_grid
 from windahead.fleet.outages import Outages
 from windahead.fleet.quality import Fault, Remark, screen
 from windahead.fleet.schema import FARMS, MEASUREMENTS, OUTAGES, SCHEMAS, WEATHER, Schema
-from windahead.fleet.sheets import Sheet, frame_sheet, read_sheets
-from windahead.fleet.tables import FARM, Table, read_farms, read_table
+from windahead.fleet.sheets import frame_sheet, read_sheets
+from windahead.fleet.tables import FARM, Table, capacity_of, read_farms, read_table
 from windahead.fleet.timeline import Timeline, build_timeline
 from windahead.progress import log
 
@@ -33,7 +34,7 @@ def load_fleet(fleet: FleetLike, *, weather: bool = True, strict: bool = True) -
     become faults, which stop training but not `check`.
     """
     if isinstance(fleet, Fleet):
-        return fleet if weather else replace(fleet, weather={})
+        return fleet if weather else fleet.without_weather()
     schemas = [schema for schema in SCHEMAS if weather or schema is not WEATHER]
     if isinstance(fleet, Mapping):
         name, tables = "fleet", [schema.name for schema in SCHEMAS]
@@ -41,30 +42,42 @@ def load_fleet(fleet: FleetLike, *, weather: bool = True, strict: bool = True) -
         given = [schema for schema in schemas if fleet.get(schema.name) is not None]
         sheets = {schema: [frame_sheet(fleet[schema.name], schema, f"The {schema.name} frame")] for schema in given}
     else:
-        folder = Path(fleet).expanduser()
-        if not folder.is_dir():
-            raise InputError(f"{folder} is not a folder. Give a fleet folder; `windahead demo` writes an example.")
+        folder = fleet_folder(fleet)
         name, config = folder.resolve().name, folder_config(folder)
         sheets = {
             s: [sheet for f in table_files(folder, s) for sheet in read_sheets(f, s, config.encoding)] for s in schemas
         }
     for schema in (FARMS, MEASUREMENTS):
         if not sheets.get(schema):
-            place = "The fleet" if isinstance(fleet, Mapping) else fleet
-            raise InputError(
-                f"{place} has no {schema.name} table. Add one (CSV, Parquet or xlsx) named {schema.name}, "
-                f"with the columns {', '.join(schema.required)}, or use `windahead import`."
-            )
-    return _assemble(name, sheets, config, Troubles(strict))
+            raise no_table("The fleet" if isinstance(fleet, Mapping) else fleet, schema)
+    farms = read_farms(sheets[FARMS], config)
+
+    def table(schema: Schema) -> Table | None:
+        return read_table(sheets.pop(schema), schema, config, farms["farm"].to_list()) if sheets.get(schema) else None
+
+    return assemble(name, farms, table, config, Troubles("refuse" if strict else "report"))
 
 
 @dataclass
 class Troubles:
-    """What turns up while a fleet is read."""
+    """What turns up while a fleet is read. `clashes` says what becomes of rows that arrived together and differ."""
 
-    strict: bool = True
+    clashes: Literal["refuse", "report", "later wins"] = "refuse"
     faults: list[Fault] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
+
+
+def fleet_folder(path: PathLike) -> Path:
+    if not (folder := Path(path).expanduser()).is_dir():
+        raise InputError(f"{folder} is not a folder. Give a fleet folder; `windahead demo` writes an example.")
+    return folder
+
+
+def no_table(place: PathLike, schema: Schema) -> InputError:
+    return InputError(
+        f"{place} has no {schema.name} table. Add one (CSV, Parquet or xlsx) named {schema.name}, "
+        f"with the columns {', '.join(schema.required)}, or use `windahead import`."
+    )
 
 
 def config_path(folder: Path) -> Path:
@@ -90,85 +103,45 @@ def table_files(folder: Path, schema: Schema) -> list[Path]:
     ]
 
 
-def _assemble(name: str, sheets: dict[Schema, list[Sheet]], config: FleetConfig, troubles: Troubles) -> Fleet:
-    farms = read_farms(sheets[FARMS], config)
-    names, capacity = farms["farm"].to_list(), farms["capacity_mw"].to_numpy().astype(np.float32)
-
-    table = read_table(sheets.pop(MEASUREMENTS), MEASUREMENTS, config, names)
-    if not table.rows["power_mw"].count():
-        raise InputError(f"{table.files[0]}, column power_mw: there are no readings. Add the farms' history.")
-    grid, table, remarks = on_one_grid(table, names, config)
+def assemble(
+    name: str, farms: pl.DataFrame, read: Callable[[Schema], Table | None], config: FleetConfig, troubles: Troubles
+) -> Fleet:
+    """A fleet from its tables, which are asked for one at a time so that each is freed before the next."""
+    if (table := read(MEASUREMENTS)) is None or not table.rows["power_mw"].count():
+        place = table.files[0] if table else name
+        raise InputError(f"{place}, column power_mw: there are no readings. Add the farms' history.")
+    grid, table, remarks = on_one_grid(table, farms["farm"].to_list(), config)
     troubles.remarks += remarks
-    times = table.rows["time"].to_numpy()
-    arrivals = times + config.measurement_delay
-    if "received_at" in table.rows.columns:
-        arrivals = np.maximum(table.rows["received_at"].fill_null(pl.Series(arrivals)).to_numpy(), times)
-    advice = "Remove one, or say in a received_at column when the correction came."
-    measurements = timeline_of(table, times, arrivals, farms, troubles, advice)
-
+    measurements = measurement_timeline(table, farms, config, troubles)
     if np.isnan(measurements.values[measurements.variables.index("power")]).all():
         nothing = f"{table.files[0]}, column power_mw: no reading is possible. Give power in MW, and check capacity_mw."
         raise InputError(troubles.faults[0].message if troubles.faults else nothing)
-
-    weather = {}
-    if sheets.get(WEATHER):
-        table = read_table(sheets.pop(WEATHER), WEATHER, config, names)
-        for source, part in _sources(table).items():
-            advice = "Remove one, or tell them apart by issued_at or source."
-            arrivals = _weather_arrivals(part, source, config)
-            weather[source] = timeline_of(part, part.rows["time"].to_numpy(), arrivals, farms, troubles, advice)
-
-    outages = Outages()
-    if sheets.get(OUTAGES):
-        outages = Outages.from_table(read_table(sheets[OUTAGES], OUTAGES, config, names), capacity)
+    weather = weather_timelines(table, farms, config, troubles) if (table := read(WEATHER)) else {}
+    outages = Outages.from_table(table, capacity_of(farms)) if (table := read(OUTAGES)) else Outages()
     return Fleet(
         name, farms, config, grid, measurements, weather, outages, tuple(troubles.faults), tuple(troubles.remarks)
     )
 
 
-def _sources(table: Table) -> dict[str, Table]:
-    if "source" not in table.rows.columns:
-        return {"weather": table} if table.rows.height else {}
-    rows = table.rows.with_columns(pl.col("source").fill_null("weather").str.to_lowercase())
-    parts = rows.partition_by("source", as_dict=True)
-    return {source: Table(table.files, parts[source,]) for (source,) in sorted(parts)}
+def measurement_timeline(table: Table, farms: pl.DataFrame, config: FleetConfig, troubles: Troubles) -> Timeline:
+    """Of rows that are on the grid, with `time` as the end of each interval."""
+    advice = "Remove one, or say in a received_at column when the correction came."
+    return timeline_of(table, measurement_arrivals(table, config), farms, troubles, advice)
 
 
-def _weather_arrivals(table: Table, source: str, config: FleetConfig) -> np.ndarray:
-    """A row's own `received_at`; else by its issue time and the delay, or by how far ahead it was known."""
-    if "received_at" not in table.rows.columns:
-        return _usual_arrivals(table, source, config)
-    received = table.rows["received_at"].clone()
-    if received.has_nulls():
-        rest = Table(table.files, table.rows.filter(received.is_null()))
-        received.scatter(received.is_null().arg_true(), _usual_arrivals(rest, source, config))
-    return table.rows.select(pl.max_horizontal(pl.lit(received), "^issued_at$"))[:, 0].to_numpy()
+def weather_timelines(
+    table: Table, farms: pl.DataFrame, config: FleetConfig, troubles: Troubles
+) -> dict[str, Timeline]:
+    advice = "Remove one, or tell them apart by issued_at or source."
+    return {
+        source: timeline_of(part, weather_arrivals(part, source, config), farms, troubles, advice)
+        for source, part in by_source(table).items()
+    }
 
 
-def _usual_arrivals(table: Table, source: str, config: FleetConfig) -> np.ndarray:
-    delay = config.weather_delay
-    if isinstance(delay, dict):
-        delays = {name.lower(): seconds for name, seconds in delay.items()}
-        if source not in delays:
-            raise InputError(f"fleet.toml: weather_delay has no entry for the source '{source}'. Add one.")
-        delay = delays[source]
-    issued = table.issued
-    if not issued.has_nulls():
-        return issued.to_numpy() + delay
-    if config.weather_known_ahead is None:
-        raise InputError(
-            f"{table.place(issued.is_null().arg_true()[0])} has no column issued_at, so this may be a record of what "
-            "happened, which would make any backtest look wonderful. Add the time when each forecast was issued, or "
-            'say in fleet.toml how far ahead it was known: weather_known_ahead = "24h".'
-        )
-    return (issued + delay).fill_null(table.rows["time"] - config.weather_known_ahead).to_numpy()
-
-
-def timeline_of(
-    table: Table, times: np.ndarray, arrivals: np.ndarray, farms: pl.DataFrame, troubles: Troubles, advice: str
-) -> Timeline:
+def timeline_of(table: Table, arrivals: np.ndarray, farms: pl.DataFrame, troubles: Troubles, advice: str) -> Timeline:
     """The timeline of a table's variables, in the forms that models read."""
-    farm, capacity = table.rows[FARM].to_numpy(), farms["capacity_mw"].to_numpy().astype(np.float32)
+    times, farm, capacity = table.rows["time"].to_numpy(), table.rows[FARM].to_numpy(), capacity_of(farms)
     columns: dict[str, np.ndarray] = {}
     for name in table.variables:
         if not table.rows[name].count():
@@ -176,7 +149,7 @@ def timeline_of(
         values, faults, remarks = screen(table, name, arrivals, capacity)
         troubles.faults += faults
         troubles.remarks += remarks
-        for remark in remarks if troubles.strict else []:
+        for remark in remarks if troubles.clashes == "refuse" else []:
             log.warning(f"{remark.detail} Models take such values as gaps.")
         if name == "power_mw":
             columns |= {name: table.rows[name].to_numpy(), "power": (values / capacity[farm]).clip(0, 1)}
@@ -195,15 +168,16 @@ def timeline_of(
             f"'{table.rows[name][first]:g}' in {table.place(first)}, though both are for "
             f"'{farms['farm'][int(farm[first])]}' at the same time. {advice}"
         )
-        if troubles.strict:
+        if troubles.clashes == "refuse":
             raise InputError(message)
-        troubles.faults.append(Fault(int(arrivals[second]), message))
+        if troubles.clashes == "report":
+            troubles.faults.append(Fault(int(arrivals[second]), message))
+        else:
+            troubles.remarks.append(Remark("clash", None, 1, message))
 
-    faults_before, timeline = (
-        len(troubles.faults),
-        build_timeline(times, farm, arrivals, columns, len(capacity), refuse),
-    )
-    if not troubles.strict and len(troubles.faults) == faults_before:
+    faults_before = len(troubles.faults)
+    timeline = build_timeline(times, farm, arrivals, columns, len(capacity), refuse)
+    if troubles.clashes == "report" and len(troubles.faults) == faults_before:
         twins = (
             pl.DataFrame({"farm": farm, "time": times, "arrival": arrivals})
             .with_row_index()

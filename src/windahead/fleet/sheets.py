@@ -11,10 +11,11 @@ import polars as pl
 import polars.selectors as cs
 
 from windahead.errors import InputError, Unsettled, some
-from windahead.fleet.cells import Cells, Header, Rows, frame_cells, read_cells
+from windahead.fleet.cells import Cells, Header, Rows, frame_cells, read_cells, text_cells
 from windahead.fleet.schema import TEXTS, Schema
 
 ROW = "#row"
+_HOW_TO_ENCODE = 'encoding = "cp1252" in fleet.toml.'
 _GAPS = ["", "na", "n/a", "n/e", "#n/a", "nan", "nat", "null", "none", "-", "--", "\u2013", "\u2014", "\\n", "<na>"]
 
 
@@ -50,8 +51,12 @@ class Sheet:
 
 
 def read_sheets(path: Path, schema: Schema, encoding: str) -> list[Sheet]:
-    found = read_cells(path, partial(_locate, schema), encoding, 'encoding = "cp1252" in fleet.toml.')
+    found = read_cells(path, partial(_locate, schema), encoding, _HOW_TO_ENCODE)
     return [_sheet(cells, schema) for cells in found]
+
+
+def text_sheet(data: bytes, schema: Schema, encoding: str, name: str) -> Sheet:
+    return _sheet(text_cells(data, name, partial(_locate, schema), encoding, _HOW_TO_ENCODE), schema)
 
 
 def frame_sheet(frame: Any, schema: Schema, name: str) -> Sheet:

@@ -4,6 +4,7 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 import polars as pl
 
 from windahead.errors import InputError, choices
@@ -32,6 +33,9 @@ class Table:
 
     def place(self, index: int) -> str:
         return f"{self.files[self.rows[FILE][index]]}, row {self.rows[ROW][index]}"
+
+    def moved(self, seconds: int) -> "Table":
+        return Table(self.files, self.rows.with_columns(pl.col("time") + seconds))
 
     @property
     def issued(self) -> pl.Series:
@@ -105,6 +109,10 @@ def read_farms(sheets: list[Sheet], config: FleetConfig) -> pl.DataFrame:
     farms = farms.filter(pl.Series(map(name_key, farms["farm"])).is_first_distinct())
     spelling = {name_key(region): region for region in reversed(farms["region"].to_list()) if region}
     return farms.with_columns(region=pl.Series([r and spelling[name_key(r)] for r in farms["region"]], dtype=pl.String))
+
+
+def capacity_of(farms: pl.DataFrame) -> np.ndarray:
+    return farms["capacity_mw"].to_numpy().astype(np.float32)
 
 
 def read_table(sheets: list[Sheet], schema: Schema, config: FleetConfig, farms: list[str]) -> Table:

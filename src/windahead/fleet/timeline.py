@@ -135,6 +135,43 @@ class Timeline:
         cell = int(np.searchsorted(self.times, time)) * self.farms
         return int(self.arrivals[self.starts[cell] : self.starts[cell + self.farms]].max())
 
+    @cached_property
+    def deliveries(self) -> Int[np.ndarray, " delivery"]:
+        """The instants at which values arrived, in order."""
+        return self.times + self.delay if self.arrivals is None else np.unique(self.arrivals)
+
+    def _versions(self) -> tuple[Int[np.ndarray, " cell"], Int[np.ndarray, " row"]]:
+        if self.starts is None or self.arrivals is None:
+            return np.arange(self.values.shape[1], dtype=np.int32), (self.times + self.delay).repeat(self.farms)
+        return self.starts, self.arrivals
+
+    def _columns(self, variables: Sequence[str], rows: slice) -> Float[np.ndarray, "variable row"]:
+        values = self.values[:, :-1][:, rows]
+        gap = np.full(values.shape[1], np.nan, np.float32)
+        return np.stack([values[self.variables.index(name)] if name in self.variables else gap for name in variables])
+
+    def joined(self, later: "Timeline") -> "Timeline":
+        """With the versions of `later`, which win any tie. Only the stretch of time that they touch is indexed anew."""
+        variables, kept = tuple(dict.fromkeys(self.variables + later.variables)), list[list[np.ndarray]]()
+        split = int(np.searchsorted(self.times, later.times[0]))
+        for timeline, first in ((later, 0), (self, split * self.farms)):
+            starts, arrivals = timeline._versions()
+            index, farm = np.divmod(np.arange(first, len(starts) - 1).repeat(np.diff(starts[first:])), self.farms)
+            values = timeline._columns(variables, slice(starts[first], None))
+            parts = (timeline.times[index], farm, arrivals[starts[first] :], values)
+            kept.insert(0, [part[..., ~np.isnan(values).all(0)] for part in parts])
+        times, farm, arrived, values = (np.concatenate(parts, -1) for parts in zip(*kept, strict=True))
+        tail = build_timeline(times, farm, arrived, dict(zip(variables, values, strict=True)), self.farms)
+        (tail_starts, tail_arrivals), head = tail._versions(), starts[first]
+        return Timeline(
+            np.concatenate([self.times[:split], tail.times]),
+            self.farms,
+            variables,
+            np.concatenate([self._columns(variables, slice(head)), tail.values], 1),
+            starts=np.concatenate([starts[:first], head + tail_starts]),
+            arrivals=np.concatenate([arrivals[:head], tail_arrivals]),
+        )
+
 
 def build_timeline(
     times: Int[np.ndarray, " row"],
@@ -142,11 +179,12 @@ def build_timeline(
     arrivals: Int[np.ndarray, " row"],
     columns: dict[str, Float[np.ndarray, " row"]],
     farms: int,
-    on_conflict: Callable[[int, int, str], None],
+    on_conflict: Callable[[int, int, str], None] = lambda *clash: None,
 ) -> Timeline:
     """Index rows that come in any order. A gap in a later version leaves the earlier value standing.
 
     `on_conflict` is told two rows that arrived together for one cell and differ, and the variable in which they do.
+    If it returns, the later row wins.
     """
     distinct = np.unique(times)
     cells = np.searchsorted(distinct, times) * farms + farm

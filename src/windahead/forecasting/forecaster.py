@@ -10,11 +10,12 @@ from jaxtyping import Float, Int
 
 from windahead import arrays, clock, parallel
 from windahead.clustering.clusters import Clusters
+from windahead.errors import InputError
 from windahead.fleet.fleet import Fleet, Known
 from windahead.forecasting import quantiles, scenarios
 from windahead.forecasting.calibration import Calibration
 from windahead.forecasting.dependence import Dependence
-from windahead.forecasting.outlook import Outlook
+from windahead.forecasting.outlook import Outlook, Summary
 from windahead.forecasting.rehearsal import ROWS_AT_ONCE, forecast_batches, rehearse
 from windahead.forecasting.review import Review
 from windahead.forecasting.spread import Spread
@@ -92,8 +93,15 @@ class Forecaster(Stored):
         if np.isnan(change := float(arrays.mean(np.abs(np.diff(rehearsal.outcome, axis=0)), (0, 1, 2)))):
             return fitted
         sample = task.draw_origins(int(np.clip(40_000 // (horizon * len(fleet.names)), 2, 96)), task.rng("roughness"))
-        mean, knots = fitted._raw(sample, np.arange(1, horizon + 1)[:, None])
+        mean, knots = fitted.raw(sample, np.arange(1, horizon + 1)[:, None])
         return fitted.model_copy(update={"dependence": fitted.dependence.as_rough_as(change, mean, knots)})
+
+    def check_fits(self, fleet: Fleet) -> None:
+        if fleet.step != self.step:
+            raise InputError(
+                f"The model was trained on readings every {clock.spell(self.step)}, and this fleet has them every "
+                f"{clock.spell(fleet.step)}. Train a model on this fleet."
+            )
 
     def units(self, fleet: Fleet) -> Units:
         return Units.of(fleet, self.clusters.labels_of(fleet) if len(fleet.names) > 1 else ())
@@ -109,29 +117,26 @@ class Forecaster(Stored):
         also: Callable[[Outlook], None] = lambda outlook: None,
     ) -> Forecasts:
         """Means and quantiles for every unit. `also` is shown each batch of outlooks, from any thread."""
-        units, probabilities, known = self.units(fleet), np.array(levels) / 100, fleet.as_of(origins)
-        sums = self.dependence.sums(positions(fleet.names, self.farms), units.groups, probabilities)
-        review = self.calibration.review(fleet, origins, self._raw)
-        values = np.empty((2 + len(levels), len(origins), self.horizon, len(units.names)), np.float32)
+        known, review = fleet.as_of(origins), self.calibration.review(fleet, origins, self.raw)
+        summary = self.summary(fleet, levels)
+        values = np.empty((2 + len(levels), len(origins), self.horizon, len(summary.units.names)), np.float32)
 
         def run(part: slice) -> None:
-            outlook = self._outlook(known.at(part), review)
-            knots = outlook.knots * fleet.capacity[:, None]
-            spread = np.concatenate(
-                [knots @ quantiles.weights(probabilities).T, sums(knots, outlook.regimes)], 2
-            ).transpose(3, 1, 0, 2)
-            values[:2, part] = units.summed(np.stack([outlook.possible, outlook.mean]) * fleet.capacity).swapaxes(1, 2)
-            values[2:, part] = np.minimum(np.maximum.accumulate(spread), units.capacity)
+            outlook = self.reviewed(known.at(part), review)
+            values[:, part] = summary(outlook)
             also(outlook)
             advance(part.stop - part.start)
 
         with bar(f"Forecasting with {self.name}", len(origins)) as advance:
             parallel.each(run, forecast_batches(len(origins), self.horizon, len(fleet.names)))
-        return Forecasts(self.name, origins, self.step, units, levels, values[1:], values[0])
+        return summary.forecasts(self.name, origins, values)
+
+    def summary(self, fleet: Fleet, levels: Sequence[float]) -> Summary:
+        return Summary(self.dependence, positions(fleet.names, self.farms), self.units(fleet), levels, self.step)
 
     def outlook(self, fleet: Fleet, origin: int) -> Outlook:
         origins = np.array([origin])
-        return self._outlook(fleet.as_of(origins), self.calibration.review(fleet, origins, self._raw))
+        return self.reviewed(fleet.as_of(origins), self.calibration.review(fleet, origins, self.raw))
 
     def template(self, fleet: Fleet, count: int) -> scenarios.Template:
         scenarios.check_count(count, self.horizon * len(fleet.names))
@@ -145,15 +150,16 @@ class Forecaster(Stored):
             for name, table in tables
         }
 
-    def _raw(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> tuple[np.ndarray, np.ndarray]:
+    def raw(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> tuple[np.ndarray, np.ndarray]:
+        """The model's own means and knots."""
         said = self.model.predict(known, leads)
         mean = said.mean.clip(0, 1).astype(np.float32)
         return mean, self.spread(mean, leads[:, 0] - 1) if self.spread else np.asarray(said.quantiles).clip(0, 1)
 
-    def _outlook(self, known: Known, review: Review) -> Outlook:
+    def reviewed(self, known: Known, review: Review) -> Outlook:
         """The model's forecast, calibrated, then with stuck meters and limits, which it was not taught."""
         leads = np.arange(1, self.horizon + 1)[:, None]
-        mean, knots = self._raw(known, leads)
+        mean, knots = self.raw(known, leads)
         mean, knots = self.calibration.apply(review, known, mean, knots, self.model.bias_correction)
         running = self._running(known)
         possible = mean * running

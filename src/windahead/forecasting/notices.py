@@ -1,11 +1,13 @@
 """What a user should know about the inputs of a model or a forecast."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from windahead import clock
 from windahead.errors import some
 from windahead.fleet import quality
-from windahead.fleet.fleet import Fleet
+from windahead.fleet.fleet import Fleet, Known
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.stuck import repeats
 from windahead.modelling.protocol import positions
@@ -50,42 +52,67 @@ def about_latest(fleet: Fleet) -> None:
 
 
 def about_forecast(model: Forecaster, fleet: Fleet, origin: int, until: int | None = None) -> None:
+    for notice in lacks(model, fleet, origin, until):
+        log.warning(notice)
+
+
+def lacks(model: Forecaster, fleet: Fleet, origin: int, until: int | None = None) -> Iterator[str]:
     """What the forecast from `origin` lacks, up to `until` or over its whole horizon."""
     known, names, zone = fleet.as_of(np.array([origin])), np.array(fleet.names), fleet.timezone
     if model.simulated and not fleet.simulated:
-        log.warning("This model was trained on simulated data. Train one on this fleet.")
+        yield "This model was trained on simulated data. Train one on this fleet."
     if origin < model.until:
-        log.warning(
+        yield (
             f"The model has seen data up to {clock.show(model.until, zone)}, after this origin, so this forecast is no "
             "test of it. For a fair one, train with --until or use backtest."
         )
     if (new := positions(fleet.names, model.farms) < 0).any():
-        log.warning(f"Not in training, so forecast as a typical farm: {some(names[new])}.")
+        yield f"Not in training, so forecast as a typical farm: {some(names[new])}."
     age = known.latest()[1][0]
-    stale = ~(age <= fleet.measurements.delay + max(3 * fleet.step, clock.HOUR))
-    if stale.all():
+    if (stale := is_stale(fleet, age)).all():
         since = "" if np.isnan(age).all() else f" for {clock.spell(int(np.nanmin(age)))}"
         rest = "weather alone" if model.weather and not np.nanmin(age, initial=1e9) < clock.DAY else "older data"
-        log.warning(f"No farm has reported{since} before the origin, so the forecast rests on {rest}.")
+        yield f"No farm has reported{since} before the origin, so the forecast rests on {rest}."
     elif stale.any():
-        log.warning(f"No recent readings, so forecast from older ones and the rest of the fleet: {some(names[stale])}.")
+        yield f"No recent readings, so forecast from older ones and the rest of the fleet: {some(names[stale])}."
     if (frozen := repeats(known)[1][0] >= quality.frozen_repeats(fleet.step)).any():
-        log.warning(f"One value for hours, so the meter may be frozen or the farm held back: {some(names[frozen])}.")
-    if not model.weather:
-        return
-    offsets = np.arange(fleet.step, (until - origin if until else model.horizon * fleet.step) + 1, fleet.step)[:, None]
-    covered = np.zeros((len(offsets), len(names)), bool)
-    for source in model.weather:
-        values = known.weather(source, known.weather_variables.get(source, ()), offsets)
-        covered |= (there := ~np.isnan(values).all(0)[:, 0])
-        if len(model.weather) > 1 and not there.any():
-            log.warning(f"The weather source '{source}' has nothing for this forecast.")
+        yield f"One value for hours, so the meter may be frozen or the farm held back: {some(names[frozen])}."
+    if model.weather:
+        yield from _weather_lacks(model.weather, known, until - origin if until else model.horizon * fleet.step)
+
+
+def is_stale(fleet: Fleet, age: np.ndarray) -> np.ndarray:
+    """Whether readings of these ages, in seconds, are too old to be the latest. So is NaN."""
+    return ~(age <= fleet.config.measurement_delay + max(3 * fleet.step, clock.HOUR))
+
+
+def _weather_lacks(sources: list[str], known: Known, span: int) -> Iterator[str]:
+    fleet, origin, zone = known.fleet, int(known.origins[0]), known.fleet.timezone
+    offsets = np.arange(fleet.step, span + 1, fleet.step)[:, None]
+    covered = np.zeros((len(offsets), len(known.farms)), bool)
+    for source in sources:
+        variables = known.weather_variables.get(source, ())
+        speeds = [name for name in variables if name.startswith("wind_speed")]
+        covered |= (there := ~np.isnan(known.weather(source, speeds or variables, offsets)).all(0)[:, 0])
+        name = f"The weather source '{source}'" if len(sources) > 1 else "The weather"
+        if len(sources) > 1 and not there.any():
+            yield f"{name} has nothing for this forecast."
+        elif there.any() and (last := _overdue_since(fleet.weather[source].deliveries, origin)):
+            yield f"{name} has had no new run since {clock.show(last, zone)}, so an older one is used."
     if not covered.any():
-        log.warning(
-            "No weather that had arrived covers this forecast, so it is much less accurate. Add the latest run."
-        )
+        yield "No weather that had arrived covers this forecast, so it is much less accurate. Add the latest run."
         return
-    if (lacking := ~covered.any(0)).any():
-        log.warning(f"No weather of their own, so forecast from the rest of the fleet: {some(names[lacking])}.")
+    if len(lacking := np.array(known.names)[~covered.any(0)]):
+        yield f"No weather of their own, so forecast from the rest of the fleet: {some(lacking)}."
     if (reach := int(offsets[covered.any(1)].max())) < offsets.max() - clock.HOUR + fleet.step:
-        log.warning(f"The weather ends at {clock.show(origin + reach, zone)}, so later leads are much less accurate.")
+        yield f"The weather ends at {clock.show(origin + reach, zone)}, so later leads are much less accurate."
+
+
+def _overdue_since(deliveries: np.ndarray, origin: int) -> int | None:
+    """When the last run arrived, if the next is two hours later than the longest of the usual waits."""
+    lately = deliveries[(deliveries <= origin) & (deliveries > origin - 30 * clock.DAY)]
+    waits = np.diff(lately)
+    waits = waits[waits >= clock.HOUR]
+    return (
+        int(lately[-1]) if len(waits) > 2 and origin - lately[-1] > np.quantile(waits, 0.8) + 2 * clock.HOUR else None
+    )

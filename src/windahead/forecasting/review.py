@@ -38,9 +38,8 @@ def review(
     fleet: Fleet, origins: np.ndarray, raw: Raw, below: np.ndarray, peaks: np.ndarray, horizon: int, until: int
 ) -> Review:
     """For the days of `origins`, at one lead in each band. `below` and `peaks` are those of the Calibration."""
-    days, bands, farms = np.unique(origins // DAY * DAY), lead_bands(horizon), len(fleet.names)
-    leads = np.array([[np.flatnonzero(bands == band)[: 2**band].mean() + 1] for band in np.unique(bands)], int)
-    lattice = _lattice(fleet, days, until)
+    days, leads, farms = np.unique(origins // DAY * DAY), reviewed_leads(horizon), len(fleet.names)
+    lattice = reviewed_origins(fleet, days, until)
     mean, knots = (
         np.empty((len(leads), len(lattice), farms), np.float32),
         np.empty((len(leads), len(lattice), farms, len(KNOTS)), np.float32),
@@ -70,7 +69,12 @@ def review(
     return Review(days, *map(np.array, zip(*verdicts, strict=True)))
 
 
-def _lattice(fleet: Fleet, days: np.ndarray, until: int) -> Int[np.ndarray, " origin"]:
+def reviewed_leads(horizon: int) -> Int[np.ndarray, "band 1"]:
+    bands = lead_bands(horizon)
+    return np.array([[np.flatnonzero(bands == band)[: 2**band].mean() + 1] for band in np.unique(bands)], int)
+
+
+def reviewed_origins(fleet: Fleet, days: np.ndarray, until: int) -> Int[np.ndarray, " origin"]:
     """The lattice's origins since training that some day remembers."""
     ticks = np.arange((days[0] - MEMORY) // LATTICE, (days[-1] + fleet.step) // LATTICE + 1) * LATTICE
     origins = np.unique(ticks - (ticks - fleet.grid.phase) % fleet.step)

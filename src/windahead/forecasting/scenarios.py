@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from jaxtyping import Bool, Float
 
 from windahead import arrays, clock
 from windahead.errors import InputError
 from windahead.forecasting import quantiles
 from windahead.forecasting.outlook import Outlook
+from windahead.forecasting.table import long_table
 from windahead.forecasting.units import Units
 
 # For a regime, where each scenario lies in each farm's distribution at each lead.
@@ -46,7 +48,9 @@ class Ramp:
     warn: float = 0.3
 
     @classmethod
-    def of(cls, size: float, within: clock.Duration, step: int) -> "Ramp":
+    def of(cls, size: float, within: clock.Duration | None, step: int) -> "Ramp":
+        """Without `within`, an hour, or a step if that is longer."""
+        within = clock.spell(max(clock.HOUR, step)) if within is None else within
         if not 0 < size <= 1:
             raise InputError(
                 f"--ramp-size: {size:g} is not a share of capacity. Give a number above 0 and up to 1, like 0.2."
@@ -69,3 +73,24 @@ class Ramp:
         self, start_mw: Float[np.ndarray, " unit"], paths_mw: np.ndarray, units: Units
     ) -> Bool[np.ndarray, "2 lead scenario unit"]:
         return self.events(np.concatenate([np.broadcast_to(start_mw, paths_mw[:1].shape), paths_mw]) / units.capacity)
+
+
+def ramp_count(values_in_each: int) -> int:
+    """How many scenarios the odds of ramps are counted in."""
+    return min(500, MOST_VALUES // 4 // values_in_each)
+
+
+def ramp_table(model: str, outlook: Outlook, template: Template, units: Units, ramp: Ramp) -> pl.DataFrame:
+    """For an outlook from one origin."""
+    events = ramp.in_paths(starts(outlook, units)[0], paths(outlook, 0, template, units), units)
+    chances = np.concatenate([events, np.logical_or.accumulate(events, 1)]).mean(2)[:, None]
+    columns, fleet = dict(zip(("rise", "fall", "rise_by", "fall_by"), chances, strict=True)), outlook.known.fleet
+    return long_table(model, outlook.known.origins, fleet.step, units, columns, fleet.timezone)
+
+
+def scenario_table(model: str, outlook: Outlook, template: Template, units: Units) -> pl.DataFrame:
+    """For an outlook from one origin."""
+    mw, fleet = paths(outlook, 0, template, units).swapaxes(0, 1), outlook.known.fleet
+    numbers = np.broadcast_to(np.arange(1, len(mw) + 1, dtype=np.int32)[:, None, None], mw.shape)
+    origins = outlook.known.origins.repeat(len(mw))
+    return long_table(model, origins, fleet.step, units, {"scenario": numbers, "power_mw": mw}, fleet.timezone)

@@ -72,13 +72,11 @@ def simulate(
 
 def write_fleet(fleet: dict[str, Any], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    lines = ["# A simulated fleet. It backs no claim of accuracy."]
-    for key, value in fleet.items():
-        if isinstance(value, pl.DataFrame):
-            files.write_table(value, folder / f"{key}.{'csv' if key in ('farms', 'outages') else 'parquet'}")
-        else:
-            lines.append(f"{key} = {str(value).lower()}" if isinstance(value, bool) else f'{key} = "{value}"')
-    (folder / "fleet.toml").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    tables = {name: table for name, table in fleet.items() if isinstance(table, pl.DataFrame)}
+    for name, table in tables.items():
+        files.write_table(table, folder / f"{name}.{'csv' if name in ('farms', 'outages') else 'parquet'}")
+    keys = {key: value for key, value in fleet.items() if key not in tables}
+    files.write_toml(keys, folder / "fleet.toml", "A simulated fleet. It backs no claim of accuracy.")
 
 
 def is_simulated(folder: Path) -> bool:

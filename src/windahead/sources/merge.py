@@ -101,7 +101,9 @@ class Changes:
         old, rows = self.stored(path), rows.with_columns(pl.selectors.float().cast(pl.Float32))
         merged = upserted(old, rows)
         if old is None or not merged.equals(old):
-            stamps = ((pl.col(name) * 1000).cast(pl.Datetime("ms", "UTC")) for name in TIMES if name in merged.columns)
+            stamps = (
+                clock.as_datetime(pl.col(name)).dt.cast_time_unit("ms") for name in TIMES if name in merged.columns
+            )
             self.pending[path] = merged.with_columns(stamps)
         return merged
 

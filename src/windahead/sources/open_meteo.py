@@ -55,7 +55,7 @@ class OpenMeteo:
     hours: int
 
     def run(self, model: str, issued: int, places: list[tuple[float, float]]) -> pl.DataFrame:
-        """Rows for each place, numbered by its position, without nulls. Empty if the archive lacks this run."""
+        """Rows for each place, numbered by its position, where it gives wind. Empty if the archive lacks this run."""
         query = {
             "latitude": ",".join(f"{north:.4f}" for north, _ in places),
             "longitude": ",".join(f"{(east + 180) % 360 - 180:.4f}" for _, east in places),
@@ -76,7 +76,7 @@ class OpenMeteo:
             rows = pl.concat([_rows(answer).with_columns(place=place) for place, answer in answers])
         except (KeyError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
             raise self._failure(f"its reply is not as documented ({type(error).__name__}: {str(error)[:80]})") from None
-        filled = pl.any_horizontal(pl.exclude("time", "place").is_not_null())
+        filled = pl.any_horizontal(pl.col("^wind_speed.*$").is_not_null())
         return rows.filter(filled, pl.col("time").is_between(issued, issued + self.hours * clock.HOUR))
 
     def _get(self, query: dict[str, str], calls: int) -> Any:

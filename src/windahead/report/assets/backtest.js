@@ -31,16 +31,8 @@ function drawFans() {
   const apart = (values) => forecasts(values).flatMap((part) => [...part, null]);
   const outline = (below, above) =>
     forecasts(below).flatMap((part, k) => [...part, ...forecasts(above)[k].reverse(), null]);
-  const band = (below, above, first, last, opacity) => ({
-    name: `q${first} to q${last}`,
-    x: outline(fans.times, fans.times),
-    y: outline(below, above),
-    fill: "toself",
-    fillcolor: `rgba(11, 111, 184, ${opacity})`,
-    mode: "lines",
-    line: { width: fans.leads > 1 ? 0 : 5, color: `rgba(11, 111, 184, ${opacity})` },
-    hoverinfo: "skip",
-  });
+  const band = (below, above, first, last, opacity) =>
+    fanBand(`q${first} to q${last}`, outline(fans.times, fans.times), outline(below, above), opacity, fans.leads > 1);
   const line = (name, values, color) =>
     ({ name, x: apart(fans.times), y: apart(values), mode: fans.leads > 1 ? "lines" : "markers", line: { color, width: 1.5 } });
   const traces = [

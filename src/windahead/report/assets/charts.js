@@ -32,13 +32,26 @@ function draw(id, traces, x, y, more = {}) {
   return Plotly.react(id, traces, layout, { responsive: true, displayModeBar: false });
 }
 
+// A shaded band with the given outline. Where it has no width, a thick line stands for it.
+function fanBand(name, x, y, opacity, wide) {
+  const color = `rgba(11, 111, 184, ${opacity})`;
+  return { name, x, y, fill: "toself", fillcolor: color, mode: "lines", line: { width: wide ? 0 : 5, color }, hoverinfo: "skip" };
+}
+
+function sortRows(table) {
+  const heading = table.querySelector("th[data-way]");
+  if (!heading) return;
+  const cell = (row) => row.cells[heading.cellIndex].textContent;
+  const order = (a, b) => (heading.classList.contains("text") ? cell(a).localeCompare(cell(b)) : cell(a) - cell(b));
+  table.tBodies[0].append(...[...table.tBodies[0].rows].sort((a, b) => heading.dataset.way * order(a, b)));
+}
+
 // A click on a heading sorts its table, and a second click reverses it.
 for (const heading of document.querySelectorAll("th")) {
   heading.addEventListener("click", () => {
-    const body = heading.closest("table").tBodies[0];
-    const way = (heading.dataset.way = heading.dataset.way === "1" ? -1 : 1);
-    const cell = (row) => row.cells[heading.cellIndex].textContent;
-    const order = (a, b) => (heading.classList.contains("text") ? cell(a).localeCompare(cell(b)) : cell(a) - cell(b));
-    body.append(...[...body.rows].sort((a, b) => way * order(a, b)));
+    const way = heading.dataset.way === "1" ? -1 : 1;
+    for (const other of heading.parentElement.cells) delete other.dataset.way;
+    heading.dataset.way = way;
+    sortRows(heading.closest("table"));
   });
 }
