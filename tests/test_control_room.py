@@ -24,7 +24,7 @@ def test_the_page_follows_the_service_and_says_when_it_is_gone(browser, simulate
         page.wait_for_selector("body[data-ready='2026-02-25 20:00']")
         assert page.locator("#groups h2").all_inner_texts() == ["cluster-1", "north", "south"]
         assert page.locator("#farms button").all_inner_texts() == [HOSTILE, "sim-2", "sim-3"]
-        assert (page.inner_text("#state"), page.inner_text("#feeds")) == ("Live", "All are fresh.")
+        assert (page.inner_text("#state"), page.inner_text("#feeds")) == ("Not real time", "All are fresh.")
         assert "Simulated data" in page.inner_text("main")
 
         for hour in range(1, 6):

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from helpers import assert_same
+from running import archived
 
 import windahead
 
@@ -32,3 +34,14 @@ def test_an_independent_scorer_agrees_and_fleetnet_beats_the_best_peer(tmp_path)
         assert ours[name] == pytest.approx(theirs[name], abs=1e-5)
     assert ours["farm_rmse"] < 0.1150  # LightGBM's scores in docs/benchmarks.md
     assert ours["farm_pinball"] < 0.0287
+
+
+def test_a_replay_of_real_readings_equals_the_backtest(tmp_path):
+    """A day of it. `benchmarks/run service replay` does two weeks."""
+    fleet, span = DATA / "fleets" / "taiwan", {"start": "2025-11-01T06:00Z", "end": "2025-11-02T02:00Z"}
+    result = windahead.backtest(fleet, "4h", every="10m", **span, preset="fast", settings={"steps": 25})
+    windahead.save_model(result.models[0], tmp_path / "model")
+    windahead.serve(fleet, tmp_path / "model", replay=True, once=True, retrain=None, **span, out=tmp_path / "copy")
+    assert_same(
+        archived(tmp_path / "copy").filter(level="farm"), result.forecasts.filter(level="farm"), result.fleet.farms
+    )

@@ -66,12 +66,16 @@ def schedule(
     )
     if length < clock.MINUTE or clock.HOUR % length:
         raise InputError(f"--step: '{step}' does not divide an hour. Give 15m, 30m or 60m.")
-    trained, loaded = loaded_together(model, fleet)
-    closure, units = Gate.of(gate, loaded.timezone), trained.units(loaded)
+
+    def delivery_in(loaded: Fleet) -> tuple[Gate, date]:
+        closure, zone = Gate.of(gate, loaded.timezone), loaded.timezone
+        return closure, _tomorrow(loaded, closure) if day is None else closure.day_of(instant(day, zone, "--day"))
+
+    trained, loaded, origin = loaded_together(model, fleet, lambda f: f.grid.floor(Gate.closes(*delivery_in(f))))
+    (closure, delivery), units = delivery_in(loaded), trained.units(loaded)
     if not (chosen := np.array(units.levels) == level.lower()).any():
         raise InputError(f"--level: this fleet has no '{level}'. {choices(level, dict.fromkeys(units.levels))}")
-    delivery = _tomorrow(loaded, closure) if day is None else closure.day_of(instant(day, loaded.timezone, "--day"))
-    origin, (start, end) = loaded.grid.floor(closure.closes(delivery)), closure.delivery(delivery)
+    start, end = closure.delivery(delivery)
     if origin + trained.horizon * trained.step < end:
         raise InputError(
             f"This day ends {clock.spell(end - origin)} after the gate, and the model reaches only "

@@ -1,5 +1,9 @@
 """Forecasts from a trained model."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -71,20 +75,29 @@ def explain(
     return tables
 
 
-def loaded_together(model: Forecaster | PathLike, fleet: FleetLike) -> tuple[Forecaster, Fleet]:
+def loaded_together(
+    model: Forecaster | PathLike, fleet: FleetLike, origin_in: Callable[[Fleet], int]
+) -> tuple[Forecaster, Fleet, int]:
+    """The model, as much of the fleet as it reads, and the origin. A long history thus costs no time."""
     trained = model if isinstance(model, Forecaster) else load_model(model)
-    loaded = load_fleet(fleet, weather=bool(trained.weather))
-    trained.check_fits(loaded)
-    return trained, loaded
+    load = partial(load_fleet, fleet, weather=bool(trained.weather))
+    if trained.lookback is not None and not isinstance(fleet, Fleet):
+        with suppress(InputError):  # the whole fleet then shows whether anything is wrong
+            recent = load(since=trained.until - trained.lookback)
+            if recent.step == trained.step and (origin := origin_in(recent)) >= trained.until:
+                return trained, recent, origin
+    trained.check_fits(loaded := load())
+    return trained, loaded, origin_in(loaded)
 
 
 def prepared(model: Forecaster | PathLike, fleet: FleetLike, at: Instant | None) -> tuple[Forecaster, Fleet, int]:
     """The model, the fleet and the origin, once the user has been told what the forecast will lack."""
-    trained, loaded = loaded_together(model, fleet)
+
+    def origin_in(loaded: Fleet) -> int:
+        return loaded.latest_origin() if at is None else loaded.grid.floor(instant(at, loaded.timezone, "--at"))
+
+    trained, loaded, origin = loaded_together(model, fleet, origin_in)
     if at is None:
-        origin = loaded.latest_origin()
         notices.about_latest(loaded)
-    else:
-        origin = loaded.grid.floor(instant(at, loaded.timezone, "--at"))
     notices.about_forecast(trained, loaded, origin)
     return trained, loaded, origin

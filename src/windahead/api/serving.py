@@ -77,7 +77,7 @@ def serve(
         if not replay:
             with closing(Service(folder, paths, plan)) as service:
                 return _answer(service, listener, token) if listener else service.run_once()
-        with _replay_folder(out) as copy:
+        with _replay_folder(folder, out) as copy:
             history = _history(folder, max(model.until for model in trained), start, end, copy)
             with closing(Service(copy, paths, replace(plan, first_origin=history.origins[0]))) as service:
                 if not listener:
@@ -128,10 +128,11 @@ def _answer(service: Service, listener: socket.socket, token: str | None) -> Non
 
 
 @contextmanager
-def _replay_folder(out: PathLike | None) -> Iterator[Path]:
+def _replay_folder(fleet: Path, out: PathLike | None) -> Iterator[Path]:
     if out is None:
         with tempfile.TemporaryDirectory(prefix="windahead-replay-", ignore_cleanup_errors=True) as scratch:
-            yield Path(scratch)
+            (copy := Path(scratch, f"{fleet.resolve().name} (replay)")).mkdir()
+            yield copy
         return
     if (folder := files.output_path(out, folder=True)).exists() and any(folder.iterdir()):
         raise InputError(f"{out} is not empty. Give a new folder for the replay.")

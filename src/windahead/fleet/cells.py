@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -42,8 +42,13 @@ class Cells:
     first_row: int
 
 
-def read_cells(path: Path, locate: Locate, encoding: str, how_to_encode: str) -> list[Cells]:
-    """The table in a file; in a workbook, every sheet in which `locate` finds one."""
+def read_cells(
+    path: Path, locate: Locate, encoding: str, how_to_encode: str, skip: Callable[[pl.LazyFrame], int] = lambda table: 0
+) -> list[Cells]:
+    """The table in a file; in a workbook, every sheet in which `locate` finds one.
+
+    `skip` says how many leading rows of a Parquet file need not be read.
+    """
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is over {MAX_FILE_BYTES >> 30} GiB. Split it into several files.")
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls"):
@@ -54,7 +59,7 @@ def read_cells(path: Path, locate: Locate, encoding: str, how_to_encode: str) ->
     with _readable(str(path)), path.open("rb") as file:  # one handle, since the service may replace the file meanwhile
         table = pl.scan_parquet(file)
         _within_limit(table.select(pl.len()).collect().item(), str(path))
-        return [frame_cells(table, str(path))]
+        return [replace(frame_cells(table.slice(skipped := skip(table)), str(path)), first_row=1 + skipped)]
 
 
 def text_cells(data: bytes, name: str, locate: Locate, encoding: str, how_to_encode: str) -> Cells:

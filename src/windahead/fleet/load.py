@@ -26,12 +26,13 @@ from windahead.progress import log
 FleetLike = Fleet | PathLike | Mapping[str, Any]
 
 
-def load_fleet(fleet: FleetLike, *, weather: bool = True, strict: bool = True) -> Fleet:
+def load_fleet(fleet: FleetLike, *, weather: bool = True, strict: bool = True, since: int | None = None) -> Fleet:
     """Read and check a fleet.
 
     `fleet` is a folder, or a mapping with pandas or Polars frames under the tables' names and any keys of fleet.toml
     beside them. With `weather=False` the weather table is not read. With `strict=False`, rows that disagree
-    become faults, which stop training but not `check`.
+    become faults, which stop training but not `check`. With `since`, in seconds from 1970, readings and weather that
+    were old by then may be left out.
     """
     if isinstance(fleet, Fleet):
         return fleet if weather else fleet.without_weather()
@@ -39,13 +40,16 @@ def load_fleet(fleet: FleetLike, *, weather: bool = True, strict: bool = True) -
     if isinstance(fleet, Mapping):
         name, tables = "fleet", [schema.name for schema in SCHEMAS]
         config = validated(FleetConfig, {key: fleet[key] for key in fleet if key not in tables}, "The fleet")
+        since = since and since - config.measurement_delay
         given = [schema for schema in schemas if fleet.get(schema.name) is not None]
         sheets = {schema: [frame_sheet(fleet[schema.name], schema, f"The {schema.name} frame")] for schema in given}
     else:
         folder = fleet_folder(fleet)
         name, config = folder.resolve().name, folder_config(folder)
+        since = since and since - config.measurement_delay
         sheets = {
-            s: [sheet for f in table_files(folder, s) for sheet in read_sheets(f, s, config.encoding)] for s in schemas
+            s: [sheet for f in table_files(folder, s) for sheet in read_sheets(f, s, config.encoding, since)]
+            for s in schemas
         }
     for schema in (FARMS, MEASUREMENTS):
         if not sheets.get(schema):
@@ -53,7 +57,12 @@ def load_fleet(fleet: FleetLike, *, weather: bool = True, strict: bool = True) -
     farms = read_farms(sheets[FARMS], config)
 
     def table(schema: Schema) -> Table | None:
-        return read_table(sheets.pop(schema), schema, config, farms["farm"].to_list()) if sheets.get(schema) else None
+        if not sheets.get(schema):
+            return None
+        read = read_table(sheets.pop(schema), schema, config, farms["farm"].to_list())
+        return (
+            read if since is None or schema is OUTAGES else Table(read.files, read.rows.filter(pl.col("time") >= since))
+        )
 
     return assemble(name, farms, table, config, Troubles("refuse" if strict else "report"))
 

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 import polars.selectors as cs
 
+from windahead.clock import DAY
 from windahead.errors import InputError, Unsettled, some
 from windahead.fleet.cells import Cells, Header, Rows, frame_cells, read_cells, text_cells
 from windahead.fleet.schema import TEXTS, Schema
@@ -50,8 +51,20 @@ class Sheet:
         return replace(self, rows=self.rows.filter(keep))
 
 
-def read_sheets(path: Path, schema: Schema, encoding: str) -> list[Sheet]:
-    found = read_cells(path, partial(_locate, schema), encoding, _HOW_TO_ENCODE)
+def read_sheets(path: Path, schema: Schema, encoding: str, since: int | None = None) -> list[Sheet]:
+    """Rows whose time is before `since` may be left unread."""
+
+    def older(table: pl.LazyFrame) -> int:
+        kinds = table.collect_schema().items()
+        times = [
+            index for index, (name, kind) in enumerate(kinds) if (schema.column(name), kind) == ("time", pl.Datetime)
+        ]
+        if since is None or not times:
+            return 0
+        recent = pl.nth(times[0]).dt.epoch("us") >= (since - DAY) * 10**6  # the zone may still be unknown
+        return table.select(recent.arg_true().first().fill_null(pl.len())).collect().item()
+
+    found = read_cells(path, partial(_locate, schema), encoding, _HOW_TO_ENCODE, older)
     return [_sheet(cells, schema) for cells in found]
 
 

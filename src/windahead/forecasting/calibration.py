@@ -4,14 +4,14 @@ It starts from held-out errors, by lead and level, and follows the review of tho
 """
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from windahead import arrays
 from windahead.clock import DAY
 from windahead.fleet.fleet import Fleet, Known
 from windahead.forecasting import quantiles
 from windahead.forecasting.rehearsal import Rehearsal, lead_bands
-from windahead.forecasting.review import LEVELS, Raw, Review, review
+from windahead.forecasting.review import LEVELS, Ledger, Raw, Review
 from windahead.modelling.protocol import KNOTS, positions
 from windahead.modelling.task import Task
 from windahead.stored import Stored
@@ -54,9 +54,8 @@ class Calibration(Stored):
             until=task.until,
         )
 
-    def review(self, fleet: Fleet, origins: Int[np.ndarray, " origin"], raw: Raw) -> Review:
-        peaks = self.peaks[positions(fleet.names, self.farms)]
-        return review(fleet, origins, raw, self.below, peaks, self.horizon, self.until)
+    def ledger(self, fleet: Fleet, raw: Raw) -> Ledger:
+        return Ledger(raw, self.below, self.peaks[positions(fleet.names, self.farms)], self.horizon, self.until)
 
     def apply(
         self, review: Review, known: Known, mean: np.ndarray, knots: np.ndarray, follow: float

@@ -17,9 +17,9 @@ from windahead.forecasting.calibration import Calibration
 from windahead.forecasting.dependence import Dependence
 from windahead.forecasting.outlook import Outlook, Summary
 from windahead.forecasting.rehearsal import ROWS_AT_ONCE, forecast_batches, rehearse
-from windahead.forecasting.review import Review
+from windahead.forecasting.review import Ledger, Review
 from windahead.forecasting.spread import Spread
-from windahead.forecasting.stuck import Stuck
+from windahead.forecasting.stuck import REPEATS_SEEN, Stuck
 from windahead.forecasting.table import Forecasts
 from windahead.forecasting.units import TOTAL, Units
 from windahead.modelling.models.pooled import Pooled, Pooling
@@ -93,8 +93,14 @@ class Forecaster(Stored):
         if np.isnan(change := float(arrays.mean(np.abs(np.diff(rehearsal.outcome, axis=0)), (0, 1, 2)))):
             return fitted
         sample = task.draw_origins(int(np.clip(40_000 // (horizon * len(fleet.names)), 2, 96)), task.rng("roughness"))
-        mean, knots = fitted.raw(sample, np.arange(1, horizon + 1)[:, None])
+        mean, knots = fitted._raw(sample, np.arange(1, horizon + 1)[:, None])
         return fitted.model_copy(update={"dependence": fitted.dependence.as_rough_as(change, mean, knots)})
+
+    @property
+    def lookback(self) -> int | None:
+        """Seconds before the freshest reading that a forecast reads, apart from those of its review."""
+        own = self.model.lookback
+        return own and max(own, REPEATS_SEEN * self.step, _IDLE_FOR * bool(self.idle))
 
     def check_fits(self, fleet: Fleet) -> None:
         if fleet.step != self.step:
@@ -117,7 +123,7 @@ class Forecaster(Stored):
         also: Callable[[Outlook], None] = lambda outlook: None,
     ) -> Forecasts:
         """Means and quantiles for every unit. `also` is shown each batch of outlooks, from any thread."""
-        known, review = fleet.as_of(origins), self.calibration.review(fleet, origins, self.raw)
+        known, review = fleet.as_of(origins), self.ledger(fleet).review(fleet, origins)
         summary = self.summary(fleet, levels)
         values = np.empty((2 + len(levels), len(origins), self.horizon, len(summary.units.names)), np.float32)
 
@@ -131,12 +137,15 @@ class Forecaster(Stored):
             parallel.each(run, forecast_batches(len(origins), self.horizon, len(fleet.names)))
         return summary.forecasts(self.name, origins, values)
 
+    def ledger(self, fleet: Fleet) -> Ledger:
+        return self.calibration.ledger(fleet, self._raw)
+
     def summary(self, fleet: Fleet, levels: Sequence[float]) -> Summary:
         return Summary(self.dependence, positions(fleet.names, self.farms), self.units(fleet), levels, self.step)
 
     def outlook(self, fleet: Fleet, origin: int) -> Outlook:
         origins = np.array([origin])
-        return self.reviewed(fleet.as_of(origins), self.calibration.review(fleet, origins, self.raw))
+        return self.reviewed(fleet.as_of(origins), self.ledger(fleet).review(fleet, origins))
 
     def template(self, fleet: Fleet, count: int) -> scenarios.Template:
         scenarios.check_count(count, self.horizon * len(fleet.names))
@@ -150,7 +159,7 @@ class Forecaster(Stored):
             for name, table in tables
         }
 
-    def raw(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> tuple[np.ndarray, np.ndarray]:
+    def _raw(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> tuple[np.ndarray, np.ndarray]:
         """The model's own means and knots."""
         said = self.model.predict(known, leads)
         mean = said.mean.clip(0, 1).astype(np.float32)
@@ -159,7 +168,7 @@ class Forecaster(Stored):
     def reviewed(self, known: Known, review: Review) -> Outlook:
         """The model's forecast, calibrated, then with stuck meters and limits, which it was not taught."""
         leads = np.arange(1, self.horizon + 1)[:, None]
-        mean, knots = self.raw(known, leads)
+        mean, knots = self._raw(known, leads)
         mean, knots = self.calibration.apply(review, known, mean, knots, self.model.bias_correction)
         running = self._running(known)
         possible = mean * running

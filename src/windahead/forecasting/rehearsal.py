@@ -27,7 +27,9 @@ class Rehearsal:
 
 def forecast_batches(origins: int, leads: int, farms: int) -> list[slice]:
     """Batches of origins of about ROWS_AT_ONCE rows. A large fleet is read a cohort at a time, so it counts as 64."""
-    return parallel.batches(origins, ROWS_AT_ONCE // (leads * min(farms, 64)))
+    most = max(ROWS_AT_ONCE // (leads * min(farms, 64)), 1)
+    count = -(-origins // most)
+    return parallel.batches(origins, -(-origins // max(count + count % 2 * (count > 1), 1)))  # even, for two cores
 
 
 def lead_bands(horizon: int) -> Int[np.ndarray, " lead"]:

@@ -1,6 +1,6 @@
 """The errors that a model has made since training, as they were known at the start of each day.
 
-They are worked out afresh from a fixed lattice of past origins, so no forecast depends on which others were asked for.
+They follow from a fixed lattice of past origins, so no forecast depends on which others were asked for.
 """
 
 from collections.abc import Callable
@@ -34,51 +34,86 @@ class Review(NamedTuple):
     judged: Float[np.ndarray, "day farm"]  # the weight of each farm's own errors, from 0 to 1
 
 
-def review(
-    fleet: Fleet, origins: np.ndarray, raw: Raw, below: np.ndarray, peaks: np.ndarray, horizon: int, until: int
-) -> Review:
-    """For the days of `origins`, at one lead in each band. `below` and `peaks` are those of the Calibration."""
-    days, leads, farms = np.unique(origins // DAY * DAY), reviewed_leads(horizon), len(fleet.names)
-    lattice = reviewed_origins(fleet, days, until)
-    mean, knots = (
-        np.empty((len(leads), len(lattice), farms), np.float32),
-        np.empty((len(leads), len(lattice), farms, len(KNOTS)), np.float32),
-    )
+class _Cases(NamedTuple):
+    """Past forecasts as (band, origin, farm, ...), with how each fared when it was last judged."""
 
-    def forecast(part: slice) -> None:
-        mean[:, part], knots[:, part] = raw(fleet.as_of(lattice[part]), leads)
-
-    parallel.each(forecast, forecast_batches(len(lattice), len(leads), farms))
-    levels = arrays.interpolation(mean, LEVELS)
-    usual = levels @ below.astype(np.float32)[:, None]
-    missed, judged_as, verdicts = np.zeros_like(usual), np.full((2, *mean.shape), np.nan, np.float32), []
-    for day in days:
-        recent = slice(*np.searchsorted(lattice, [day - MEMORY, day], "right"))
-        age = day - lattice[recent, None]
-        outcome = fleet.trusted(lattice[recent] + leads * fleet.step, day) if len(age) else mean[:, recent]
-        growth = _growth(np.where(age < _GROWTH_OVER, outcome, np.nan), mean[:, recent], peaks)
-        case = np.stack(np.broadcast_arrays(outcome, growth[:, None]))
-        news = ~np.isnan(outcome) & (case != judged_as[:, :, recent]).any(
-            0
-        )  # most cases are the same as the day before
-        chance = quantiles.probability((knots[:, recent][news] * case[1][news][:, None]).clip(max=1), outcome[news])
-        missed[:, recent][news], judged_as[:, :, recent] = quantiles.share_below(chance) - usual[:, recent][news], case
-        weights = (~np.isnan(outcome) * (1 - age / MEMORY)).astype(np.float32)
-        by_level = (weights[..., None] * levels[:, recent]).transpose(0, 2, 3, 1)
-        verdicts.append((growth, *_shrunk(by_level @ missed[:, recent].swapaxes(1, 2), by_level.sum(-1))))
-    return Review(days, *map(np.array, zip(*verdicts, strict=True)))
+    mean: np.ndarray
+    knots: np.ndarray
+    levels: np.ndarray  # the weight of each of LEVELS
+    missed: np.ndarray  # by knot: whether the outcome was below it, less how often that was so on held-out data
+    judged_as: np.ndarray  # the outcome and the growth that `missed` is for
 
 
-def reviewed_leads(horizon: int) -> Int[np.ndarray, "band 1"]:
-    bands = lead_bands(horizon)
-    return np.array([[np.flatnonzero(bands == band)[: 2**band].mean() + 1] for band in np.unique(bands)], int)
+class Ledger:
+    """Reviews a model at one lead in each band, and keeps its work for the next review.
+
+    `below` and `peaks` are those of the Calibration, and `until` is the model's cut-off.
+    """
+
+    def __init__(self, raw: Raw, below: np.ndarray, peaks: np.ndarray, horizon: int, until: int):
+        self._raw, self._below, self._peaks, self._until = raw, below.astype(np.float32), peaks, until
+        bands = lead_bands(horizon)
+        self._leads = np.array(
+            [[np.flatnonzero(bands == band)[: 2**band].mean() + 1] for band in np.unique(bands)], int
+        )
+        self._origins, self._cases = np.empty(0, int), self._blank(0)
+
+    def review(self, fleet: Fleet, origins: np.ndarray, known_by: int | None = None) -> Review:
+        """For the days of `origins`. An earlier `known_by` gives a provisional one, which makes the real one quick."""
+        days = np.unique(origins // DAY * DAY)
+        lattice = _lattice(fleet, days, self._until)
+        self._cover(fleet, lattice if known_by is None else lattice[lattice <= known_by])
+        return Review(days, *map(np.array, zip(*(self._verdict(fleet, day) for day in days), strict=True)))
+
+    def forget(self, since: int) -> None:
+        """What was known from `since` onwards has changed."""
+        kept = np.searchsorted(self._origins, since)
+        self._origins, self._cases = self._origins[:kept], _Cases(*(values[:, :kept] for values in self._cases))
+
+    def _blank(self, origins: int) -> _Cases:
+        shape = (len(self._leads), origins, len(self._peaks))
+        cases = _Cases(
+            *(np.zeros(shape + axis, np.float32) for axis in ((), KNOTS.shape, LEVELS.shape, KNOTS.shape, (2,)))
+        )
+        cases.judged_as.fill(np.nan)
+        return cases
+
+    def _cover(self, fleet: Fleet, lattice: np.ndarray) -> None:
+        """Hold the forecasts from these origins, and no others."""
+        if np.array_equal(lattice, self._origins):
+            return
+        cases, held = self._blank(len(lattice)), np.isin(lattice, self._origins)
+        for new, old in zip(cases, self._cases, strict=True):
+            new[:, held] = old[:, np.isin(self._origins, lattice)]
+        missing = np.flatnonzero(~held)
+
+        def forecast(part: slice) -> None:
+            mean, cases.knots[:, missing[part]] = self._raw(fleet.as_of(lattice[missing[part]]), self._leads)
+            cases.mean[:, missing[part]], cases.levels[:, missing[part]] = mean, arrays.interpolation(mean, LEVELS)
+
+        parallel.each(forecast, forecast_batches(len(missing), len(self._leads), len(fleet.names)))
+        self._origins, self._cases = lattice, cases
+
+    def _verdict(self, fleet: Fleet, day: int) -> tuple[np.ndarray, ...]:
+        recent = slice(*np.searchsorted(self._origins, [day - MEMORY, day], "right"))
+        mean, knots, levels, missed, judged_as = (values[:, recent] for values in self._cases)
+        age = day - self._origins[recent, None]
+        outcome = fleet.trusted(self._origins[recent] + self._leads * fleet.step, day) if len(age) else mean
+        growth = _growth(np.where(age < _GROWTH_OVER, outcome, np.nan), mean, self._peaks)
+        there, factor = ~np.isnan(outcome), np.broadcast_to(growth[:, None], outcome.shape)
+        news = np.nonzero(there & ((outcome != judged_as[..., 0]) | (factor != judged_as[..., 1])))  # few, most days
+        chance = quantiles.probability((knots[news] * factor[news][:, None]).clip(max=1), outcome[news])
+        missed[news] = quantiles.share_below(chance) - np.einsum("nl,nlk->nk", levels[news], self._below[news[0]])
+        judged_as[news] = np.c_[outcome[news], factor[news]]
+        by_level = ((there * (1 - age / MEMORY).astype(np.float32))[..., None] * levels).transpose(0, 2, 3, 1)
+        return growth, *_shrunk(by_level @ missed.swapaxes(1, 2), by_level.sum(-1))
 
 
-def reviewed_origins(fleet: Fleet, days: np.ndarray, until: int) -> Int[np.ndarray, " origin"]:
+def _lattice(fleet: Fleet, days: np.ndarray, until: int) -> Int[np.ndarray, " origin"]:
     """The lattice's origins since training that some day remembers."""
     ticks = np.arange((days[0] - MEMORY) // LATTICE, (days[-1] + fleet.step) // LATTICE + 1) * LATTICE
     origins = np.unique(ticks - (ticks - fleet.grid.phase) % fleet.step)
-    origins = origins[(origins >= until) & (origins <= days[-1])]
+    origins = origins[(origins >= until) & (origins < days[-1])]
     return origins[origins > days[np.searchsorted(days, origins)] - MEMORY]
 
 

@@ -15,6 +15,7 @@ from windahead.modelling.protocol import KNOTS
 from windahead.stored import Stored
 
 _REPEATS = np.array([2, 4, 8, 16, 32, 64, 10**9])  # edges of the classes of how often a value has repeated
+REPEATS_SEEN = 80  # readings
 _PRIOR = 20  # readings' worth of belief that a meter does not stay stuck
 
 
@@ -53,6 +54,6 @@ class Stuck(Stored):
 def repeats(known: Known) -> tuple[Float[np.ndarray, "origin farm"], np.ndarray]:
     """Each farm's last reading, and how often it has repeated."""
     last = known.latest()[0]
-    recent = known.measured(["power"], -np.arange(_REPEATS[-2] + 16)[:, None] * known.step)[0]
+    recent = known.measured(["power"], -np.arange(REPEATS_SEEN)[:, None] * known.step)[0]
     unbroken = np.logical_and.accumulate((recent == last) | np.isnan(recent))
     return last, ((recent == last) & unbroken).sum(0) * quality.can_freeze(last) - 1

@@ -10,6 +10,7 @@ import polars as pl
 from jaxtyping import Float, Int
 from pydantic import BaseModel, ConfigDict
 
+from windahead.clock import DAY
 from windahead.fleet.fleet import Known
 from windahead.fleet.tables import name_key
 from windahead.modelling.task import Task
@@ -58,6 +59,11 @@ class Model(Stored):
     @abstractmethod
     def predict(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> Prediction:
         """Forecast every farm of `known`, matched by name, at `leads` steps from each origin."""
+
+    @property
+    def lookback(self) -> int | None:
+        """Seconds before the freshest reading past which no value changes a forecast; None if any may."""
+        return 6 * DAY
 
     def explain(self, known: Known) -> dict[str, pl.DataFrame]:
         """Tables, by name, that show how the forecasts from these origins came about."""

@@ -12,7 +12,7 @@ from windahead.modelling.protocol import Model, Settings
 
 DEFAULT = "fleetnet"
 MODELS = {
-    "fleetnet": "fleetnet.FleetNet",
+    "fleetnet": "fleetnet.model.FleetNet",
     "persistence": "persistence.Persistence",
     "climatology": "climatology.Climatology",
     "power-curve": "power_curve.PowerCurve",
@@ -34,7 +34,7 @@ _SAVED = MODELS | {REGRESSOR: "regressor.Regressor", "pooled": "pooled.Pooled"}
 
 
 def model_class(kind: str) -> type[Model]:
-    module, name = _SAVED[kind].split(".")
+    module, name = _SAVED[kind].rsplit(".", 1)
     return getattr(import_module(f"windahead.modelling.models.{module}"), name)
 
 

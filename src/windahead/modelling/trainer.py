@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -22,6 +21,7 @@ from windahead import parallel
 from windahead.errors import InputError
 from windahead.modelling.chance import Chance
 from windahead.modelling.checkpoint import Checkpoint
+from windahead.modelling.weights import Weights
 from windahead.progress import bar, log
 
 # Each thread then runs its own network on its own core, where a queue would run them one after another.
@@ -31,10 +31,9 @@ if not jax.config.values["jax_compilation_cache_dir"]:
     jax.config.update("jax_compilation_cache_dir", str(user_cache_path("windahead") / "compiled"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
-Net = TypeVar("Net", bound=eqx.Module)
+Net = TypeVar("Net")  # a tree of weights
 Loss = Callable[[Any, Any, Chance], Float[Array, ""]]  # of a network and its data; it draws its own batch
 Schedule = Literal["cosine", "constant", "tenfold"]
-Weights = dict[str, np.ndarray]
 OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 _CHUNK = 25  # steps between two returns to Python
 
@@ -75,7 +74,7 @@ def _advance(
     return jax.lax.fori_loop(0, count, step, carry)
 
 
-def _flatten(net: eqx.Module) -> tuple[Any, Float[np.ndarray, " weight"]]:
+def _flatten(net: Any) -> tuple[Any, Float[np.ndarray, " weight"]]:
     """A network as one vector, which the optimiser moves in one operation, and the shape that restores it."""
     leaves, structure = jax.tree.flatten(net)
     return (structure, tuple(leaf.shape for leaf in leaves)), np.concatenate([np.ravel(leaf) for leaf in leaves])
@@ -90,7 +89,7 @@ def _unflatten(shape: Any, weights: Any) -> Any:
 class _Run:
     """One network's training, a chunk at a time. Its random numbers follow from the step, so it resumes exactly."""
 
-    def __init__(self, net: eqx.Module, data: Any, budget: Budget, seed: list[int], folder: Path | None):
+    def __init__(self, net: Any, data: Any, budget: Budget, seed: list[int], folder: Path | None):
         self.shape, weights = _flatten(net)
         self.data, self.budget, self.seed, self.rates = on_device(data), budget, seed, budget.rates()
         state = jax.eval_shape(_optimiser(0, 0).init, weights)
@@ -143,7 +142,7 @@ def on_device(tree: Any) -> Any:
     return jax.device_put(tree)
 
 
-def weights_of(net: eqx.Module) -> Weights:
+def weights_of(net: Any) -> Weights:
     return {jax.tree_util.keystr(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(net)}
 
 

@@ -8,6 +8,7 @@ from jaxtyping import Float
 
 from windahead import parallel
 from windahead.modelling.inputs.tabular import Rows
+from windahead.modelling.leaves import LeafTables
 from windahead.progress import bar
 from windahead.stored import Stored
 
@@ -36,10 +37,8 @@ class Trees(Stored):
         return cls(text=booster.model_to_string(), rounds=booster.best_iteration or rounds)
 
     @cached_property
-    def _booster(self) -> Any:
-        import lightgbm as lgb
-
-        return lgb.Booster(model_str=self.text)
+    def _tables(self) -> LeafTables:
+        return LeafTables(self.text)
 
     def __call__(self, x: Float[np.ndarray, "row feature"]) -> Float[np.ndarray, " row"]:
-        return self._booster.predict(x, num_threads=1)
+        return self._tables(x)

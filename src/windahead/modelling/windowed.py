@@ -18,9 +18,9 @@ from windahead.fleet.fleet import Known
 from windahead.modelling import trainer
 from windahead.modelling.chance import Chance
 from windahead.modelling.inputs.windows import QUANTITIES, Request, Window, Windows
-from windahead.modelling.layers import Weight, zeros
 from windahead.modelling.protocol import Fit, Model, Prediction, Settings
 from windahead.modelling.task import Task
+from windahead.modelling.weights import Weight, Weights, zeros
 from windahead.progress import bar, log
 
 _POOL_VALUES, _POOL_VALUES_IN_ALL = 8_000_000, 80_000_000  # for one unit, and for a fleet
@@ -217,7 +217,7 @@ class Windowed(Model):
     settings: dict[str, Any]
     shape: Shape
     windows: Windows
-    weights: list[trainer.Weights]
+    weights: list[Weights]
 
     @classmethod
     def prepare(cls, task: Task, settings: WindowSettings, quantities: tuple[str, ...]) -> tuple[Windows, Shape]:
@@ -240,6 +240,10 @@ class Windowed(Model):
         weights = [trainer.weights_of(net) for net in train(jobs, task, settings, cls.__name__.lower())]
         model = cls(settings=settings.model_dump(), shape=shape, windows=windows, weights=weights)
         return Fit(model, [model])
+
+    @property
+    def lookback(self) -> int:
+        return self.shape.steps * self.shape.step_seconds + 6 * clock.DAY
 
     def blank(self) -> Network:
         return self.network(np.random.default_rng(0), self.shape, self.settings_type(**self.settings))

@@ -29,12 +29,12 @@ class Engine:
 
     def __init__(self, model: Forecaster, fleet: Fleet):
         model.check_fits(fleet)
-        self.model, self.farms, self.rolling = model, fleet.farms, Rolling(model)
+        self.model, self.farms, self.rolling = model, fleet.farms, Rolling(model, fleet)
         self.summary = model.summary(fleet, percent_levels(DECILES))
         self.ramp_template = model.template(fleet, scenarios.ramp_count(model.horizon * len(fleet.names)))
 
     def warmed(self, fleet: Fleet, origin: int) -> "Engine":
-        """Compiled, and with its review done, so that the next forecast is quick."""
+        """With any code compiled and its review done, so that the next forecast is quick."""
         self.summary(self.rolling.outlook(fleet, origin))
         self.rolling.prepare(fleet, origin)
         return self

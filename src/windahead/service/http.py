@@ -250,7 +250,9 @@ def _add_controls(app: FastAPI, service: Service) -> None:
 def _add_pages(app: FastAPI, service: Service) -> None:
     @app.get("/", include_in_schema=False)
     def page() -> Response:
-        text = html.render("board.html", fleet=service.fleet, data={"models": list(service.desks)})
+        text = html.render(
+            "board.html", fleet=service.fleet, data={"models": list(service.desks), "live": service.plan.wall_clock}
+        )
         return HTMLResponse(text, headers={"Content-Security-Policy": _PAGE_POLICY})
 
     @app.get("/board", include_in_schema=False)

@@ -156,7 +156,10 @@ class LiveFleet:
         if (readings := self._table(MEASUREMENTS)) is None:
             raise load.no_table(self.folder, MEASUREMENTS)
         refuse_stray_years(readings, times := readings.rows["time"].to_numpy(), self.config.timezone or "UTC")
-        start, troubles = min(int(times.max()), clock.now()) - self.span, load.Troubles("later wins")
+        start, troubles = (
+            min(int(times.max()), clock.now()) - self.span - self.config.measurement_delay,
+            load.Troubles("later wins"),
+        )
         recent = {schema: _recent(rows, schema, start) for schema, rows in self.rows.items()}
         whole, self.rows = self.rows, recent
         try:

@@ -30,7 +30,6 @@ from windahead.service.receipts import Journal, Moment
 
 HOME = "service"  # within the fleet folder
 SCORED_DAYS = 7
-_FEATURES_REACH = 6 * clock.DAY  # before the oldest origin that a review remembers
 
 
 @dataclass(frozen=True)
@@ -56,8 +55,8 @@ class Service:
             raise InputError(f"Another `windahead serve` is using {folder}. Stop it, or give another folder.") from None
         try:
             self.desks = {path.stem: Desk(path, folder / HOME) for path in models}
-            windows = [clock.seconds(d.model.settings.get("window", "0m"), "window") for d in self.desks.values()]
-            self.live = LiveFleet(folder, MEMORY + _FEATURES_REACH + max(windows))
+            lookback = max(desk.model.lookback or 6 * clock.DAY for desk in self.desks.values())
+            self.live = LiveFleet(folder, MEMORY + 2 * clock.DAY + lookback)
             self.journal, self.metrics = Journal(folder), Metrics()
             self.troubles: dict[str, str] = {}
             self.scores: dict[str, pl.DataFrame] = {}
@@ -289,13 +288,16 @@ class Service:
             self.fetch_weather()
             self.stopping.wait(clock.HOUR - time.time() % clock.HOUR)
 
-        def chores() -> None:
+        def forecasts() -> None:
+            self.tick()
             self.tidy()
+
+        def chores() -> None:
             self.score()
             self.retrain_if_due()
 
         self.tick()
-        for work, pause in ((self.tick, 0.25), (self.look_at_files, 1.0), (chores, 1.0), (weather, 0.0)):
+        for work, pause in ((forecasts, 0.2), (self.look_at_files, 1.0), (chores, 1.0), (weather, 0.0)):
             threading.Thread(target=self._repeat, args=(work, pause), daemon=True).start()
 
     def _repeat(self, work: Callable[[], object], pause: float) -> None:
@@ -303,7 +305,7 @@ class Service:
         while not self.stopping.is_set():
             started = time.thread_time()
             work()
-            self.stopping.wait(max(pause, min(10 * (time.thread_time() - started), 30 * pause)))
+            self.stopping.wait(max(pause, min(10 * (time.thread_time() - started), 10 * pause)))
 
 
 def _all_reported(fleet: Fleet, origin: int) -> bool:

@@ -13,7 +13,8 @@ from windahead import clock
 from windahead.modelling.attention import Heads, attend, prob_sparse
 from windahead.modelling.chance import Chance
 from windahead.modelling.inputs.windows import Window
-from windahead.modelling.layers import Convolution, Dense, LayerNorm, swish
+from windahead.modelling.layers import Convolution, Dense, LayerNorm
+from windahead.modelling.weights import swish
 from windahead.modelling.windowed import Network, Shape, Span, Windowed, WindowSettings
 
 _PAPER = {"width": 512, "feedforward": 2048, "heads": 8, "layers": 3, "decoder_layers": 2, "token": "1m", "batch": 32}

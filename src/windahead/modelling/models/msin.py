@@ -15,10 +15,11 @@ from windahead.fleet.fleet import Known
 from windahead.modelling import trainer, windowed
 from windahead.modelling.chance import Chance
 from windahead.modelling.inputs.windows import Window, Windows
-from windahead.modelling.layers import Weight, shifted, zeros
+from windahead.modelling.layers import shifted
 from windahead.modelling.models.informer import InformerNetwork, InformerSettings
 from windahead.modelling.protocol import Fit
 from windahead.modelling.task import Task
+from windahead.modelling.weights import Weight, Weights, zeros
 from windahead.modelling.windowed import Network, Shape, Windowed, squared_error
 from windahead.progress import log
 
@@ -146,7 +147,7 @@ class Msin(Windowed):
     settings_type: ClassVar = MsinSettings
     prefer_measured: ClassVar = True
 
-    branches: list[list[trainer.Weights]]
+    branches: list[list[Weights]]
 
     @classmethod
     def fit(cls, task: Task, settings: Any) -> Fit:

@@ -19,6 +19,10 @@ class Persistence(Model):
         model = cls(usual=float(np.nanmean(task.targets)))
         return Fit(model, [model] * FOLDS)
 
+    @property
+    def lookback(self) -> None:
+        return None
+
     def predict(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> Prediction:
         last = known.latest()[0]
         last = arrays.fill(arrays.fill(last, arrays.mean(last, -1, keepdims=True)), self.usual)

@@ -54,6 +54,10 @@ class Pooled(Model):
         model, *blind = (cls(inner=inner, clusters=settings.clusters, usual=usual) for inner in (fit.model, *fit.blind))
         return Fit(model, blind)
 
+    @property
+    def lookback(self) -> int | None:
+        return self.inner.lookback and max(self.inner.lookback, 16 * _MEMORY)
+
     def _groups(self, known: Known) -> KnownGroups:
         return KnownGroups.of_labels(known, self.clusters.labels_of(known.fleet))
 

@@ -12,7 +12,8 @@ from jaxtyping import Array, Float
 from windahead.fleet.fleet import Known
 from windahead.modelling.chance import Chance
 from windahead.modelling.inputs.windows import Window
-from windahead.modelling.layers import Dense, LstmLayer, State, Weight, normal, zeros
+from windahead.modelling.layers import Dense, LstmLayer, State
+from windahead.modelling.weights import Weight, normal, zeros
 from windahead.modelling.windowed import Network, Shape, Windowed, WindowSettings
 
 CONTEXT = 4

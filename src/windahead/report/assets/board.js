@@ -143,7 +143,7 @@ async function refresh() {
   }
   if (model !== byId("model").value) return;
   const { origin, zone, about } = next.forecast;
-  raise(next.stale ? "Stale" : "Live", next.stale ? `No forecast has been issued since ${origin}.` : "");
+  raise(next.stale ? "Stale" : data.live ? "Live" : "Not real time", next.stale ? `No forecast has been issued since ${origin}.` : "");
   byId("origin").textContent = `Forecast from ${origin} (${zone}), by ${about}`;
   if (JSON.stringify(next) === drawn) return;
   drawn = JSON.stringify(next);

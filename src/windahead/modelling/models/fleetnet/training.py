@@ -1,0 +1,55 @@
+"""Training the networks. Only this part of the model needs JAX."""
+
+from typing import TYPE_CHECKING
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from windahead.clock import DAY
+from windahead.modelling import trainer
+from windahead.modelling.chance import Chance
+from windahead.modelling.inputs.examples import Inputs, Pool
+from windahead.modelling.models.fleetnet.network import ROWS, Backend, Network
+from windahead.modelling.protocol import KNOTS
+from windahead.modelling.task import Task
+from windahead.modelling.weights import Weights
+
+if TYPE_CHECKING:
+    from windahead.modelling.models.fleetnet.model import FleetNetSettings
+
+_LEADS = 6  # for each origin in training, so that a step's cost does not grow with the horizon
+_USUAL_HISTORY = 270 * DAY  # a shorter history gets more weight decay and noise, and a longer one less
+
+
+def _loss(net: Network, data: tuple[Pool, Array, Array], chance: Chance) -> Float[Array, ""]:
+    """The squared error of the mean and the pinball loss of the quantiles, outside the member's held-out fold."""
+    pool, held_out, noise = data
+    cohorts, origins, seats, leads = pool.targets.shape
+    cohort, index = chance.below(cohorts), chance.below(origins, ROWS // (seats * leads))
+    x, targets, folds = jax.tree.map(lambda array: array[cohort, index], pool)
+    backend = Backend(jnp, jax.nn.sigmoid, jax.lax.optimization_barrier, lambda *shape: noise * chance.noise(*shape))
+    output = net(x, cohort, chance.uniform(seats) > 0.03, backend)
+    targets = targets.transpose(1, 2, 0)[:, None]
+    error, levels = jnp.nan_to_num(targets) - output, np.pad(KNOTS, (1, 0))[:, None, None]
+    losses = jnp.where(levels > 0, error * (levels - (error < 0)) / len(KNOTS), 0.7 * error**2)
+    return trainer.masked_mean(losses, ~jnp.isnan(targets) & (held_out != folds.T))
+
+
+def train_members(
+    inputs: Inputs, task: Task, settings: "FleetNetSettings", steps: int
+) -> tuple[list[int], list[Weights]]:
+    """The sizes of the networks, and the weights of each."""
+    rows = min(600_000 if inputs.reader.curves else 2_400_000, steps * ROWS // 3)
+    pool = trainer.on_device(inputs.pool(task, rows, _LEADS))
+    x = pool.features
+    sizes = [settings.width, *inputs.cohorts.seats.shape, x.state.shape[-1], x.ahead.shape[-1], x.when.shape[-1]]
+    scarcity = float(np.clip(_USUAL_HISTORY / (len(task.times) * task.step), 0.25, 3))
+    rng = task.rng("fleetnet")
+    jobs = [
+        (Network.start(rng, *sizes), (pool, fold, settings.noise * scarcity**0.3)) for fold in range(settings.members)
+    ]
+    budget = trainer.Budget(steps, settings.learning_rate, settings.weight_decay * scarcity**0.8)
+    trained = trainer.train(_loss, jobs, budget, task.seed, "fleetnet", task.checkpoints)
+    return sizes, [trainer.weights_of(net) for net in trained]
