@@ -1,4 +1,4 @@
-"""Time `import` of long CSV files beside a bare Polars read with dates parsed. usage: importing.py FOLDER ROWS ..."""
+"""Time `import` of long CSV files beside a bare Polars read with dates parsed. usage: run importing FOLDER ROWS ..."""
 
 import shutil
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from accuracy import measure
+from measuring import WINDAHEAD, measure
 
 import windahead
 from windahead import clock
@@ -40,7 +40,9 @@ def main(folder: Path, rows: int) -> None:
         pl.DataFrame({"farm": names, "capacity_mw": 50}).write_csv(fleet / "farms.csv")
 
     empty_fleet()
-    command, gib = measure(["import", str(path), "--into", str(fleet), *(f"--{k}={v}" for k, v in OPTIONS.items())])
+    command, gib = measure(
+        [*WINDAHEAD, "import", str(path), "--into", str(fleet), *(f"--{k}={v}" for k, v in OPTIONS.items())]
+    )
     bare = best(lambda: pl.read_csv(path, try_parse_dates=True))
     ours = best(lambda: windahead.import_files(path, fleet, **OPTIONS), empty_fleet)
     print(

@@ -1,9 +1,9 @@
 """What the default model loses to missing feeds and to new farms, and the small fleets that it is compared on.
 
-usage: robustness.py feeds FLEETS CASE ...      readings or the last weather run are hidden at every origin
-       robustness.py new FLEETS CASE ...        the first farm is held out of training, or has two weeks of history
-       robustness.py spoil FLEETS CASE ...      a tenth of the training history is spoiled
-       robustness.py cut FLEETS OUT             write each fleet with 3 months, with 6 months and with two farms
+usage: run robustness feeds FLEETS CASE ...      readings or the last weather run are hidden at every origin
+       run robustness new FLEETS CASE ...        the first farm is held out of training, or has two weeks of history
+       run robustness spoil FLEETS CASE ...      a tenth of the training history is spoiled
+       run robustness cut FLEETS OUT             write each fleet with 3 months, with 6 months and with two farms
 """
 
 import shutil
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from accuracy import CASES
+from cases import CASES
 
 import windahead
 from windahead.evaluation.backtest import plan

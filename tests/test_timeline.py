@@ -127,3 +127,45 @@ def test_every_origin_sees_the_last_version_that_had_arrived(rows):
     for (origin, stamp, which), value in np.ndenumerate(seen):
         arrived = [key for key in rows if key[:2] == (stamp, which) and key[2] <= origin]
         np.testing.assert_equal(value, rows[max(arrived)] if arrived else np.nan)
+
+
+def random_rows(rng, farms, alike):
+    """Versions for some cells over 30 hours, with gaps. If `alike`, every farm has the same ones."""
+    count = 40 * (1 if alike else farms)
+    times, arrivals = rng.integers(30, size=count) * HOUR, rng.permutation(count * 9)[:count] * 30 * HOUR // (count * 9)
+    gap, farm = rng.random(count) < 0.2, rng.integers(farms, size=count)
+    if alike:
+        times, arrivals, gap, farm = (
+            *(v.repeat(farms) for v in (times, arrivals, gap)),
+            np.tile(np.arange(farms), count),
+        )
+    return times, farm, arrivals, np.where(gap, np.nan, rng.random(len(gap))).astype(np.float32)
+
+
+def everything_known(timeline, farms):
+    origins, times = np.arange(32)[:, None] * HOUR, np.arange(-4, 64) * HOUR // 2
+    return timeline.around(["a", "b"], origins, times, np.array(farms))
+
+
+@given(st.integers(0, 10**6))
+def test_farms_that_are_read_together_get_what_each_would_alone(seed):
+    times, farm, arrivals, values = random_rows(np.random.default_rng(seed), 3, alike=seed % 2)
+    together = everything_known(build_timeline(times, farm, arrivals, {"a": values}, 3), [2, 0, 1])
+    for place, index in enumerate([2, 0, 1]):
+        own = farm == index
+        alone = build_timeline(times[own], farm[own] * 0, arrivals[own], {"a": values[own]}, 1)
+        np.testing.assert_array_equal(together[..., place], everything_known(alone, [0])[..., 0])
+
+
+@given(st.integers(0, 10**6))
+def test_joining_later_rows_equals_reading_all_at_once(seed):
+    times, farm, arrivals, values = random_rows(np.random.default_rng(seed), 3, alike=False)
+    later = (arrivals > 20 * HOUR) & (times > seed % 20 * HOUR)
+    kept = later | (arrivals <= 20 * HOUR)
+
+    def of(rows, *names):
+        columns = {"a": values, "b": np.where(later, arrivals, np.nan).astype(np.float32)}
+        return build_timeline(times[rows], farm[rows], arrivals[rows], {name: columns[name][rows] for name in names}, 3)
+
+    joined, whole = of(kept & ~later, "a").joined(of(later, "a", "b")), of(kept, "a", "b")
+    np.testing.assert_array_equal(everything_known(joined, [0, 1, 2]), everything_known(whole, [0, 1, 2]))

@@ -127,7 +127,8 @@ def checkpoints_beside(result: Path | None) -> Iterator[Path | None]:
     folder = result and result.with_name(f"{result.name}.checkpoints")
     yield folder
     if folder and folder.is_dir():
-        for file in folder.glob("?" * 24 + ".npz"):
+        remove_drafts(folder)
+        for file in folder.glob("[0-9a-f]" * 24 + ".???"):
             file.unlink()
         if not any(folder.iterdir()):
             folder.rmdir()

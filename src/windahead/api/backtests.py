@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from windahead import clock, files
+from windahead import clock, files, remote
 from windahead.api import common
 from windahead.api.forecasts import forecast
 from windahead.api.training import train
@@ -55,6 +55,7 @@ def backtest(
     tuned: PathLike | None = None,
     seed: int = 0,
     weather: bool = True,
+    ray: str | None = None,
     out: PathLike | None = None,
 ) -> Backtest:
     """Forecast from past origins, from `start` to `end`, with one model or several, and score the forecasts.
@@ -62,6 +63,7 @@ def backtest(
     The first models train on what had arrived by `start`. With `out`, write forecasts.parquet, scores.csv, report.html,
     settings.json and the other tables into that folder. With `gate`, the origins are its closures, and the schedule's
     cost is worked out. With `scenarios`, that many are drawn at each origin to score joint paths and ramp warnings.
+    `ray` is the address of a Ray cluster to spread the work over. With `out`, the same call resumes an interrupted run.
     """
     folder = None if out is None else files.output_path(out, folder=True)
     (asked, tuned_until), levels = common.asked_for(model, preset, settings, tuned), percent_levels(quantiles)
@@ -89,7 +91,7 @@ def backtest(
         "refit": refit,
     }
     used |= {"clusters": str(clusters), "cluster_method": cluster_method}
-    with files.checkpoints_beside(folder) as checkpoints:
+    with remote.cluster(ray), files.checkpoints_beside(folder) as checkpoints:
         method = Method(levels, seed, thresholds, clusters, cluster_method, checkpoints)
         method = replace(method, scenarios=scenarios, ramp=ramp, gate=closure, prices=prices, rivals=others)
         result = backtesting.run(loaded, asked, plan, method, used)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from windahead import clock, files
+from windahead import clock, files, remote
 from windahead.api import common
 from windahead.clustering.clusters import Clusters, Grouping
 from windahead.errors import InputError
@@ -35,20 +35,21 @@ def train(
     tuned: PathLike | None = None,
     seed: int = 0,
     weather: bool = True,
+    ray: str | None = None,
     out: PathLike | None = None,
 ) -> Forecaster:
     """Train a model (fleetnet, another by name, or a scikit-learn regressor) on what had arrived by `until`, or on all.
 
     The horizon is 4 hours unless it is given, or `gate` (like "12:00") asks for the whole of the next day.
     With `out`, save it there, and its settings beside it as `<out>.settings.json`. If training is interrupted, the same
-    call resumes it from `<out>.checkpoints`.
+    call resumes it from `<out>.checkpoints`. `ray` is the address of a Ray cluster to spread the networks over.
     """
     path = None if out is None else files.output_path(out)
     (recipe, *others), _ = common.asked_for(model, preset, settings, tuned)
     if others:
         raise InputError("train takes one model. To compare several, use backtest.")
     loaded, steps = common.fleet_and_horizon(fleet, horizon, weather, seed, gate)
-    with files.checkpoints_beside(path) as checkpoints:
+    with remote.cluster(ray), files.checkpoints_beside(path) as checkpoints:
         task = Task.of(loaded, steps, common.cutoff(loaded, until), seed, checkpoints)
         closure = None if gate is None else Gate.of(gate, loaded.timezone)
         closures = [closure.closes(day) for day in closure.days(task.times[0], task.times[-1])] if closure else []

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import polars as pl
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 from optuna.trial import TrialState
 
-from windahead import clock, files
+from windahead import clock, files, remote
 from windahead.api import common
 from windahead.errors import InputError
 from windahead.evaluation import backtest as backtesting
@@ -50,12 +50,14 @@ def tune(
     settings: common.Values = None,
     seed: int = 0,
     weather: bool = True,
+    ray: str | None = None,
     out: PathLike | None = None,
 ) -> Tuning:
     """Search settings by backtests on the last quarter of what had arrived by `until`.
 
     By default `until` is where a default backtest begins. `search` maps settings to the values to try; None is the
     model's own space, and "paper" the Informer paper's grid. With `out`, the same call resumes, up to `trials` in all.
+    On the Ray cluster at `ray`, as many trials run at once as it has cores.
     """
     folder, fixed = None if out is None else files.output_path(out, folder=True), dict(settings or {})
     recipe, *others = recipes(model, preset, fixed)
@@ -92,17 +94,25 @@ def tune(
                 files.write_json(tuning.best, draft / "best.json")
         return tuning
 
-    while len(done := finished()) < min(trials, grid):
-        trial, values = _ask(study, space, [past.params for past in done], seed)
-        with files.checkpoints_beside(folder and folder / "trial") as checkpoints:
-            method = backtesting.Method(percent_levels(DECILES), seed, checkpoints=checkpoints, until=cutoff)
-            summary = backtesting.run(loaded, recipes(model, preset, fixed | values), plan, method, about).summary
-        if (value := summary.filter(model=recipe.name)[score].item()) is None:
-            raise InputError(f"Too few farms report together to work out {score}. Use --score farm_rmse.")
-        study.tell(trial, value)
-        log.info(f"Trial {len(done) + 1} of {min(trials, grid)}: {score} {value:.4f} with {values}")
-        result()
+    wanted, method = min(trials, grid), backtesting.Method(percent_levels(DECILES), seed, until=cutoff)
+    with remote.cluster(ray):
+        while len(finished()) < wanted:
+            asked = _ask(study, space, min(max(remote.workers(), 1), wanted - len(finished())), seed)
+            jobs = [recipes(model, preset, fixed | trial.params) for trial in asked]
+            with files.checkpoints_beside(None if ray else folder and folder / "trial") as checkpoints:
+                shared = loaded, plan, replace(method, checkpoints=checkpoints)
+                for number, summary in remote.spread(_trial, shared, jobs, "Trying settings"):
+                    if (value := summary.filter(model=recipe.name)[score].item()) is None:
+                        raise InputError(f"Too few farms report together to work out {score}. Use --score farm_rmse.")
+                    study.tell(asked[number], value)
+                    log.info(f"Trial {len(finished())} of {wanted}: {score} {value:.4f} with {asked[number].params}")
+                    result()
     return result()
+
+
+def _trial(shared: tuple[Fleet, backtesting.Plan, backtesting.Method], asked: list[Recipe]) -> pl.DataFrame:
+    fleet, plan, method = shared
+    return backtesting.run(fleet, asked, plan, method, {}).summary
 
 
 def _space(recipe: Recipe, search: Space | str | None, fixed: dict[str, Any]) -> dict[str, list[Any]]:
@@ -152,16 +162,18 @@ def _study(folder: Path | None, about: dict[str, Any], cutoff: int, fleet: Fleet
     return study
 
 
-def _ask(
-    study: optuna.Study, space: Space, done: list[dict[str, Any]], seed: int
-) -> tuple[optuna.Trial, dict[str, Any]]:
-    """The trial that was interrupted, if any; else the sampler's next, drawn at random if that has been tried."""
+def _ask(study: optuna.Study, space: Space, count: int, seed: int) -> list[optuna.Trial]:
+    """Any trials that were interrupted; then the sampler's next, drawn at random if that has been tried."""
     distributions: dict[str, Any] = {key: optuna.distributions.CategoricalDistribution(v) for key, v in space.items()}
     for stopped in study.get_trials(states=[TrialState.RUNNING]):
         study.tell(stopped.number, state=TrialState.FAIL)
         study.enqueue_trial(stopped.params)
-    study.sampler = optuna.samplers.TPESampler(seed=seed + len(study.trials), n_startup_trials=6)
-    while (trial := study.ask(distributions)).params in done:
-        study.tell(trial, state=TrialState.FAIL)
-        study.sampler = optuna.samplers.RandomSampler(seed=seed + len(study.trials))
-    return trial, trial.params
+    taken, asked = [trial.params for trial in study.get_trials(states=[TrialState.COMPLETE])], []
+    for _ in range(count):
+        study.sampler = optuna.samplers.TPESampler(seed=seed + len(study.trials), n_startup_trials=6)
+        while (trial := study.ask(distributions)).params in taken:
+            study.tell(trial, state=TrialState.FAIL)
+            study.sampler = optuna.samplers.RandomSampler(seed=seed + len(study.trials))
+        taken.append(trial.params)
+        asked.append(trial)
+    return asked

@@ -67,6 +67,7 @@ def train(
     tuned: options.Tuned = None,
     seed: options.Seed = 0,
     no_weather: options.NoWeather = False,
+    ray: options.Ray = None,
 ) -> None:
     """Train a model and save it.
 
@@ -86,6 +87,7 @@ def train(
         settings=settings,
         seed=seed,
         weather=not no_weather,
+        ray=ray,
         out=out,
     )
     show.trained(trained, out)
@@ -143,6 +145,7 @@ def backtest(
     tuned: options.Tuned = None,
     seed: options.Seed = 0,
     no_weather: options.NoWeather = False,
+    ray: options.Ray = None,
 ) -> None:
     """Score models on the past, and write a report.
 
@@ -176,6 +179,7 @@ def backtest(
         settings=options.settings(set_),
         seed=seed,
         weather=not no_weather,
+        ray=ray,
         out=out,
     )
     show.backtest(result, out)

@@ -39,6 +39,7 @@ Grouping = Annotated[
 ]
 CLUSTER_METHODS = "fuzzy (c-means), kmeans, or physics (with location and lagged correlation)."
 ClusterMethod = Annotated[str, Option(metavar="NAME", help=CLUSTER_METHODS)]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Ray cluster: HOST:PORT or auto.")]
 Tuned = Annotated[Path | None, Option(metavar="DIR", help="Take the model and the settings that tune found.")]
 
 

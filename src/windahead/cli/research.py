@@ -51,6 +51,7 @@ def tune(
     set_: options.Set = None,
     seed: options.Seed = 0,
     no_weather: options.NoWeather = False,
+    ray: options.Ray = None,
     out: Annotated[Path, Option(metavar="DIR", help="For the study, trials.csv and best.json.")] = Path(
         "windahead-tuning"
     ),
@@ -75,6 +76,7 @@ def tune(
         settings=options.settings(set_),
         seed=seed,
         weather=not no_weather,
+        ray=ray,
         out=out,
     )
     show.tuning(result, out)

@@ -13,8 +13,8 @@ from jaxtyping import Float, Int
 from windahead import clock
 from windahead.clustering.clusters import Clusters, Grouping
 from windahead.errors import InputError
-from windahead.evaluation import judgements
-from windahead.evaluation.joint import JointScores, joint_tables
+from windahead.evaluation import fits, judgements
+from windahead.evaluation.joint import JointTally, joint_tables
 from windahead.evaluation.rivals import rival_run
 from windahead.evaluation.scores import Thresholds, score, summary
 from windahead.fleet.fleet import END_OF_TIME, Fleet
@@ -147,8 +147,36 @@ class Backtest:
         return {name: pl.concat([tables[name] for tables in found if name in tables], how="diagonal") for name in names}
 
 
+def _forecast(
+    fleet: Fleet, everything: list[Recipe], asked: int, plan: Plan, method: Method
+) -> tuple[list[Forecasts], list[Forecaster], list[JointTally]]:
+    """Each recipe's forecasts; and for the first `asked`, the last models and the scores of their scenarios.
+
+    Clusters are found once, at the first origin, so that each keeps its meaning through the refits.
+    """
+    task = Task.of(fleet, plan.horizon, int(plan.origins[0]), method.seed, method.checkpoints)
+    common = fits.Common(
+        task, Clusters.fit(task, method.grouping, method.cluster_method), method.levels, method.scenarios
+    )
+    del task
+    jobs = [
+        fits.Job(recipe, origins, method.ramp if number < asked else None)
+        for origins in np.split(plan.origins, np.searchsorted(plan.origins, plan.cutoffs[1:]))
+        for number, recipe in enumerate(everything)
+    ]
+    forecasts, models, joint = {}, {}, {}
+    for number, part in fits.parts(common, jobs):
+        forecasts[number], joint[number] = part.forecasts, part.joint
+        if jobs[number].origins[0] == plan.cutoffs[-1]:
+            models[number % len(everything)] = part.model
+    runs = [
+        Forecasts.joined([forecasts.pop(n) for n in range(first, len(jobs), len(everything))])
+        for first in range(len(everything))
+    ]
+    return runs, [models[number] for number in range(asked)], [tally for _, tally in sorted(joint.items()) if tally]
+
+
 def run(fleet: Fleet, asked: list[Recipe], plan: Plan, method: Method, settings: dict[str, Any]) -> Backtest:
-    """Clusters are found once, at the first origin, so that each keeps its meaning through the refits."""
     size = len(plan.origins) * plan.horizon * (len(fleet.names) + 1) * (len(method.levels) + 12) * (len(asked) + 1)
     if size > MAX_VALUES:
         raise InputError(
@@ -161,23 +189,8 @@ def run(fleet: Fleet, asked: list[Recipe], plan: Plan, method: Method, settings:
     if np.isnan(actual).all():
         raise InputError("There are no readings to score in this span. Check --from and --to.")
     everything = asked if any(recipe.name == REFERENCE for recipe in asked) else asked + recipes(REFERENCE)
-    clusters, parts, joint = None, [], list[JointScores]()
-    for origins in np.split(plan.origins, np.searchsorted(plan.origins, plan.cutoffs[1:])):
-        task = Task.of(fleet, plan.horizon, int(origins[0]), method.seed, method.checkpoints)
-        clusters = clusters or Clusters.fit(task, method.grouping, method.cluster_method)
-        models, forecasts = [Forecaster.fit(recipe, task, clusters) for recipe in everything], []
-        for model in models:
-            if method.ramp and model.name in {recipe.name for recipe in asked}:
-                joint.append(JointScores(model, fleet, method.scenarios, method.ramp))
-                forecasts.append(model.predict(fleet, origins, method.levels, joint[-1].add))
-            else:
-                forecasts.append(model.predict(fleet, origins, method.levels))
-        parts.append(forecasts)
-    runs = [Forecasts.joined(fits) for fits in zip(*parts, strict=True)]
-    del parts, forecasts
+    runs, models, joint = _forecast(fleet, everything, len(asked), plan, method)
     reference = next(run for run in runs if run.model == REFERENCE)
     runs[len(asked) : len(asked)] = [rival_run(*rival, fleet, reference) for rival in method.rivals.items()]
     scores = fleet.labelled(pl.concat([score(run, actual, reference.values[0], method.thresholds) for run in runs]))
-    return Backtest(
-        fleet, runs, models[: len(asked)], actual, scores, settings, method, joint_tables(joint) if joint else {}
-    )
+    return Backtest(fleet, runs, models, actual, scores, settings, method, joint_tables(joint) if joint else {})

@@ -1,5 +1,7 @@
 """Scores of scenarios and of ramp warnings, beside independent draws from the same quantiles and climatology."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 import polars as pl
 from jaxtyping import Float
@@ -42,6 +44,16 @@ def _pairs(leads: int, farms: int, rng: np.random.Generator) -> tuple[np.ndarray
     return lead * farms + farm, other[0] * farms + other[1]
 
 
+@dataclass
+class JointTally:
+    """One model's scores by origin."""
+
+    name: str
+    units: Units
+    paths: list[tuple[int, str, str, float, float, float]] = field(default_factory=list)
+    counts: dict[int, np.ndarray] = field(default_factory=dict)
+
+
 class JointScores:
     """Gathers one model's scores origin by origin, so that no more than one origin's scenarios are ever held."""
 
@@ -54,8 +66,7 @@ class JointScores:
             _pairs(model.horizon, len(fleet.names), rng),
             _ramp_rates(fleet, self.units, ramp, model.until),
         )
-        self.paths: list[tuple[int, str, str, float, float, float]] = []
-        self.counts: dict[int, np.ndarray] = {}
+        self.tally = JointTally(model.name, self.units)
 
     def add(self, outlook: Outlook) -> None:
         units, farms, starts = self.units, len(self.fleet.names), scenarios.starts(outlook, self.units)
@@ -71,11 +82,11 @@ class JointScores:
                 miss = actual[1:, -1] - np.quantile(mw[..., -1] / units.capacity[-1], _DECILES[:, 0], 1)
                 pinball = float(arrays.mean(miss * (_DECILES - (miss < 0)), (0, 1)))
                 energy = energy_score(shares[~np.isnan(cells)], cells[~np.isnan(cells)])
-                self.paths.append(
+                self.tally.paths.append(
                     (origin, self.name, kind, energy, variogram_score(shares, cells, *self.pairs), pinball)
                 )
                 if kind == "scenarios":
-                    self.counts[origin] = self._ramp_counts(
+                    self.tally.counts[origin] = self._ramp_counts(
                         self.ramp.in_paths(starts[index], mw, units).mean(2), actual
                     )
 
@@ -107,7 +118,7 @@ def _ramp_rates(fleet: Fleet, units: Units, ramp: Ramp, until: int) -> Float[np.
     return arrays.fill(arrays.mean(np.where(np.isnan(actual[-1] + actual[-2]), np.nan, came), 1), 0)
 
 
-def joint_tables(gathered: list[JointScores]) -> dict[str, pl.DataFrame]:
+def joint_tables(gathered: list[JointTally]) -> dict[str, pl.DataFrame]:
     """`joint` has a row for each model and kind of draws, and `ramp_scores` one by model, level and direction."""
     names = ["origin", "model", "draws", "energy_score", "variogram_score", "total_pinball"]
     paths = pl.DataFrame([row for scores in gathered for row in sorted(scores.paths)], names, orient="row").fill_nan(

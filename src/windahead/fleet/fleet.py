@@ -1,6 +1,7 @@
 """A fleet in memory, and the view of it that a model gets."""
 
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -85,6 +86,14 @@ class Fleet:
     def labelled(self, table: pl.DataFrame) -> pl.DataFrame:
         """A table of results, with a column that says so if they come from simulated data."""
         return table.with_columns(simulated=True) if self.simulated else table
+
+    def fingerprint(self) -> str:
+        """Text that changes if any of the data does."""
+        timelines = [self.measurements, *self.weather.values()]
+        arrays = [array for t in timelines for array in (t.times, t.values, t.starts, t.arrivals) if array is not None]
+        sums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
+        about = [(timeline.variables, timeline.delay) for timeline in timelines]
+        return f"{self.farms.rows()} {self.config} {self.outages} {list(self.weather)} {about} {sums}"
 
     def without_weather(self) -> "Fleet":
         return replace(self, weather={})
@@ -176,6 +185,10 @@ class Known:
     def available(self, offsets: Int[np.ndarray, "*offset #origin"]) -> Float[np.ndarray, "*offset origin farm"]:
         return self.fleet.outages.available(self.origins, self.origins + offsets, self.fleet.step, self.farms)
 
+    def read_once(self) -> "Known":
+        """The same view, for reading many small groups of farms: each look-up is made once, for the whole fleet."""
+        return _ReadOnce(self.fleet, self.origins, self.farms, {})
+
     def lasting_limit(self) -> Float[np.ndarray, "origin farm"]:
         """The most that each farm has reported as available in the last three days, as while it is being built.
 
@@ -207,3 +220,19 @@ class Known:
             age[cells] = np.where(new, self.origins[rows, None] - np.take_along_axis(times.T, first, 1), age[cells])
             skipped, width = skipped + width, min(4 * width, max(2, 4_000_000 // new.size))
         return power, age
+
+
+@dataclass(frozen=True)
+class _ReadOnce(Known):
+    found: dict[object, np.ndarray]
+
+    def _from_all(self, read: Callable[..., np.ndarray], offsets: np.ndarray, *what: object) -> np.ndarray:
+        if (key := (str(what), self.origins.tobytes(), offsets.shape, offsets.tobytes())) not in self.found:
+            self.found[key] = read(self.fleet.as_of(self.origins), *what, offsets)
+        return self.found[key].take(self.farms, -1)
+
+    def measured(self, variables: Sequence[str], offsets: np.ndarray) -> np.ndarray:
+        return self._from_all(Known.measured, offsets, variables)
+
+    def weather(self, source: str, variables: Sequence[str], offsets: np.ndarray) -> np.ndarray:
+        return self._from_all(Known.weather, offsets, source, variables)

@@ -36,6 +36,9 @@ class KnownGroups(Known):
     def members(self, index: int) -> Known:
         return Known(self.fleet, self.origins, self.groups[self.farms[index]])
 
+    def read_once(self) -> Known:
+        return self
+
     def _pooled(self, read: Callable[[Known], np.ndarray], at_least: float) -> np.ndarray:
         groups = map(self.members, range(len(self.farms)))
         return np.stack([pool(read(group), group.capacity, at_least) for group in groups], -1)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from windahead.clock import HOUR
+from windahead.parallel import batches
 
 WIDEST_GAP = 6 * HOUR  # between two weather stamps that are interpolated
 _NEVER = np.iinfo(np.int64).max
@@ -82,16 +83,49 @@ class Timeline:
     ) -> Float[np.ndarray, "variable *time farm"]:
         """Like `at`, but interpolated between the nearest stamps that had arrived."""
         origins, times = np.broadcast_arrays(origins, times)
-        after, ahead = self._nearest(origins, times, farms, +1)
+        span = np.searchsorted(
+            self.times, [times.min(initial=_NEVER // 2) - WIDEST_GAP, times.max(initial=0) + WIDEST_GAP]
+        )
+        nearest = self._nearest_for_all if self._alike[slice(*span)].all() else self._nearest
+        after, ahead = nearest(origins, times, farms, +1)
         values = self._pick(variables, after)
-        between = ((ahead > 0) & (after >= 0)).any(-1)
+        between = ((ahead > 0) & (after[..., : ahead.shape[-1]] >= 0)).any(-1)
         if between.any():
-            before, behind = self._nearest(origins[between], times[between], farms, -1)
+            before, behind = nearest(origins[between], times[between], farms, -1)
             ahead, later = ahead[between], values[:, between]
             weight = np.where(ahead + behind <= WIDEST_GAP, ahead / np.maximum(ahead + behind, 1), np.nan)
             blend = later + (self._pick(variables, before) - later) * weight.astype(np.float32)
             values[:, between] = np.where(ahead > 0, blend, later)
         return values
+
+    def _nearest_for_all(
+        self, origins: np.ndarray, times: np.ndarray, farms: np.ndarray, way: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`_nearest` where the farms are alike: the search is for the first, and the others' rows follow from its row."""
+        rows, distance = self._nearest(origins, times, np.zeros(1, int), way)
+        if self.starts is None:
+            return rows + (rows >= 0) * farms, distance
+        cell = np.searchsorted(self.times, times[..., None] + way * distance).clip(max=len(self.times) - 1) * self.farms
+        return rows + (rows >= 0) * (self.starts[cell + 1] - self.starts[cell]) * farms, distance
+
+    @cached_property
+    def _alike(self) -> Bool[np.ndarray, " time"]:
+        """Whether all farms' versions arrived together, as with a weather model's runs."""
+        if self.starts is None or self.arrivals is None:
+            filled = self._filled[:-1].reshape(-1, self.farms)
+            return (filled == filled[:, :1]).all(1)
+        alike = np.empty(len(self.times), bool)
+        for part in batches(len(self.times), 200_000 // self.farms):
+            starts = self.starts[part.start * self.farms : part.stop * self.farms + 1]
+            counts, rows = np.diff(starts).reshape(-1, self.farms), slice(starts[0], starts[-1])
+            last_farms = np.arange(starts[0], starts[-1]) - np.pad(counts[:, :-1], ((0, 0), (1, 0))).repeat(
+                counts.ravel()
+            )
+            same = (self.arrivals[rows] == self.arrivals[last_farms]) & (self._filled[rows] == self._filled[last_farms])
+            alike[part] = (counts == counts[:, :1]).all(1) & np.logical_and.reduceat(
+                same, starts[: -1 : self.farms] - starts[0]
+            )
+        return alike
 
     def _nearest(
         self, origins: np.ndarray, times: np.ndarray, farms: np.ndarray, way: int

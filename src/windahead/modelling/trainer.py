@@ -17,7 +17,7 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float
 from platformdirs import user_cache_path
 
-from windahead import parallel
+from windahead import parallel, remote
 from windahead.errors import InputError
 from windahead.modelling.chance import Chance
 from windahead.modelling.checkpoint import Checkpoint
@@ -112,7 +112,24 @@ def train(
     loss: Loss, jobs: Sequence[tuple[Net, Any]], budget: Budget, seed: int, label: str, checkpoints: Path | None = None
 ) -> list[Net]:
     """Train networks side by side, each on its data. Arrays that jobs share should come from `on_device`."""
-    runs = [_Run(net, data, budget, [seed, number], checkpoints) for number, (net, data) in enumerate(jobs)]
+    if remote.workers() and len(jobs) > 1:
+        found = dict(
+            remote.spread(
+                _train_some,
+                (loss, jobs, budget, seed, label, None),
+                [[n] for n in range(len(jobs))],
+                f"Training {label}",
+            )
+        )
+        return [found[number][0] for number in range(len(jobs))]
+    return _train_some((loss, jobs, budget, seed, label, checkpoints), range(len(jobs)))
+
+
+def _train_some(
+    training: tuple[Loss, Sequence[Any], Budget, int, str, Path | None], numbers: Sequence[int]
+) -> list[Any]:
+    loss, jobs, budget, seed, label, checkpoints = training
+    runs = [_Run(jobs[number][0], jobs[number][1], budget, [seed, number], checkpoints) for number in numbers]
     waiting, stop = deque(run for run in runs if run.done < budget.steps), threading.Event()
     if resumed := sum(run.done for run in runs):
         log.info(f"Resuming {label} from a checkpoint, {resumed / budget.steps / len(runs):.0%} done.")
@@ -128,7 +145,7 @@ def train(
             if run.done < budget.steps:
                 waiting.append(run)
 
-    with bar(f"Training {label}", budget.steps * len(jobs) - resumed) as advance:
+    with bar(f"Training {label}", budget.steps * len(runs) - resumed) as advance:
         try:
             parallel.each(work, range(parallel.cores()))
         finally:

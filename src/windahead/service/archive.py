@@ -15,7 +15,8 @@ from windahead.forecasting.outlook import Summary
 from windahead.forecasting.quantiles import column_name
 
 _NAME = "%Y-%m-%dT%H%M%SZ"
-_SCORED_TOGETHER = 2 * clock.HOUR
+SCORED_DAYS = 7  # whose tallies are kept
+_SCORED_TOGETHER = 6 * clock.HOUR
 
 
 class Archive:
@@ -58,7 +59,9 @@ class Archive:
             if self._tallies.get(block, [None])[0] != basis:
                 self._tallies[block] = basis, self._tally(fleet, summary, origins, actual)
             tallies.append(self._tallies[block][1])
-        for block in [block for block in self._tallies if (block + 1) * _SCORED_TOGETHER < last - 31 * clock.DAY]:
+        for block in [
+            block for block in self._tallies if (block + 1) * _SCORED_TOGETHER < last - SCORED_DAYS * clock.DAY
+        ]:
             del self._tallies[block]
         scored = [sums for sums in tallies if sums and sums["n"].any()]
         return fleet.labelled(score_table(self.folder.name, summary.units, offsets, scored)) if scored else None

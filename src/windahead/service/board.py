@@ -11,8 +11,9 @@ from windahead.evaluation.scores import MEAN_OF_FARMS
 from windahead.forecasting.notices import is_stale
 from windahead.forecasting.scenarios import Ramp
 from windahead.report.html import packed
+from windahead.service.archive import SCORED_DAYS
 from windahead.service.desk import Desk, Issue
-from windahead.service.loop import SCORED_DAYS, Service
+from windahead.service.loop import Service
 
 _FAN = ["mean_mw", "q10", "q30", "q70", "q90"]
 _MOST_POINTS = 96

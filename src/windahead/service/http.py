@@ -23,10 +23,11 @@ from windahead.fleet.tables import name_key
 from windahead.forecasting.scenarios import Ramp
 from windahead.progress import log
 from windahead.report import html
+from windahead.service.archive import SCORED_DAYS
 from windahead.service.board import board
 from windahead.service.desk import Desk, Issue
 from windahead.service.guard import Guard
-from windahead.service.loop import SCORED_DAYS, Service
+from windahead.service.loop import Service
 
 Model = Annotated[str | None, Query(description="A model's file name, without its suffix. By default, the first.")]
 Unit = Annotated[str | None, Query(description="One farm, region or cluster, or total. By default, all.")]

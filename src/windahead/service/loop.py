@@ -23,13 +23,13 @@ from windahead.forecasting.review import MEMORY
 from windahead.forecasting.saving import load_model
 from windahead.progress import log
 from windahead.service import receipts, retraining
+from windahead.service.archive import SCORED_DAYS
 from windahead.service.desk import Desk, Engine
 from windahead.service.live import LiveFleet
 from windahead.service.metrics import Metrics
 from windahead.service.receipts import Journal, Moment
 
 HOME = "service"  # within the fleet folder
-SCORED_DAYS = 7
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,8 @@ class Inputs(Stored):
     ) -> Float[np.ndarray, "lead origin farm output"]:
         """Run `model`, which maps a cohort's features and number to (origin, seat, lead, output), over a fleet."""
         result = None
+        if len(self.cohorts.seats) > 1 and len(known.origins) == 1:
+            known = known.read_once()
         for seating in self.cohorts.seatings(known.names):
             absent = seating.farms < 0
             hidden = Blackout(np.where(absent | no_measurements, np.inf, 0), absent | no_weather)

@@ -1,0 +1,112 @@
+"""A backtest's jobs: for each model and each refit, a training and the forecasts that follow it."""
+
+import hashlib
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Int
+
+from windahead import remote
+from windahead.clustering.clusters import Clusters
+from windahead.errors import InputError
+from windahead.evaluation.joint import JointScores, JointTally
+from windahead.forecasting.forecaster import Forecaster
+from windahead.forecasting.saving import load_model, save_model
+from windahead.forecasting.scenarios import Ramp
+from windahead.forecasting.table import Forecasts
+from windahead.modelling import checkpoint
+from windahead.modelling.registry import REGRESSOR, Recipe
+from windahead.modelling.task import Task
+from windahead.progress import log
+
+
+@dataclass(frozen=True)
+class Job:
+    """The model trains on what had arrived by the first origin, unless it is `trained` already."""
+
+    recipe: Recipe
+    origins: Int[np.ndarray, " origin"]
+    ramp: Ramp | None  # if scenarios are to be scored
+    trained: Forecaster | None = None
+
+
+@dataclass(frozen=True)
+class Part:
+    model: Forecaster
+    forecasts: Forecasts
+    joint: JointTally | None
+
+
+@dataclass
+class Common:
+    """What all jobs share. `task` is that of the last refit, which the next job may well be of too."""
+
+    task: Task
+    clusters: Clusters
+    levels: Sequence[float]
+    scenarios: int
+
+
+def _do(common: Common, job: Job) -> Part:
+    task, until = common.task, int(job.origins[0])
+    fleet = task.history.fleet
+    if not job.trained and task.until != until:
+        common.task = task = Task.of(fleet, task.horizon, until, task.seed, task.checkpoints)
+    model = job.trained or Forecaster.fit(job.recipe, task, common.clusters)
+    if job.ramp is None:
+        return Part(model, model.predict(fleet, job.origins, common.levels), None)
+    joint = JointScores(model, fleet, common.scenarios, job.ramp)
+    return Part(model, model.predict(fleet, job.origins, common.levels, joint.add), joint.tally)
+
+
+@dataclass
+class _Shelf:
+    """The finished models of a long backtest, in files named after all that they depend on."""
+
+    folder: Path | None
+    common: Common
+    opened: float = field(default_factory=time.monotonic)
+
+    @cached_property
+    def _basis(self) -> str:
+        task, clusters = self.common.task, self.common.clusters
+        data = task.history.fleet.fingerprint()
+        return (
+            f"{version('windahead')} {data} {task.horizon} {task.seed} {clusters.names} {clusters.memberships.tolist()}"
+        )
+
+    def _path(self, folder: Path, job: Job) -> Path:
+        return (
+            folder / f"{hashlib.sha256(f'{self._basis} {job.recipe} {job.origins[0]}'.encode()).hexdigest()[:24]}.fit"
+        )
+
+    def resumed(self, job: Job) -> Job:
+        with suppress(InputError):
+            if self.folder and self.folder.is_dir():
+                return replace(job, trained=load_model(self._path(self.folder, job)))
+        return job
+
+    def keep(self, job: Job, model: Forecaster) -> None:
+        """A user's regressor is not kept, since its description may not tell it from another."""
+        long = time.monotonic() - self.opened >= checkpoint.EVERY_SECONDS
+        if self.folder and (long or self.folder.is_dir()) and not job.trained and job.recipe.kind != REGRESSOR:
+            save_model(model, self._path(self.folder, job))
+
+
+def parts(common: Common, jobs: list[Job]) -> Iterator[tuple[int, Part]]:
+    """Each job's number and result, in any order. Models that an interrupted run had finished are not trained again."""
+    shelf = _Shelf(common.task.checkpoints, common)
+    jobs = [shelf.resumed(job) for job in jobs]
+    if done := sum(job.trained is not None for job in jobs):
+        log.info(f"Resuming the backtest, with {done} of its {len(jobs)} models trained.")
+    if remote.workers():
+        common = replace(common, task=replace(common.task, checkpoints=None))
+    for number, part in remote.spread(_do, common, jobs, "Training and forecasting"):
+        shelf.keep(jobs[number], part.model)
+        yield number, part

@@ -1,0 +1,114 @@
+"""Work on a Ray cluster of two nodes, which these tests start; and backtests that resume."""
+
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import numbers
+from polars.testing import assert_frame_equal
+from running import until
+
+import windahead
+from windahead import remote
+from windahead.forecasting.forecaster import Forecaster
+from windahead.modelling import checkpoint
+
+SMALL = {"steps": 25, "members": 2}
+BACKTEST = {"start": "2026-02-15", "end": "2026-02-25", "refit": "4d", "scenarios": 5}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps it on loopback, on Linux too
+        from ray.cluster_utils import Cluster
+
+        node = {"num_cpus": 1, "object_store_memory": 100 * 2**20, "node_ip_address": "127.0.0.1"}
+        started = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+        started.add_node(**node)
+        yield started
+        started.shutdown()
+
+
+def busy_workers(cluster):
+    """The processes of this cluster's nodes that are running one of our jobs."""
+    parents = ",".join(str(node.all_processes["raylet"][0].process.pid) for node in cluster.list_all_nodes())
+    found = subprocess.run(["pgrep", "-P", parents, "-f", "^ray::_on_worker"], capture_output=True)
+    return list(map(int, found.stdout.split()))
+
+
+def test_a_backtest_gives_the_same_numbers_though_a_worker_is_killed(cluster, simulated):
+    options = BACKTEST | {"model": "fleetnet,power-curve", "settings": SMALL}
+    with ThreadPoolExecutor() as pool:
+        spread = pool.submit(windahead.backtest, simulated, "6h", **options, ray=cluster.address)
+        until(lambda: spread.done() or len(busy_workers(cluster)) == 2)
+        os.kill(until(lambda: busy_workers(cluster), 5)[0], 9)
+    alone = windahead.backtest(simulated, "6h", **options)
+    assert_frame_equal(spread.result().forecasts, alone.forecasts, check_exact=True)
+    assert_frame_equal(spread.result().judgements["joint"], alone.judgements["joint"], check_exact=True)
+
+
+def test_members_clusters_and_trials_spread_and_errors_come_home(cluster, simulated):
+    with remote.cluster(cluster.address):
+        for options in ({"settings": SMALL}, {"model": "dnn@cluster", "clusters": "region", "settings": {"steps": 25}}):
+            spread = windahead.train(simulated, "6h", **options, ray="auto")
+            with ThreadPoolExecutor() as outside:
+                alone = outside.submit(windahead.train, simulated, "6h", **options).result()
+            np.testing.assert_array_equal(*(numbers(windahead.forecast(model, simulated)) for model in (spread, alone)))
+        found = windahead.tune(simulated, "6h", search={"noise": [0, 0.3, 1]}, settings=SMALL, ray="auto")
+        assert sorted(found.trials["noise"]) == ["0", "0.3", "1"]
+        with pytest.raises(windahead.InputError, match=r"^7: 'x' is not a duration"):
+            list(remote.spread(windahead.clock.seconds, "x", [7, 7], "Failing"))
+
+
+@pytest.mark.skipif(not shutil.which("uv"), reason="uv is not on the PATH")
+def test_under_uv_nothing_is_uploaded(cluster, tmp_path):
+    script = (
+        "from windahead import remote\n"
+        f"with remote.cluster('{cluster.address}'):\n"
+        "    import ray\n"
+        "    print(ray.get_runtime_context().runtime_env, sorted(remote.spread(pow, 2, [3, 4], '')))"
+    )
+    (tmp_path / "driver.py").write_text(script)
+    environment = {key: value for key, value in os.environ.items() if key != "RAY_ENABLE_UV_RUN_RUNTIME_ENV"}
+    command = ["uv", "run", "--no-project", sys.executable, "driver.py"]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.stdout == "{} [(0, 8), (1, 16)]\n", done.stderr
+
+
+def test_an_address_without_a_port_is_refused(simulated):
+    with pytest.raises(windahead.InputError, match="cannot join a cluster at 'nowhere'"):
+        windahead.train(simulated, "6h", ray="nowhere")
+
+
+def test_an_interrupted_backtest_resumes_unless_the_data_has_changed(simulated, tmp_path, monkeypatch):
+    fitted, fit = [], Forecaster.fit
+
+    def backtest(fleet, stop_after=None):
+        def counted(recipe, task, clusters):
+            if len(fitted) == stop_after:
+                raise KeyboardInterrupt
+            fitted.append(recipe.name)
+            return fit(recipe, task, clusters)
+
+        fitted.clear()
+        monkeypatch.setattr(Forecaster, "fit", counted)
+        return windahead.backtest(fleet, "6h", model="power-curve", **BACKTEST, out=tmp_path / "out")
+
+    monkeypatch.setattr(checkpoint, "EVERY_SECONDS", 0)
+    whole = backtest(simulated)
+    changed = simulated | {"measurements": simulated["measurements"].with_columns(pl.col("power_mw") * 0.9)}
+    for fleet, left in ((changed, 6), (simulated, 2)):
+        with pytest.raises(KeyboardInterrupt):
+            backtest(simulated, stop_after=4)
+        resumed = backtest(fleet)
+        assert len(fitted) == left
+        assert not (tmp_path / "out.checkpoints").exists()
+    assert_frame_equal(resumed.forecasts, whole.forecasts, check_exact=True)
