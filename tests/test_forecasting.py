@@ -199,6 +199,22 @@ def test_a_refit_equals_a_model_trained_at_that_origin(simulated):
         assert_same(result.forecasts.filter(origin=live["origin"][0]), live, simulated["farms"])
 
 
+def test_a_refit_starts_from_the_first_model_unless_afresh(simulated):
+    """After 25 steps a network is far from done, so one that has had 25 more is better."""
+    options = {"settings": {"steps": 25, "members": 2, "blend": 0}}
+    warm, fresh = (
+        windahead.backtest(simulated, "6h", start="2026-02-10", every="1d", refit="9d", afresh=afresh, **options)
+        for afresh in (False, True)
+    )
+    live = windahead.forecast(
+        windahead.train(simulated, "6h", until="2026-02-19", **options), simulated, at="2026-02-20"
+    )
+    assert_same(fresh.forecasts.filter(origin=live["origin"][0]), live, simulated["farms"])
+    assert (
+        warm.summary.filter(model="fleetnet")["farm_rmse"][0] < fresh.summary.filter(model="fleetnet")["farm_rmse"][0]
+    )
+
+
 @pytest.mark.parametrize(("horizon", "leads"), [("10m", 1), ("1mo", 744)])
 def test_horizons_from_one_step_to_a_month(horizon, leads):
     fleet = frames({"a": np.random.default_rng(0).uniform(0, 10, 1600)})

@@ -1,4 +1,4 @@
-"""LightGBM as a practitioner would build it for wind: pooled over farms and leads, a model for each of some quantiles."""
+"""LightGBM as a practitioner would build it for wind: pooled over farms and leads, with quantile losses."""
 
 import lightgbm as lgb
 import numpy as np

@@ -1,4 +1,4 @@
-"""Chronos-2, without training: each farm with the forecast wind as covariates, or all farms jointly if there is none."""
+"""Chronos-2, without training: each farm with its forecast wind, or all farms jointly if there is none."""
 
 import numpy as np
 import torch

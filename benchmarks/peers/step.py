@@ -1,4 +1,7 @@
-"""Milliseconds for a training step of a neuralforecast network, without its data loading. usage: step.py NAME THREADS"""
+"""Milliseconds for a training step of a neuralforecast network, without its data loading.
+
+usage: step.py NAME THREADS
+"""
 
 import statistics
 import sys

@@ -69,7 +69,7 @@ def spread(
 
     Where there are fewer jobs than cores, each may spread its own work further.
     """
-    if not (room := workers()) or len(jobs) == 1:
+    if not (room := workers()) or len(jobs) < 2:
         yield from enumerate(work(shared, job) for job in jobs)
         return
     import ray

@@ -38,6 +38,7 @@ def backtest(
     end: Instant | None = None,
     every: clock.Duration = "7h",
     refit: clock.Duration | None = None,
+    afresh: bool = False,
     quantiles: Levels = DECILES,
     qualified: float = Thresholds.qualified,
     extreme: float = Thresholds.extreme,
@@ -60,9 +61,10 @@ def backtest(
 ) -> Backtest:
     """Forecast from past origins, from `start` to `end`, with one model or several, and score the forecasts.
 
-    The first models train on what had arrived by `start`. With `out`, write forecasts.parquet, scores.csv, report.html,
-    settings.json and the other tables into that folder. With `gate`, the origins are its closures, and the schedule's
-    cost is worked out. With `scenarios`, that many are drawn at each origin to score joint paths and ramp warnings.
+    The first models train on what had arrived by `start`, and refits may start from them unless `afresh`.
+    With `out`, write forecasts.parquet, scores.csv, report.html, settings.json and the other tables into that folder.
+    With `gate`, the origins are its closures, and the schedule's cost is worked out. With `scenarios`, that many are
+    drawn at each origin to score joint paths and ramp warnings.
     `ray` is the address of a Ray cluster to spread the work over. With `out`, the same call resumes an interrupted run.
     """
     folder = None if out is None else files.output_path(out, folder=True)
@@ -89,10 +91,11 @@ def backtest(
         "to": clock.show(plan.origins[-1]),
         "every": "1d" if closure else every,
         "refit": refit,
+        "afresh": afresh,
     }
     used |= {"clusters": str(clusters), "cluster_method": cluster_method}
     with remote.cluster(ray), files.checkpoints_beside(folder) as checkpoints:
-        method = Method(levels, seed, thresholds, clusters, cluster_method, checkpoints)
+        method = Method(levels, seed, thresholds, clusters, cluster_method, checkpoints, afresh=afresh)
         method = replace(method, scenarios=scenarios, ramp=ramp, gate=closure, prices=prices, rivals=others)
         result = backtesting.run(loaded, asked, plan, method, used)
         if folder:

@@ -89,6 +89,7 @@ class Method:
     cluster_method: str = "fuzzy"
     checkpoints: Path | None = None
     until: int = END_OF_TIME
+    afresh: bool = False
     scenarios: int = 0
     ramp: Ramp | None = None
     gate: Gate | None = None
@@ -165,7 +166,7 @@ def _forecast(
         for number, recipe in enumerate(everything)
     ]
     forecasts, models, joint = {}, {}, {}
-    for number, part in fits.parts(common, jobs):
+    for number, part in fits.parts(common, jobs, method.afresh):
         forecasts[number], joint[number] = part.forecasts, part.joint
         if jobs[number].origins[0] == plan.cutoffs[-1]:
             models[number % len(everything)] = part.model

@@ -21,7 +21,8 @@ from windahead.forecasting.saving import load_model, save_model
 from windahead.forecasting.scenarios import Ramp
 from windahead.forecasting.table import Forecasts
 from windahead.modelling import checkpoint
-from windahead.modelling.registry import REGRESSOR, Recipe
+from windahead.modelling.protocol import Model
+from windahead.modelling.registry import REGRESSOR, Recipe, model_class
 from windahead.modelling.task import Task
 from windahead.progress import log
 
@@ -33,6 +34,7 @@ class Job:
     recipe: Recipe
     origins: Int[np.ndarray, " origin"]
     ramp: Ramp | None  # if scenarios are to be scored
+    earlier: Model | None = None  # to start from
     trained: Forecaster | None = None
 
 
@@ -58,7 +60,7 @@ def _do(common: Common, job: Job) -> Part:
     fleet = task.history.fleet
     if not job.trained and task.until != until:
         common.task = task = Task.of(fleet, task.horizon, until, task.seed, task.checkpoints)
-    model = job.trained or Forecaster.fit(job.recipe, task, common.clusters)
+    model = job.trained or Forecaster.fit(job.recipe, replace(task, earlier=job.earlier), common.clusters)
     if job.ramp is None:
         return Part(model, model.predict(fleet, job.origins, common.levels), None)
     joint = JointScores(model, fleet, common.scenarios, job.ramp)
@@ -71,6 +73,7 @@ class _Shelf:
 
     folder: Path | None
     common: Common
+    first: int  # the first cut-off, whose model a refit may start from
     opened: float = field(default_factory=time.monotonic)
 
     @cached_property
@@ -82,9 +85,8 @@ class _Shelf:
         )
 
     def _path(self, folder: Path, job: Job) -> Path:
-        return (
-            folder / f"{hashlib.sha256(f'{self._basis} {job.recipe} {job.origins[0]}'.encode()).hexdigest()[:24]}.fit"
-        )
+        about = f"{self._basis} {job.recipe} {job.origins[0]} {job.earlier and self.first}"
+        return folder / f"{hashlib.sha256(about.encode()).hexdigest()[:24]}.fit"
 
     def resumed(self, job: Job) -> Job:
         with suppress(InputError):
@@ -99,14 +101,23 @@ class _Shelf:
             save_model(model, self._path(self.folder, job))
 
 
-def parts(common: Common, jobs: list[Job]) -> Iterator[tuple[int, Part]]:
-    """Each job's number and result, in any order. Models that an interrupted run had finished are not trained again."""
-    shelf = _Shelf(common.task.checkpoints, common)
-    jobs = [shelf.resumed(job) for job in jobs]
-    if done := sum(job.trained is not None for job in jobs):
-        log.info(f"Resuming the backtest, with {done} of its {len(jobs)} models trained.")
+def parts(common: Common, jobs: list[Job], afresh: bool) -> Iterator[tuple[int, Part]]:
+    """Each job's number and result, in any order. Models that an interrupted run had finished are not trained again.
+
+    Unless `afresh`, a refit starts from its recipe's first model if it can, so refits can still run at once.
+    """
+    first, earlier = common.task.until, dict[str, Model]()
+    shelf = _Shelf(common.task.checkpoints, common, first)
     if remote.workers():
         common = replace(common, task=replace(common.task, checkpoints=None))
-    for number, part in remote.spread(_do, common, jobs, "Training and forecasting"):
-        shelf.keep(jobs[number], part.model)
-        yield number, part
+    warm = {job.recipe.name for job in jobs if model_class(job.recipe.kind).starts_warm and not afresh}
+    opening = sum(job.origins[0] == first for job in jobs) if warm else 0
+    for start, wave in ((0, jobs[:opening]), (opening, jobs[opening:])):
+        wave = [shelf.resumed(replace(job, earlier=earlier.get(job.recipe.name))) for job in wave]
+        if done := sum(job.trained is not None for job in wave):
+            log.info(f"Resuming the backtest, with {done} models that had been trained.")
+        for number, part in remote.spread(_do, common, wave, "Training and forecasting"):
+            shelf.keep(wave[number], part.model)
+            if part.model.name in warm:
+                earlier.setdefault(part.model.name, part.model.model)
+            yield start + number, part

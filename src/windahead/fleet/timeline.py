@@ -101,7 +101,7 @@ class Timeline:
     def _nearest_for_all(
         self, origins: np.ndarray, times: np.ndarray, farms: np.ndarray, way: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`_nearest` where the farms are alike: the search is for the first, and the others' rows follow from its row."""
+        """`_nearest` where the farms are alike: it searches for the first, and the others' rows follow."""
         rows, distance = self._nearest(origins, times, np.zeros(1, int), way)
         if self.starts is None:
             return rows + (rows >= 0) * farms, distance

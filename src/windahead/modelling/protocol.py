@@ -50,6 +50,7 @@ class Model(Stored):
 
     settings_type: ClassVar[type[Settings]] = Settings
     bias_correction: ClassVar[float] = 0.0  # how far the mean follows the quantiles as recent errors move them
+    starts_warm: ClassVar[bool] = False  # whether it makes use of a task's `earlier` model
     follows_meter: ClassVar[bool] = True  # False for a baseline that ignores recent readings
 
     @classmethod

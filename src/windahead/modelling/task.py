@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -10,6 +11,9 @@ from jaxtyping import Float, Int
 from windahead import clock, parallel
 from windahead.errors import InputError
 from windahead.fleet.fleet import Fleet, Known
+
+if TYPE_CHECKING:
+    from windahead.modelling.protocol import Model
 
 FOLDS = 10
 FEWEST_STAMPS = 48
@@ -21,7 +25,8 @@ class Task:
     """Forecast `horizon` steps ahead, having seen only what had arrived by the cut-off.
 
     `history` is the fleet as known at every past stamp, and `targets` holds the trusted readings at those stamps. The
-    stamps are dealt into folds, in blocks spread over the seasons, so that a model can hold some out.
+    stamps are dealt into folds, in blocks spread over the seasons, so that a model can hold some out. `spells` holds
+    readings in likely outages and the like, which are not targets. `earlier` is a model that this one may start from.
     """
 
     history: Known
@@ -30,9 +35,8 @@ class Task:
     until: int
     seed: int
     checkpoints: Path | None = None
-    spells: Float[np.ndarray, "time farm"] | None = (
-        None  # readings in likely outages and the like, which are not targets
-    )
+    spells: Float[np.ndarray, "time farm"] | None = None
+    earlier: "Model | None" = None
 
     @classmethod
     def of(cls, fleet: Fleet, horizon: int, until: int, seed: int, checkpoints: Path | None = None) -> "Task":

@@ -11,7 +11,7 @@ from pydantic import Field
 from windahead import parallel
 from windahead.fleet.fleet import Known
 from windahead.modelling.inputs.examples import Inputs
-from windahead.modelling.inputs.features import LEAD_BANDS, Features
+from windahead.modelling.inputs.features import LEAD_BANDS, Features, Reader
 from windahead.modelling.inputs.tabular import from_rows, training_rows
 from windahead.modelling.models.fleetnet.network import ROWS, Backend, Network
 from windahead.modelling.protocol import Fit, Model, Prediction, Settings
@@ -37,8 +37,8 @@ class FleetNet(Model):
     """The default: networks shared by all farms that read recent power, neighbours and weather, and give quantiles."""
 
     settings_type: ClassVar = FleetNetSettings
-
     bias_correction: ClassVar = 0.7
+    starts_warm: ClassVar = True
 
     inputs: Inputs
     sizes: list[int]
@@ -50,23 +50,16 @@ class FleetNet(Model):
     def fit(cls, task: Task, settings: FleetNetSettings) -> Fit:
         from windahead.modelling.models.fleetnet.training import train_members
 
-        inputs = Inputs.fit(task)
+        earlier = task.earlier if isinstance(task.earlier, FleetNet) else None
+        inputs = Inputs(reader=Reader.fit(task), cohorts=earlier.inputs.cohorts) if earlier else Inputs.fit(task)
         steps = round(settings.steps * min(len(inputs.cohorts.seats), 16) ** 0.5)
-        sizes, members = train_members(inputs, task, settings, steps)
+        sizes, members = train_members(inputs, task, settings, steps, earlier)
         blind = [cls(inputs=inputs, sizes=sizes, members=[member]) for member in members]
         trees = None
         if settings.blend:
-            options = {
-                "learning_rate": 0.07,
-                "num_leaves": 31,
-                "extra_trees": True,
-                "seed": task.seed,
-            }
-            trees = Trees.fit(
-                training_rows(inputs, task, min(250_000, 250 * steps)),
-                min(200, steps // 4 + 1),
-                options,
-            )
+            options = {"learning_rate": 0.07, "num_leaves": 31, "extra_trees": True, "seed": task.seed}
+            rows = training_rows(inputs, task, min(250_000, 250 * steps))
+            trees = Trees.fit(rows, min(200, steps // 4 + 1), options)
         return Fit(cls(inputs=inputs, sizes=sizes, members=members, trees=trees, blend=settings.blend), blind)
 
     @cached_property

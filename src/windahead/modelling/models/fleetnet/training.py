@@ -17,9 +17,10 @@ from windahead.modelling.task import Task
 from windahead.modelling.weights import Weights
 
 if TYPE_CHECKING:
-    from windahead.modelling.models.fleetnet.model import FleetNetSettings
+    from windahead.modelling.models.fleetnet.model import FleetNet, FleetNetSettings
 
 _LEADS = 6  # for each origin in training, so that a step's cost does not grow with the horizon
+_WARM_SHARE, _FEWEST_WARM_STEPS = 0.35, 400
 _USUAL_HISTORY = 270 * DAY  # a shorter history gets more weight decay and noise, and a longer one less
 
 
@@ -38,18 +39,19 @@ def _loss(net: Network, data: tuple[Pool, Array, Array], chance: Chance) -> Floa
 
 
 def train_members(
-    inputs: Inputs, task: Task, settings: "FleetNetSettings", steps: int
+    inputs: Inputs, task: Task, settings: "FleetNetSettings", steps: int, earlier: "FleetNet | None"
 ) -> tuple[list[int], list[Weights]]:
-    """The sizes of the networks, and the weights of each."""
+    """The sizes of the networks, and the weights of each. They go on from `earlier` if that read the same inputs."""
     rows = min(600_000 if inputs.reader.curves else 2_400_000, steps * ROWS // 3)
     pool = trainer.on_device(inputs.pool(task, rows, _LEADS))
-    x = pool.features
+    x, rng = pool.features, task.rng("fleetnet")
     sizes = [settings.width, *inputs.cohorts.seats.shape, x.state.shape[-1], x.ahead.shape[-1], x.when.shape[-1]]
+    networks = [Network.start(rng, *sizes) for _ in range(settings.members)]
+    if earlier and earlier.sizes == sizes:
+        networks = [Network.saved(weights) for weights in earlier.members]
+        steps = max(round(_WARM_SHARE * steps), min(steps, _FEWEST_WARM_STEPS))
     scarcity = float(np.clip(_USUAL_HISTORY / (len(task.times) * task.step), 0.25, 3))
-    rng = task.rng("fleetnet")
-    jobs = [
-        (Network.start(rng, *sizes), (pool, fold, settings.noise * scarcity**0.3)) for fold in range(settings.members)
-    ]
+    jobs = [(net, (pool, fold, settings.noise * scarcity**0.3)) for fold, net in enumerate(networks)]
     budget = trainer.Budget(steps, settings.learning_rate, settings.weight_decay * scarcity**0.8)
     trained = trainer.train(_loss, jobs, budget, task.seed, "fleetnet", task.checkpoints)
     return sizes, [trainer.weights_of(net) for net in trained]
