@@ -18,7 +18,7 @@ from windahead.fleet.grid import on_one_grid
 from windahead.fleet.outages import Outages
 from windahead.fleet.quality import Fault, Remark, screen
 from windahead.fleet.schema import FARMS, MEASUREMENTS, OUTAGES, SCHEMAS, WEATHER, Schema
-from windahead.fleet.sheets import frame_sheet, read_sheets
+from windahead.fleet.sheets import Sheet, frame_sheet, read_sheets
 from windahead.fleet.tables import FARM, Table, capacity_of, read_farms, read_table
 from windahead.fleet.timeline import Timeline, build_timeline
 from windahead.progress import log
@@ -36,34 +36,33 @@ def load_fleet(fleet: FleetLike, *, weather: bool = True, strict: bool = True, s
     """
     if isinstance(fleet, Fleet):
         return fleet if weather else fleet.without_weather()
-    schemas = [schema for schema in SCHEMAS if weather or schema is not WEATHER]
     if isinstance(fleet, Mapping):
-        name, tables = "fleet", [schema.name for schema in SCHEMAS]
-        config = validated(FleetConfig, {key: fleet[key] for key in fleet if key not in tables}, "The fleet")
-        since = since and since - config.measurement_delay
-        given = [schema for schema in schemas if fleet.get(schema.name) is not None]
-        sheets = {schema: [frame_sheet(fleet[schema.name], schema, f"The {schema.name} frame")] for schema in given}
+        place, name, tables = "The fleet", "fleet", [schema.name for schema in SCHEMAS]
+        config = validated(FleetConfig, {key: fleet[key] for key in fleet if key not in tables}, place)
+        given = {schema: [fleet[schema.name]] for schema in SCHEMAS if fleet.get(schema.name) is not None}
     else:
         folder = fleet_folder(fleet)
-        name, config = folder.resolve().name, folder_config(folder)
-        since = since and since - config.measurement_delay
-        sheets = {
-            s: [sheet for f in table_files(folder, s) for sheet in read_sheets(f, s, config.encoding, since)]
-            for s in schemas
-        }
+        place, name, config = str(fleet), folder.resolve().name, folder_config(folder)
+        given = {schema: table_files(folder, schema) for schema in SCHEMAS}
     for schema in (FARMS, MEASUREMENTS):
-        if not sheets.get(schema):
-            raise no_table("The fleet" if isinstance(fleet, Mapping) else fleet, schema)
-    farms = read_farms(sheets[FARMS], config)
+        if not given.get(schema):
+            raise no_table(place, schema)
+    since = since and since - config.measurement_delay
+
+    def sheets(schema: Schema) -> list[Sheet]:
+        if isinstance(fleet, Mapping):
+            return [frame_sheet(given[schema][0], schema, f"The {schema.name} frame")]
+        return [sheet for file in given[schema] for sheet in read_sheets(file, schema, config.encoding, since)]
 
     def table(schema: Schema) -> Table | None:
-        if not sheets.get(schema):
+        if not given.get(schema) or (schema is WEATHER and not weather):
             return None
-        read = read_table(sheets.pop(schema), schema, config, farms["farm"].to_list())
-        return (
-            read if since is None or schema is OUTAGES else Table(read.files, read.rows.filter(pl.col("time") >= since))
-        )
+        read = read_table(sheets(schema), schema, config, farms["farm"].to_list())
+        if since is None or schema is OUTAGES:
+            return read
+        return Table(read.files, read.rows.filter(pl.col("time") >= since))
 
+    farms = read_farms(sheets(FARMS), config)
     return assemble(name, farms, table, config, Troubles("refuse" if strict else "report"))
 
 
@@ -125,6 +124,7 @@ def assemble(
     if np.isnan(measurements.values[measurements.variables.index("power")]).all():
         nothing = f"{table.files[0]}, column power_mw: no reading is possible. Give power in MW, and check capacity_mw."
         raise InputError(troubles.faults[0].message if troubles.faults else nothing)
+    del table
     weather = weather_timelines(table, farms, config, troubles) if (table := read(WEATHER)) else {}
     outages = Outages.from_table(table, capacity_of(farms)) if (table := read(OUTAGES)) else Outages()
     return Fleet(

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -71,7 +72,12 @@ class Model(Stored):
         return {}
 
 
+@lru_cache(maxsize=32)
+def _index(names: tuple[str, ...]) -> dict[str, int]:
+    return {name_key(name): position for position, name in enumerate(names)}
+
+
 def positions(names: Sequence[str], among: Sequence[str]) -> Int[np.ndarray, " farm"]:
     """Where each name stands in `among`, or -1. Tables by farm end with a row for farms that training never saw."""
-    index = {name_key(name): position for position, name in enumerate(among)}
+    index = _index(tuple(among))
     return np.array([index.get(name_key(name), -1) for name in names], int)

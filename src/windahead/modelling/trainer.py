@@ -1,13 +1,14 @@
 """The one compiled loop that trains every network."""
 
 import math
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -26,6 +27,9 @@ from windahead.progress import bar, log
 
 # Each thread then runs its own network on its own core, where a queue would run them one after another.
 jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+# A GPU's memory is taken as it is needed, so that a retraining or another job can share it.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 if not jax.config.values["jax_compilation_cache_dir"]:
     jax.config.update("jax_compilation_cache_dir", str(user_cache_path("windahead") / "compiled"))
@@ -55,29 +59,74 @@ class Budget:
         return (self.learning_rate * shares[self.schedule]).astype(np.float32)
 
 
+class Grouped(NamedTuple):
+    """A network with weights for each of many groups. A step trains one group's, so its cost does not grow with them.
+
+    The loss gets that group's weights alone in `own`, and its `number`.
+    """
+
+    own: list[Any]
+    shared: Any
+    number: Any = None
+
+
 def _optimiser(rate: Array | float, decay: Array | float) -> optax.GradientTransformation:
     return optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(rate, b2=0.99, weight_decay=decay))
 
 
-@partial(jax.jit, static_argnums=(0, 1), compiler_options=OPTIONS)
+class _Layout(NamedTuple):
+    """A network as one vector, which the optimiser moves in one operation: each group's weights, then the rest."""
+
+    shape: Any  # as the loss sees it
+    groups: int
+    own: int  # weights in each group
+
+    def of_group(self, vector: Array, group: Array) -> Array:
+        if self.groups < 2 or not vector.ndim:
+            return vector
+        own = jax.lax.dynamic_slice(vector, [group * self.own], [self.own])
+        return jnp.concatenate([own, vector[self.groups * self.own :]])
+
+    def put_back(self, vector: Array, part: Array, group: Array) -> Array:
+        if self.groups < 2 or not vector.ndim:
+            return part
+        vector = jax.lax.dynamic_update_slice(vector, part[: self.own], [group * self.own])
+        return jax.lax.dynamic_update_slice(vector, part[self.own :], [self.groups * self.own])
+
+
+@partial(jax.jit, static_argnums=(0, 1), donate_argnums=2, compiler_options=OPTIONS)
 def _advance(
-    loss: Loss, shape: Any, carry: Any, data: Any, seeds: Array, rates: Array, count: int, decay: float
+    loss: Loss, layout: _Layout, carry: Any, data: Any, seeds: Array, rates: Array, count: int, decay: float
 ) -> Any:
     """Take `count` steps. Data, rates and the count are arguments, so one compilation serves every run."""
 
     def step(index: Array, carry: Any) -> Any:
-        weights, state = carry
-        gradient = ravel_pytree(jax.grad(loss)(_unflatten(shape, weights), data, Chance(seeds[index])))[0]
-        change, state = _optimiser(rates[index], decay).update(gradient, state, weights)
-        return weights + change, state
+        chance = Chance(seeds[index])
+        group = chance.below(layout.groups) if layout.groups else jnp.zeros((), int)
+        weights, state = jax.lax.optimization_barrier(jax.tree.map(lambda whole: layout.of_group(whole, group), carry))
+
+        def loss_of(net: Any) -> Array:
+            return loss(net._replace(number=group) if layout.groups else net, data, chance)
+
+        gradient = ravel_pytree(jax.grad(loss_of)(_unflatten(layout.shape, weights)))[0]
+        # A group's turn is rare, so it moves and decays as far as it would have if every step had updated it.
+        stride = jnp.where(jnp.arange(len(weights)) < layout.own, layout.groups**0.5, 1) if layout.groups > 1 else 1
+        change, state = _optimiser(rates[index], decay * stride).update(gradient, state, weights)
+        return jax.tree.map(partial(layout.put_back, group=group), carry, (weights + stride * change, state))
 
     return jax.lax.fori_loop(0, count, step, carry)
 
 
-def _flatten(net: Any) -> tuple[Any, Float[np.ndarray, " weight"]]:
-    """A network as one vector, which the optimiser moves in one operation, and the shape that restores it."""
+def _shape(net: Any) -> Any:
     leaves, structure = jax.tree.flatten(net)
-    return (structure, tuple(leaf.shape for leaf in leaves)), np.concatenate([np.ravel(leaf) for leaf in leaves])
+    return structure, tuple(leaf.shape for leaf in leaves)
+
+
+def _layout(net: Any) -> _Layout:
+    if not isinstance(net, Grouped):
+        return _Layout(_shape(net), 0, 0)
+    one = net._replace(own=net.own[:1])
+    return _Layout(_shape(one), len(net.own), sum(leaf.size for leaf in jax.tree.leaves(one.own)))
 
 
 def _unflatten(shape: Any, weights: Any) -> Any:
@@ -90,7 +139,8 @@ class _Run:
     """One network's training, a chunk at a time. Its random numbers follow from the step, so it resumes exactly."""
 
     def __init__(self, net: Any, data: Any, budget: Budget, seed: list[int], folder: Path | None):
-        self.shape, weights = _flatten(net)
+        self.shape, self.layout = _shape(net), _layout(net)
+        weights = np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(net)])
         self.data, self.budget, self.seed, self.rates = on_device(data), budget, seed, budget.rates()
         state = jax.eval_shape(_optimiser(0, 0).init, weights)
         carry = (weights, jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), state))
@@ -102,7 +152,7 @@ class _Run:
         rates = self.rates[self.done : self.done + _CHUNK]
         seeds = np.random.default_rng([*self.seed, self.done]).integers(2**32, size=_CHUNK, dtype=np.uint32)
         arguments = (self.data, seeds, np.resize(rates, _CHUNK), len(rates), float(self.budget.weight_decay))
-        self.carry = jax.block_until_ready(_advance(loss, self.shape, self.carry, *arguments))
+        self.carry = jax.block_until_ready(_advance(loss, self.layout, self.carry, *arguments))
         self.done += len(rates)
         self.checkpoint.write(self.done, jax.tree.leaves(self.carry), finished=self.done == self.budget.steps)
         return len(rates)

@@ -79,7 +79,7 @@ class Network(NamedTuple):
         return cls(own, *(weights[f".{name}"] for name in cls._fields[1:]))
 
     def __call__(
-        self, x: Features, cohort: Any, familiar: Float[Tensor, " #seat"], backend: Backend
+        self, x: Features, cohort: int, familiar: Float[Tensor, " #seat"], backend: Backend
     ) -> Float[Tensor, "seat output lead origin"]:
         """The mean, then the quantiles: each a mix of the last reading and a level that follows the weather.
 

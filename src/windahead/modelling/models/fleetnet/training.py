@@ -11,9 +11,10 @@ from windahead.clock import DAY
 from windahead.modelling import trainer
 from windahead.modelling.chance import Chance
 from windahead.modelling.inputs.examples import Inputs, Pool
-from windahead.modelling.models.fleetnet.network import ROWS, Backend, Network
+from windahead.modelling.models.fleetnet.network import ROWS, Backend, Network, Own
 from windahead.modelling.protocol import KNOTS
 from windahead.modelling.task import Task
+from windahead.modelling.trainer import Grouped
 from windahead.modelling.weights import Weights
 
 if TYPE_CHECKING:
@@ -24,18 +25,27 @@ _WARM_SHARE, _FEWEST_WARM_STEPS = 0.35, 400
 _USUAL_HISTORY = 270 * DAY  # a shorter history gets more weight decay and noise, and a longer one less
 
 
-def _loss(net: Network, data: tuple[Pool, Array, Array], chance: Chance) -> Float[Array, ""]:
+def _loss(grouped: Grouped, data: tuple[Pool, Array, Array], chance: Chance) -> Float[Array, ""]:
     """The squared error of the mean and the pinball loss of the quantiles, outside the member's held-out fold."""
     pool, held_out, noise = data
-    cohorts, origins, seats, leads = pool.targets.shape
-    cohort, index = chance.below(cohorts), chance.below(origins, ROWS // (seats * leads))
-    x, targets, folds = jax.tree.map(lambda array: array[cohort, index], pool)
+    net, (_, origins, seats, leads) = grouped.shared._replace(own=grouped.own[0]), pool.targets.shape
+    index = chance.below(origins, ROWS // (seats * leads))
+    x, targets, folds = jax.tree.map(lambda array: array[grouped.number, index], pool)
     backend = Backend(jnp, jax.nn.sigmoid, jax.lax.optimization_barrier, lambda *shape: noise * chance.noise(*shape))
-    output = net(x, cohort, chance.uniform(seats) > 0.03, backend)
+    output = net(x, 0, chance.uniform(seats) > 0.03, backend)
     targets = targets.transpose(1, 2, 0)[:, None]
     error, levels = jnp.nan_to_num(targets) - output, np.pad(KNOTS, (1, 0))[:, None, None]
     losses = jnp.where(levels > 0, error * (levels - (error < 0)) / len(KNOTS), 0.7 * error**2)
     return trainer.masked_mean(losses, ~jnp.isnan(targets) & (held_out != folds.T))
+
+
+def _by_cohort(net: Network) -> Grouped:
+    own = [Own(*(weights[cohort, None] for weights in net.own)) for cohort in range(len(net.own.offset))]
+    return Grouped(own, net._replace(own=Own(None, None, None, None)))
+
+
+def _whole(grouped: Grouped) -> Network:
+    return grouped.shared._replace(own=Own(*map(np.concatenate, zip(*grouped.own, strict=True))))
 
 
 def train_members(
@@ -51,7 +61,7 @@ def train_members(
         networks = [Network.saved(weights) for weights in earlier.members]
         steps = max(round(_WARM_SHARE * steps), min(steps, _FEWEST_WARM_STEPS))
     scarcity = float(np.clip(_USUAL_HISTORY / (len(task.times) * task.step), 0.25, 3))
-    jobs = [(net, (pool, fold, settings.noise * scarcity**0.3)) for fold, net in enumerate(networks)]
+    jobs = [(_by_cohort(net), (pool, fold, settings.noise * scarcity**0.3)) for fold, net in enumerate(networks)]
     budget = trainer.Budget(steps, settings.learning_rate, settings.weight_decay * scarcity**0.8)
     trained = trainer.train(_loss, jobs, budget, task.seed, "fleetnet", task.checkpoints)
-    return sizes, [trainer.weights_of(net) for net in trained]
+    return sizes, [trainer.weights_of(_whole(net)) for net in trained]
