@@ -13,7 +13,7 @@ from pathlib import Path
 
 from measuring import show
 
-ROUNDS = 3
+ROUNDS = 2
 INFORMER = {"width": 64, "feedforward": 128, "heads": 4, "layers": 2, "token": "10m", "factor": 3, "half_stack": False}
 # The settings, then channels, window, horizon, batch and dropout, and the steps to time. The peer has one stack.
 NETWORKS = {
@@ -56,12 +56,17 @@ def milliseconds(*arguments: object, **environment: str) -> float:
 def beside_peer(model: str, script: str | None = None) -> None:
     available, rows = sorted(os.sched_getaffinity(0)), []
     peer = [script] if script else [Path(__file__).with_name("peers") / "step.py", model]
-    for threads, networks in ((1, 1), (2, 1), (2, 2)):
+    ways = {"Bare step, one core": (1, 1, []), "Bare step": (2, 1, []), "Bare step, two networks at once": (2, 2, [])}
+    ways |= {} if script else {"Training, one farm": (2, 1, [1]), "Training, 24 farms": (2, 2, [24])}
+    for way, (threads, networks, farms) in ways.items():
         os.sched_setaffinity(0, available[:threads])
-        times = [(milliseconds(*peer, threads), milliseconds(__file__, "ours", model, networks)) for _ in range(ROUNDS)]
+        times = [
+            (milliseconds(*peer, threads, *farms), milliseconds(__file__, "ours", model, networks))
+            for _ in range(ROUNDS)
+        ]
         theirs, own = (min(column) for column in zip(*times, strict=True))
         figures = {"Peer, ms": f"{theirs:.2f}", "windahead, ms": f"{own:.2f}", "Ratio": f"{theirs / own:.2f}x"}
-        rows.append({"Network": model, "Cores": threads, "Networks at once": networks} | figures)
+        rows.append({"Network": model, "Work": way} | figures)
     show(rows, f"steps-{model}")
 
 

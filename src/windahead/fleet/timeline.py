@@ -220,22 +220,24 @@ def build_timeline(
     `on_conflict` is told two rows that arrived together for one cell and differ, and the variable in which they do.
     If it returns, the later row wins.
     """
-    distinct = np.unique(times)
+    distinct = np.unique(times[np.append(True, times[1:] != times[:-1])])  # rows of one time mostly come together
     cells = np.searchsorted(distinct, times) * farms + farm
     counts = np.bincount(cells, minlength=len(distinct) * farms)
-    delays = arrivals - times
-    if counts.max() == 1 and delays.min() == delays.max():
+    if counts.max() == 1 and not np.ptp(arrivals - times):
         values = np.full((len(columns), len(counts) + 1), np.nan, np.float32)
         for out, column in zip(values, columns.values(), strict=True):
             out[cells] = column
-        return Timeline(distinct, farms, tuple(columns), values, int(delays[0]))
+        return Timeline(distinct, farms, tuple(columns), values, int(arrivals[0] - times[0]))
 
     earliest = arrivals.min()
     order = np.argsort(cells * (arrivals.max() - earliest + 1) + (arrivals - earliest), kind="stable")
     cells, arrivals = cells[order], arrivals[order]
     values = np.full((len(columns), len(order) + 1), np.nan, np.float32)
+    tied = ((cells[1:] == cells[:-1]) & (arrivals[1:] == arrivals[:-1])).any()
     for out, (name, column) in zip(values, columns.items(), strict=True):
-        column = column[order]
+        out[:-1] = column = column[order]
+        if not tied and not np.isnan(column).any():
+            continue
         given = np.maximum.accumulate(np.where(np.isnan(column), 0, np.arange(len(order))))
         out[:-1] = np.where(cells[given] == cells, column[given], np.nan)
         before = given[:-1]

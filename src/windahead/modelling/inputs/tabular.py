@@ -56,5 +56,9 @@ def training_rows(inputs: Inputs, task: Task, count: int) -> Rows:
 def from_rows(
     predict: Callable[[np.ndarray], np.ndarray], inputs: Inputs, x: Features, cohort: int
 ) -> Float[np.ndarray, "origin seat lead 1"]:
-    """A cohort's forecast by a function of rows."""
-    return _baseline(x)[..., None] + np.reshape(predict(_table(inputs, x, cohort)), (*x.ahead.shape[:3], 1))
+    """A cohort's forecast by a function of rows. Its guests, who are forecast elsewhere, get the baseline."""
+    said, table = _baseline(x)[..., None].astype(np.float64), _table(inputs, x, cohort)
+    members = slice(inputs.cohorts.members[cohort] if cohort >= 0 else None)
+    rows = table.reshape(*said.shape[:3], -1)[:, members]
+    said[:, members] += np.reshape(predict(rows.reshape(-1, table.shape[1])), (*rows.shape[:3], 1))
+    return said

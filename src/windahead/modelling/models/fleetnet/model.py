@@ -21,7 +21,7 @@ from windahead.modelling.weights import Weights
 
 
 class FleetNetSettings(Settings):
-    presets: ClassVar = {"fast": {"members": 2, "steps": 600, "blend": 0}}
+    presets: ClassVar = {"fast": {"steps": 600, "blend": 0}}
     search: ClassVar = {"steps": [500, 1400, 3000], "weight_decay": [0.3, 0.7, 1.5, 3, 6], "noise": [0.1, 0.3, 0.6]}
 
     members: int = Field(4, ge=1, le=FOLDS, description="networks in the ensemble")
