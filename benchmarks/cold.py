@@ -17,9 +17,9 @@ with tempfile.TemporaryDirectory() as scratch:
     origin, problem = int(end.timestamp()), Path(scratch, "problem.json")
     given = {"fleet": str(fleet), "horizon": 16, "levels": list(range(10, 100, 10)), "since": origin - 6 * 86400}
     problem.write_text(json.dumps(given | {"origins": [origin], "cutoffs": [origin]}))
-    measure(peer_command("nhits", problem, "save", scratch))
-    commands = {"neuralforecast": peer_command("nhits", problem, "load", scratch)}
-    for days in (0, 7, 61):
+    measure(peer_command("nhits", problem, "save", Path(scratch, "peer")))
+    commands = {"neuralforecast": peer_command("nhits", problem, "load", Path(scratch, "peer"))}
+    for days in (7, 61):
         measure(
             [*WINDAHEAD, "train", fleet, "--until", end - timedelta(days), "--out", model := Path(scratch, f"{days}")]
         )

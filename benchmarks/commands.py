@@ -3,7 +3,8 @@
 usage: run commands [FARMSxYEARS ...] [COMMAND ...]      by default, the sizes below and every command
 
 A cold process finds no compiled code, and a warm one does. Python's first call is in a running program, on the folder,
-and its second on a loaded fleet and model. Whatever takes over a minute cold is not repeated.
+and its second on a loaded fleet and model. Whatever takes over 12 seconds cold is run only once more, from
+Python on the loaded fleet, and whatever takes over 30 is not repeated.
 """
 
 import shutil
@@ -11,7 +12,7 @@ import sys
 import tempfile
 import time
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import httpx
@@ -81,6 +82,7 @@ def timed(work: object) -> str:
 def measured(size: str, chosen: list[str]) -> list[dict[str, str]]:
     farms, years = map(int, size.split("x"))
     folder, rows = simulated(farms, 365 * years), {}
+    loaded = cache(partial(windahead.load_fleet, folder))
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
         for name, (command, call) in verbs(folder, work).items():
@@ -88,12 +90,13 @@ def measured(size: str, chosen: list[str]) -> list[dict[str, str]]:
                 continue
             cold = measure([*WINDAHEAD, *command], compiled=False)
             row = rows[name] = {"Size": size, "Command": name, "Cold": f"{cold.seconds:.3g}", "GiB": f"{cold.gib:.1f}"}
-            if cold.seconds < 60:
-                row["Python, first"] = timed(partial(call, folder, work / "model"))
-                model = windahead.load_model(work / "model") if (work / "model").exists() else None
-                row["Python, second"] = timed(partial(call, windahead.load_fleet(folder), model))
+            if cold.seconds < 12:
                 shutil.rmtree(work / "tuning", ignore_errors=True)
                 row["Warm"] = f"{measure([*WINDAHEAD, *command]).seconds:.3g}"
+                row["Python, first"] = timed(partial(call, folder, work / "model"))
+            if cold.seconds < 30:
+                model = windahead.load_model(work / "model") if (work / "model").exists() else None
+                row["Python, second"] = timed(partial(call, loaded(), model))
             print(row, file=sys.stderr, flush=True)
         if (work / "model").exists() and (not chosen or "serve" in chosen):
             copy, started = shutil.copytree(folder, work / "fleet"), time.perf_counter()

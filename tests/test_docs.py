@@ -1,35 +1,101 @@
 """The manual's examples run."""
 
+import logging
 import re
 import shlex
+import shutil
+import signal
+import socket
+import subprocess
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 import pytest
+import uvicorn
 from open_meteo_stand_in import wind
+from running import as_process
 from test_cli import run
 
+import windahead
 from windahead import clock, physics
+from windahead.cli.app import app
+from windahead.modelling import trainer
+from windahead.simulation.fleet import write_fleet
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ELSEWHERE = ("operator.md", "scale.md")  # below, and in test_ray.py
 
 
 def blocks(path, language):
     return re.findall(f"```{language}\n(.*?)```", path.read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    "page",
-    [path for path in sorted((ROOT / "docs").glob("*.md")) if blocks(path, "python")],
-    ids=lambda path: path.name,
-)
-def test_python_examples(page, capsys):
+def commands(page):
+    """The arguments of each windahead command in a page's examples, those for systemd and cron among them."""
+    lines = "".join(blocks(page, "(?:sh|ini|crontab)")).splitlines()
+    found = (re.search(r"(?:^|uv run |/bin/)windahead (.*?)(?: 2>>.*| +#.*)?$", line) for line in lines)
+    return [shlex.split(command[1]) for command in found if command]
+
+
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory):
+    """A folder with what the examples take for granted."""
+    folder = tmp_path_factory.mktemp("examples")
+    write_fleet(windahead.simulate(4, 70, step="1h", end="2026-03-01T00:00Z"), folder / "my-fleet")
+    for name, horizon in (("intraday", "4h"), ("day-ahead", "36h")):
+        windahead.train(folder / "my-fleet", horizon, model="power-curve", out=folder / f"{name}.windahead")
+    return folder
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page.name not in ELSEWHERE], ids=lambda page: page.name)
+def test_examples_run(page, desk, tmp_path, monkeypatch, capsys, open_meteo):
+    """Other tests cover training and listening, so networks keep their first weights, and a service only starts."""
+    monkeypatch.chdir(shutil.copytree(desk, tmp_path / "desk"))
+    monkeypatch.setattr(clock, "now", lambda: int(datetime(2026, 3, 1, 0, 5, tzinfo=UTC).timestamp()))
+    monkeypatch.setattr(trainer, "train", lambda loss, jobs, *_: [net for net, _ in jobs])
+    monkeypatch.setattr(uvicorn.Server, "run", lambda *_: None)
+    monkeypatch.setattr(
+        socket, "create_server", partial(lambda create, address, **_: create((address[0], 0)), socket.create_server)
+    )
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(logging.getLogger("windahead"), "handlers", [])
+    for command in commands(page):
+        assert not app(command, standalone_mode=False), command
     for block in blocks(page, "python"):
         exec(block, {})
-    assert "shape: (" in capsys.readouterr().out
+        assert "shape: (" in capsys.readouterr().out
+
+
+def test_the_requests_in_the_service_page_work(desk, tmp_path):
+    lines = [line for block in blocks(ROOT / "docs" / "service.md", "sh") for line in block.splitlines()]
+    fleet = shutil.copytree(desk / "my-fleet", tmp_path / "fleet")
+    with as_process(fleet, desk / "intraday.windahead", "--follow-readings", "--wait", "0m") as client:
+        stored, forecast = (
+            subprocess.check_output(
+                [*shlex.split(line.replace("8000", str(client.base_url.port))), "-s", "--noproxy", "*"], text=True
+            )
+            for line in lines
+            if line.startswith("curl")
+        )
+    assert '"stored":1' in stored
+    assert forecast.splitlines()[1].startswith("2026-03-01T01:00:00+00:00,2026-03-01T02:00:00+00:00,total")
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else [""]
+            assert path.exists(), (page, target)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings], (
+                page,
+                anchor,
+            )
 
 
 def test_four_commands_lead_from_turbine_exports_to_tomorrows_schedule(tmp_path, open_meteo):
@@ -49,13 +115,12 @@ def test_four_commands_lead_from_turbine_exports_to_tomorrows_schedule(tmp_path,
             float_precision=1,
             datetime_format="%d.%m.%Y %H:%M",
         )
-    commands = blocks(ROOT / "docs" / "operator.md", "sh")[0].splitlines()
-    for command in commands:
-        done = run(*shlex.split(command)[1:], cwd=tmp_path)
+    for command in (steps := commands(ROOT / "docs" / "operator.md")):
+        done = run(*command, cwd=tmp_path)
         assert done.returncode == 0, done.stderr
     schedule = pl.read_csv(tmp_path / "schedule.csv", try_parse_dates=True)
     due = 6 * physics.turbine_curve(wind(schedule["start"].dt.epoch("s").to_numpy() + 450))
-    assert len(commands) == 4
+    assert len(steps) == 4
     assert timedelta(minutes=-10) < schedule["start"][0] - datetime.now(UTC) < timedelta(hours=25)
     assert f"{schedule['start'][0].astimezone(ZoneInfo('Europe/Berlin')):%R}" == "00:00"
     assert np.abs(schedule["schedule_mw"].to_numpy() - due).mean() < 0.6

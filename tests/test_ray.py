@@ -12,9 +12,11 @@ import pytest
 from helpers import numbers
 from polars.testing import assert_frame_equal
 from running import until
+from test_docs import ROOT, commands
 
 import windahead
 from windahead import remote
+from windahead.cli.app import app
 from windahead.forecasting.forecaster import Forecaster
 from windahead.modelling import checkpoint
 
@@ -66,6 +68,14 @@ def test_members_clusters_and_trials_spread_and_errors_come_home(cluster, simula
         assert sorted(found.trials["noise"]) == ["0", "0.3", "1"]
         with pytest.raises(windahead.InputError, match=r"^7: 'x' is not a duration"):
             list(remote.spread(windahead.clock.seconds, "x", [7, 7], "Failing"))
+
+
+def test_the_manuals_example(cluster, folder, tmp_path, monkeypatch):
+    shutil.copytree(folder, tmp_path / "my-fleet")
+    monkeypatch.chdir(tmp_path)
+    with remote.cluster(cluster.address):
+        app(*commands(ROOT / "docs" / "scale.md"), standalone_mode=False)
+    assert set(pl.read_csv("results/scores.csv")["model"]) == {"fleetnet", "lightgbm", "persistence"}
 
 
 @pytest.mark.skipif(not shutil.which("uv"), reason="uv is not on the PATH")

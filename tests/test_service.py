@@ -12,8 +12,8 @@ from running import BEGIN, HOUR, archived, at, contents, in_process, readings, u
 
 import windahead
 from windahead import clock
-from windahead.api import fetching
 from windahead.service.live import LiveFleet
+from windahead.sources.weather_runs import latest_runs
 
 
 def table(client, route="forecast", **query):
@@ -24,6 +24,10 @@ def table(client, route="forecast", **query):
 
 def origin_of(client):
     return client.service.desks["net"].latest.origin
+
+
+def retraining(client):
+    return client.get("models").json()[0]["retraining"]
 
 
 def drop(path, text):
@@ -189,13 +193,13 @@ def test_a_better_model_is_taken_and_the_earlier_restored(served, served_models,
     windahead.train(wrong, "6h", until=start, model="power-curve", out=(model := tmp_path / "m"))
     given = model.read_bytes()
     with in_process(served, model, retrain=7 * 24 * HOUR) as client:
-        client.service.retrain_if_due()
-        assert client.get("models").json()[0]["retraining"]
+        client.service.retrainer.start_if_due()
+        assert retraining(client)
         assert client.get("forecast").status_code == 200
-        until(lambda: not client.service.is_retraining())
+        until(lambda: not retraining(client))
         assert client.get("models").json()[0]["events"][-1]["event"].startswith("Took a new model")
-        client.service.retrain_if_due()
-        assert not client.service.is_retraining()
+        client.service.retrainer.start_if_due()
+        assert not retraining(client)
     set_time(HOUR + 200)
     with in_process(served, model) as client:
         assert client.get("forecast").json()["trained_until"] == at(BEGIN - 7 * 24 * HOUR).isoformat()
@@ -213,7 +217,7 @@ def test_a_worse_model_is_not_taken(served, served_models, set_time):
     rows.with_columns(pl.col("power_mw") / (1 + 2 * old)).write_parquet(served / "measurements.parquet")
     with in_process(served, served_models[1]) as client:
         assert client.post("models/curve/retrain").status_code == 202
-        until(lambda: not client.service.is_retraining())
+        until(lambda: not retraining(client))
         (model,) = client.get("models").json()
     assert model["events"][-1]["event"].startswith("Kept the model. From")
     assert model["file"].endswith("/1.windahead")
@@ -224,7 +228,7 @@ def test_forecasts_go_on_whatever_the_weather_source_does(trouble, served, serve
     open_meteo.troubles = dict.fromkeys(range(9), (403, "No")) if trouble == "error" else {}
     open_meteo.nulls = trouble == "nulls"
     open_meteo.released.clear() if trouble == "slow" else None
-    with in_process(served, served_models[0], fetch=partial(fetching.latest_runs, served, ["ecmwf_ifs"])) as client:
+    with in_process(served, served_models[0], fetch=partial(latest_runs, served, ["ecmwf_ifs"])) as client:
         client.service.run_in_background()
         until(
             lambda: {"none": len(client.service.fleet.weather) > 1, "slow": open_meteo.queries}.get(

@@ -19,6 +19,12 @@ def fill(values: np.ndarray, other: np.ndarray | float) -> np.ndarray:
     return np.where(np.isnan(values), other, values)
 
 
+def unit_deviations(columns: np.ndarray) -> np.ndarray:
+    """Each column less its mean, at length one and with gaps as zero, so that products of columns are correlations."""
+    centred = fill(columns - mean(columns, 0), 0)
+    return centred / (np.linalg.norm(centred, axis=0) + 1e-6)
+
+
 def carry(values: np.ndarray) -> np.ndarray:
     """Fill each gap along the first axis, in place, with the value before it."""
     for index in range(1, len(values)):

@@ -13,18 +13,19 @@ from pathlib import Path
 import uvicorn
 
 from windahead import clock, files
-from windahead.api import fetching
 from windahead.errors import InputError
 from windahead.files import PathLike
 from windahead.fleet.load import fleet_folder
 from windahead.fleet.stamps import Instant, instant
 from windahead.forecasting.saving import load_model
 from windahead.progress import log
+from windahead.service.desk import name_of
 from windahead.service.guard import is_loopback
 from windahead.service.http import application
 from windahead.service.live import LiveFleet
 from windahead.service.loop import HOME, Plan, Service
 from windahead.service.replay import Replay
+from windahead.sources.weather_runs import latest_runs, model_names
 
 TOKEN_SETTING = "WINDAHEAD_TOKEN"
 _SHORTEST_TOKEN = 16
@@ -71,7 +72,7 @@ def serve(
         raise InputError(f"--retrain: '{retrain}' is too often. Give at least 1h, or off.")
     trained = [load_model(path) for path in paths]
     waited = min(clock.seconds(wait, "--wait"), trained[0].step * 2 // 3)
-    fetch = partial(fetching.latest_runs, folder, fetching.model_names(weather)) if weather else None
+    fetch = partial(latest_runs, folder, model_names(weather)) if weather else None
     plan = Plan(waited, period, not (follow_readings or replay), fetch=fetch)
     with _listening(None if once else (host, port)) as listener:
         if not replay:
@@ -89,7 +90,7 @@ def serve(
 
 def _model_paths(models: PathLike | Sequence[PathLike]) -> list[Path]:
     paths = [Path(path).expanduser() for path in ([models] if isinstance(models, str | os.PathLike) else models)]
-    if not paths or len({path.stem.lower() for path in paths}) < len(paths):
+    if not paths or len({name_of(path).lower() for path in paths}) < len(paths):
         raise InputError("Give one or more models, each with its own file name, by which the service knows it.")
     return paths
 
@@ -122,7 +123,9 @@ def _listening(address: tuple[str, int] | None) -> Iterator[socket.socket | None
 def _answer(service: Service, listener: socket.socket, token: str | None) -> None:
     service.run_in_background()
     host, port = listener.getsockname()[:2]
-    config = uvicorn.Config(application(service, token), log_level="warning", timeout_graceful_shutdown=5)
+    config = uvicorn.Config(
+        application(service, token), log_config=None, log_level="warning", timeout_graceful_shutdown=5
+    )
     log.info(f"The control room is at http://{f'[{host}]' if ':' in host else host}:{port}/ and the routes at /docs.")
     uvicorn.Server(config).run([listener])
 

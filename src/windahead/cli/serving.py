@@ -51,7 +51,8 @@ def serve(
     """
     handler = logging.StreamHandler()
     handler.setFormatter(_OneLine("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ"))
-    logging.getLogger("windahead").handlers = [handler]
+    for name in ("windahead", "uvicorn"):
+        logging.getLogger(name).handlers = [handler]
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: sys.exit(0))
     windahead.serve(

@@ -63,9 +63,7 @@ def suspects(
 
 def _shortfall(series: Float[np.ndarray, "farm time"], evidence: dict[str, np.ndarray]) -> np.ndarray:
     """How far power falls short of the best evidence at each time, as a multiple of what is suspect by it."""
-    sample = series[:, :: 1 + series.shape[1] // 3001]
-    centred = arrays.fill(sample - arrays.mean(sample, 1, keepdims=True), 0)
-    centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-6
+    centred = arrays.unit_deviations(series[:, :: 1 + series.shape[1] // 3001].T).T
     alike, result = centred @ centred.T - 2 * np.eye(len(series)), np.full(series.shape, np.nan, np.float32)
     for farm, power in enumerate(series):
         near = [other for other in np.argsort(-alike[farm], kind="stable")[:3] if alike[farm, other] > 0.7]

@@ -26,7 +26,6 @@ class Trees(Stored):
             "min_data_in_leaf": int(np.clip(len(rows.y) // 1000, 5, 300)),
             "feature_fraction": 0.4,
             "max_bin": 63,
-            "bin_construct_sample_cnt": 20_000,
         } | options
         options |= {"deterministic": True, "force_col_wise": True, "num_threads": parallel.cores(), "verbose": -1}
         data, checks, stop = lgb.Dataset(rows.x, rows.y, categorical_feature=[0], params=options), [], []

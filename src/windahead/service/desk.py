@@ -81,16 +81,23 @@ class Issue:
         return answer
 
 
+def name_of(model: Path) -> str:
+    return model.stem if model.suffix == ".windahead" else model.name
+
+
 class Desk:
     def __init__(self, given: Path, home: Path):
-        self.name = given.stem
+        self.name = name_of(given)
         self.versions = Versions(home / "models" / self.name, given)
         self.archive = Archive(home / "forecasts" / self.name)
         self.model = load_model(self.versions.current)
         self.engine: Engine | None = None
         self.latest: Issue | None = None
-        self.tried = 0  # when a retraining last started, even if it never finished
-        self.issued = self.archive.latest()  # the origin of the last forecast
+        self.issued = self.archive.latest() or 0  # the last origin in the archive
+
+    @property
+    def served(self) -> int:
+        return self.latest.origin if self.latest else 0
 
     def engine_for(self, fleet: Fleet) -> Engine:
         if self.engine is None or self.engine.model is not self.model or self.engine.farms is not fleet.farms:

@@ -29,7 +29,7 @@ from windahead.service.desk import Desk, Issue
 from windahead.service.guard import Guard
 from windahead.service.loop import Service
 
-Model = Annotated[str | None, Query(description="A model's file name, without its suffix. By default, the first.")]
+Model = Annotated[str | None, Query(description="A model's file name, without .windahead. By default, the first.")]
 Unit = Annotated[str | None, Query(description="One farm, region or cluster, or total. By default, all.")]
 Level = Annotated[
     Literal["farm", "region", "cluster", "total"] | None,
@@ -214,7 +214,7 @@ def _add_controls(app: FastAPI, service: Service) -> None:
             "horizon": clock.spell(desk.model.horizon * desk.model.step),
             "trained_until": clock.show(desk.model.until, service.fleet.timezone),
             "file": desk.versions.current.relative_to(service.folder).as_posix(),
-            "retraining": service.is_retraining(desk),
+            "retraining": service.retrainer.is_busy(desk),
             "events": desk.versions.state["events"],
         }
 
@@ -226,13 +226,13 @@ def _add_controls(app: FastAPI, service: Service) -> None:
     @app.post("/models/{name}/retrain", status_code=202)
     def retrain(name: str) -> dict[str, Any]:
         """Start a retraining now. The new model is taken only if it is no worse on recent readings."""
-        service.retrain(desk := _desk(service, name))
+        service.retrainer.start(desk := _desk(service, name))
         return describe(desk)
 
     @app.post("/models/{name}/restore")
     def restore(name: str) -> dict[str, Any]:
         """Go back to the model before the one in use."""
-        service.restore(desk := _desk(service, name))
+        service.retrainer.restore(desk := _desk(service, name))
         return describe(desk)
 
     @app.get("/health", responses={503: {"description": "A forecast is stale."}})

@@ -147,8 +147,12 @@ class LiveFleet:
             except InputError as error:
                 culprits = {path for path, name in self._sheets if str(error).startswith((f"{name},", f"{name} "))}
                 culprits -= set(map(Path, self.problems))
-                if not culprits or self._table(MEASUREMENTS) is None:
-                    raise InputError(next(iter(self.problems.values()), str(error))) from None
+                if self._table(MEASUREMENTS) is None and self.problems:
+                    raise InputError(
+                        " ".join(["No readings can be read.", *list(self.problems.values())[:3]])
+                    ) from None
+                if not culprits:
+                    raise
                 self._leave_out(min(culprits), error)
                 self.rows = self._without({min(culprits)})
 

@@ -1,11 +1,9 @@
 """The service without its HTTP: when to forecast, what to do with new rows, and the chores between forecasts."""
 
-import json
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,16 +18,17 @@ from windahead.fleet.fleet import END_OF_TIME, Fleet
 from windahead.fleet.schema import MEASUREMENTS, Schema
 from windahead.fleet.tables import Table
 from windahead.forecasting.review import MEMORY
-from windahead.forecasting.saving import load_model
 from windahead.progress import log
-from windahead.service import receipts, retraining
+from windahead.service import receipts
 from windahead.service.archive import SCORED_DAYS
-from windahead.service.desk import Desk, Engine
+from windahead.service.desk import Desk, name_of
 from windahead.service.live import LiveFleet
 from windahead.service.metrics import Metrics
 from windahead.service.receipts import Journal, Moment
+from windahead.service.retrainer import Retrainer
 
 HOME = "service"  # within the fleet folder
+_FETCHING = "Fetching weather"
 
 
 @dataclass(frozen=True)
@@ -54,13 +53,14 @@ class Service:
         except Timeout:
             raise InputError(f"Another `windahead serve` is using {folder}. Stop it, or give another folder.") from None
         try:
-            self.desks = {path.stem: Desk(path, folder / HOME) for path in models}
+            files.remove_drafts(folder / HOME)
+            self.desks = {name_of(path): Desk(path, folder / HOME) for path in models}
             lookback = max(desk.model.lookback or 6 * clock.DAY for desk in self.desks.values())
             self.live = LiveFleet(folder, MEMORY + 2 * clock.DAY + lookback)
             self.journal, self.metrics = Journal(folder), Metrics()
-            self.troubles: dict[str, str] = {}
+            self._troubles: dict[str, str] = {}
             self.scores: dict[str, pl.DataFrame] = {}
-            self.retraining: dict[str, threading.Thread] = {}
+            self.retrainer = Retrainer(self)
             self._newest = plan.first_origin or self._origin_for(self.fleet.stamps()[-1]), time.monotonic() - plan.wait
             self._pruned, self._scoring = self.now() // clock.DAY, threading.Lock()
             self._scored: object = None
@@ -78,6 +78,11 @@ class Service:
     @property
     def fleet(self) -> Fleet:
         return self.live.fleet
+
+    @property
+    def troubles(self) -> dict[str, str]:
+        """What is failing, by the name of the work."""
+        return self._troubles.copy()
 
     def now(self) -> int:
         if self.plan.wall_clock:
@@ -98,13 +103,13 @@ class Service:
         """What comes while a forecast is waiting counts as having come by its origin."""
         now = self.now()
         origin = self.fleet.grid.floor(now)
-        closed = max(origin - self.fleet.step, *(desk.issued or 0 for desk in self.desks.values()))
+        closed = max(origin - self.fleet.step, *(desk.issued for desk in self.desks.values()))
         return Moment(now, closed, origin if closed < origin else max(now, closed + 1))
 
     def receive(self, schema: Schema, body: bytes, is_json: bool) -> dict[str, Any]:
         """Store all of a request's rows or none, and forecast if they were what the forecast was waiting for."""
-        table = receipts.read_body(body, is_json, schema, self.live, self.moment())
         with self.lock:
+            table = receipts.read_body(body, is_json, schema, self.live, self.moment())
             table = receipts.check(table, schema, self.live, self.now() if self.plan.wall_clock else None)
             newest = self._newest
             try:
@@ -130,19 +135,19 @@ class Service:
         with self.lock:
             now, fleet, issued = self.now(), self.fleet, []
             origin = fleet.grid.floor(now)
-            waiting = [desk for desk in self.desks.values() if not desk.latest or desk.latest.origin < origin]
+            waiting = [desk for desk in self.desks.values() if desk.served < origin and not self.stopping.is_set()]
             ready = waiting and (at_once or now >= origin + self.plan.wait or _all_reported(fleet, origin))
-            for desk in waiting if not self.stopping.is_set() else ():
-                if (due := max(origin if ready else 0, desk.issued or 0)) > (desk.latest.origin if desk.latest else 0):
+            for desk in waiting:  # after a restart, the archive's last forecast is served until a new one is ready
+                if (due := origin if ready else min(desk.issued, origin)) > desk.served:
                     with self.attempt(f"Forecasting with {desk.name}"):
-                        self._issue(desk, min(due, origin), now)
+                        self._issue(desk, due, now)
                         issued.append(desk.name)
             return issued
 
     def _issue(self, desk: Desk, origin: int, now: int) -> None:
         started, before = time.perf_counter(), desk.latest.notices if desk.latest else []
         self._forget_what_changed()
-        weather = [self.troubles[key] for key in ("Fetching weather",) if key in self.troubles and desk.model.weather]
+        weather = [text for work, text in self.troubles.items() if work == _FETCHING and desk.model.weather]
         issue, took = desk.issue(self.fleet, origin, now, weather), time.perf_counter() - started
         self.metrics.issuing.labels(desk.name).observe(took)
         log.info(f"{desk.name}: forecast from {clock.show(origin, self.fleet.timezone)}, in {1000 * took:.0f} ms.")
@@ -165,9 +170,9 @@ class Service:
             if self.troubles.get(work) != problem:
                 log.error(problem, exc_info=not isinstance(error, InputError | OSError))
                 self.metrics.failures.inc()
-            self.troubles = self.troubles | {work: problem}
+            self._troubles[work] = problem
         else:
-            self.troubles = {key: text for key, text in self.troubles.items() if key != work}
+            self._troubles.pop(work, None)
 
     def look_at_files(self, settled: bool = True) -> None:
         with self.lock, self.attempt("Reading the fleet's files"):
@@ -207,67 +212,13 @@ class Service:
                     files.also_written(pl.concat(self.scores.values()), self.folder / HOME / "scores.csv")
 
     def fetch_weather(self) -> None:
-        with self.attempt("Fetching weather"):
+        with self.attempt(_FETCHING):
             if self.plan.fetch and (shortfall := self.plan.fetch(self.fleet)):
                 raise InputError(shortfall)
 
-    def retrain_if_due(self, wait: bool = False) -> None:
-        """One model at a time, since each takes all the cores that are free."""
-        for desk in self.desks.values() if self.plan.retrain else ():
-            last = max(desk.model.until, desk.versions.state["tried"], desk.tried)
-            if self.now() >= last + (self.plan.retrain or 0) and not self.is_retraining():
-                self.retrain(desk)
-                self.retraining[desk.name].join(None if wait else 0)
-
-    def is_retraining(self, desk: Desk | None = None) -> bool:
-        return any(thread.is_alive() for name, thread in self.retraining.items() if not desk or name == desk.name)
-
-    def retrain(self, desk: Desk) -> None:
-        """Start a retraining, which goes on in the background."""
-        with self.lock:
-            if not self.is_retraining(desk):
-                desk.tried = self.now()
-                thread = threading.Thread(target=self._retrain, args=(desk, desk.tried), daemon=True)
-                self.retraining = self.retraining | {desk.name: thread}
-                thread.start()
-
-    def _retrain(self, desk: Desk, now: int) -> None:
-        log.info(f"{desk.name}: retraining.")
-        with self.attempt(f"Retraining {desk.name}"), files.scratch_in(desk.versions.folder) as scratch:
-            holder, out = desk.versions.current, scratch / "challenger"
-            with retraining.start(self.folder, holder, now, out) as child:
-                with suppress(AttributeError, OSError):
-                    os.setpriority(os.PRIO_PROCESS, child.pid, 19)
-                said = child.stdout.read() if child.stdout else ""
-            if not said:
-                raise InputError(f"Its process ended with status {child.returncode}, as when memory runs out.")
-            verdict = json.loads(said.splitlines()[-1])
-            engine = self._readied(out) if out.exists() else None
-            with self.lock:
-                if engine and desk.versions.current == holder:
-                    desk.versions.push(out, self.now(), verdict, tried=now)
-                    desk.model, desk.engine = engine.model, engine
-                elif not engine:
-                    desk.versions.note(self.now(), verdict, tried=now)
-            log.info(f"{desk.name}: {verdict}")
-
-    def _readied(self, model: Path) -> Engine:
-        fleet = self.fleet
-        return Engine(load_model(model), fleet).warmed(fleet, self.moment().closed)
-
-    def restore(self, desk: Desk) -> None:
-        """Go back to the model before the one in use, from the next forecast on."""
-        earlier = desk.versions.earlier
-        engine = self._readied(earlier)
-        with self.lock:
-            if desk.versions.earlier == earlier:
-                desk.versions.pop(self.now())
-                desk.model, desk.engine = engine.model, engine
-                log.info(f"{desk.name}: restored {earlier.name}.")
-
     def is_stale(self, desk: Desk) -> bool:
         """Whether a whole step has passed since a forecast was due."""
-        return not desk.latest or self.now() > desk.latest.origin + 2 * self.fleet.step + self.plan.wait
+        return self.now() > desk.served + 2 * self.fleet.step + self.plan.wait
 
     def problems(self) -> list[str]:
         return [*self.troubles.values(), *self.live.problems.values()]
@@ -279,7 +230,7 @@ class Service:
             self.look_at_files(settled=False)
         self.tick(at_once=True)
         self.score()
-        self.retrain_if_due(wait=True)
+        self.retrainer.start_if_due(wait=True)
         if failed := [text for work, text in self.troubles.items() if work.startswith("Forecasting")]:
             raise InputError(failed[0])
 
@@ -294,7 +245,7 @@ class Service:
 
         def chores() -> None:
             self.score()
-            self.retrain_if_due()
+            self.retrainer.start_if_due()
 
         self.tick()
         for work, pause in ((forecasts, 0.2), (self.look_at_files, 1.0), (chores, 1.0), (weather, 0.0)):
@@ -304,7 +255,8 @@ class Service:
         """Slow work is done less often, so that it takes a small share of the time."""
         while not self.stopping.is_set():
             started = time.thread_time()
-            work()
+            with self.attempt(f"The service's {work.__name__.replace('_', ' ')}"):
+                work()
             self.stopping.wait(max(pause, min(10 * (time.thread_time() - started), 10 * pause)))
 
 

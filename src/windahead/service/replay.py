@@ -53,7 +53,7 @@ class Replay:
                 service.tick(at_once=True)
             service.tidy()
             if pace is None:
-                service.retrain_if_due(wait=True)
+                service.retrainer.start_if_due(wait=True)
             else:
                 service.stopping.wait(max(pace - (time.monotonic() - started), 0.001))
         log.info("The replay has reached its end.")

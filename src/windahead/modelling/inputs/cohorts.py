@@ -37,8 +37,8 @@ class Cohorts(Stored):
         lag = max(1, 2 * HOUR // task.step)
         now = np.linspace(0, len(task.times) - 1, _STAMPS).astype(int)
         before, level, after = (task.targets[(now + k * lag).clip(0, len(task.times) - 1)] for k in (-1, 0, 1))
-        past, coming = _standard(level - before), _standard(after - level)
-        groups = _split(np.arange(len(names)), _standard(level), -(-len(names) // _MEMBERS))
+        past, coming = arrays.unit_deviations(level - before), arrays.unit_deviations(after - level)
+        groups = _split(np.arange(len(names)), arrays.unit_deviations(level), -(-len(names) // _MEMBERS))
         seats = []
         for group in groups:
             lead = (past.T @ coming[:, group]).max(1)
@@ -58,11 +58,6 @@ class Cohorts(Stored):
             part = new[start : start + room]
             seatings.append(Seating(cohort=-1, farms=np.append(part, seats[0])[:size], members=np.arange(len(part))))
         return [seating for seating in seatings if len(seating.members)]
-
-
-def _standard(values: Float[np.ndarray, "time farm"]) -> Float[np.ndarray, "time farm"]:
-    centred = arrays.fill(values - arrays.mean(values, 0), 0)
-    return centred / (np.linalg.norm(centred, axis=0) + 1e-6)
 
 
 def _split(farms: np.ndarray, series: Float[np.ndarray, "time farm"], parts: int) -> list[np.ndarray]:

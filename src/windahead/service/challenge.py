@@ -27,7 +27,7 @@ _FEWEST_ORIGINS, _MOST_ORIGINS = 8, 60
 _SCORES = {"farm_rmse": "farm RMSE", "farm_pinball": "pinball loss"}
 
 
-def challenge(fleet: Fleet, holder: Forecaster, now: int) -> tuple[Forecaster | None, str]:
+def contest(fleet: Fleet, holder: Forecaster, now: int) -> tuple[Forecaster | None, str]:
     """A model with the holder's settings if it is no worse, and the verdict in words.
 
     Both forecast the latest readings, on which neither has trained: half of what the holder has not seen, up to a week.
@@ -68,7 +68,7 @@ def _main(folder: str, holder: str, now: str, out: str) -> None:
     logging.disable(logging.WARNING)  # the service has said the same already
     try:
         model, fleet = load_model(holder), LiveFleet(Path(folder)).fleet
-        winner, verdict = challenge(fleet if model.weather else fleet.without_weather(), model, int(now))
+        winner, verdict = contest(fleet if model.weather else fleet.without_weather(), model, int(now))
         if winner:
             save_model(winner, out)
     except (InputError, OSError) as error:
