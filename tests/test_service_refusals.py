@@ -51,6 +51,16 @@ def test_bad_requests_name_the_cause_and_store_nothing(client, served):
     assert contents(served) == before
 
 
+def test_a_request_without_values_is_no_error(client):
+    for route, body in (
+        ("measurements", "time,farm,power_mw\n"),
+        ("measurements", "time,farm,power_mw\n2026-02-25 20:00,sim-1,NA\n"),
+        ("weather", "time,farm,issued_at,wind_speed\n2026-02-25 20:00,sim-1,2026-02-25,null\n"),
+        ("outages", "farm,start,available_mw\n"),
+    ):
+        assert client.post(route, content=body).json() == {"stored": 0, "unchanged": 0, "issued": []}
+
+
 def test_bad_queries(client):
     for query, status, cause in (
         ("forecast?model=nett", 404, "Did you mean 'net'"),

@@ -54,11 +54,8 @@ def screen(
     else:
         low, high = PLAUSIBLE[quantity]
     bad = (values < low) | (values > high)
-    bad |= (
-        np.isin(values, [value for value in _SENTINELS if value < 0])
-        if np.min(low) < -99 and name == "power_mw"
-        else False
-    )
+    if name == "power_mw" and np.min(low, initial=0) < -99:  # a large farm's range takes in some sentinels
+        bad |= np.isin(values, [value for value in _SENTINELS if value < 0])
     if not bad.any():
         return values, [], []
 
