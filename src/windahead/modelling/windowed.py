@@ -160,7 +160,8 @@ def window_loss(net: Network, data: tuple[Any, Array], chance: Chance) -> Float[
 
 @partial(jax.jit, static_argnums=1, compiler_options=trainer.OPTIONS)
 def _apply(net: Network, method: str, x: Any) -> Any:
-    return jax.tree.map(lambda array: jnp.moveaxis(array, -1, 0), getattr(net, method)(batch_last(x)))
+    with jax.default_matmul_precision("highest"):  # a GPU would else round, and differ from a CPU
+        return jax.tree.map(lambda array: jnp.moveaxis(array, -1, 0), getattr(net, method)(batch_last(x)))
 
 
 def apply(net: Network, x: Any, method: str = "__call__") -> Any:
