@@ -69,7 +69,7 @@ def compare(arguments: list[str]) -> list[dict[str, str]]:
         | {
             "Seconds": f"{cost.seconds:.1f}",
             "GiB": f"{cost.gib:.1f}",
-            "Against the fastest peer": f"{quickest / cost.seconds:.2f}x",
+            "Against the fastest peer": f"{quickest / cost.seconds:.2f}x" * bool(peers),
         }
         for name, (scores, cost) in results.items()
     ]

@@ -38,7 +38,7 @@ function drawFan(id, unit, large) {
   const origin = { type: "line", x0: board.past.at(-1), x1: board.past.at(-1), yref: "paper", y0: 0, y1: 1 };
   const more = { showlegend: large, shapes: [{ ...origin, line: { width: 1, dash: "dot", color: "#5b6b7a" } }] };
   if (!large) more.margin = { l: 40, r: 5, t: 5, b: 20 };
-  const x = { type: "date", title: { text: large ? `Time (${zone})` : "" } };
+  const x = { type: "date", ...(large ? { title: { text: `Time (${zone})` } } : { tickformat: "%H:%M", tickangle: 0, nticks: 4 }) };
   return draw(id, traces, x, { range: [0, 1.02 * capacity], title: { text: "MW" } }, more);
 }
 
