@@ -148,7 +148,8 @@ def _history(folder: Path, trained_until: int, start: Instant | None, end: Insta
     """By default, all that the models have not seen; or the last days, if they have seen everything."""
     source = LiveFleet(folder)
     fleet, zone, stamps = source.fleet, source.fleet.timezone, source.fleet.stamps()
-    last = min(fleet.latest_origin(), fleet.grid.floor(instant(end, zone, "--to")) if end else fleet.latest_origin())
+    latest = fleet.latest_origin()
+    last = min(latest, fleet.grid.floor(instant(end, zone, "--to"))) if end else latest
     earliest = int(stamps[min(len(stamps) - 1, 2)]) + fleet.config.measurement_delay
     usual = trained_until if trained_until < last else last - _REPLAY_OF_SEEN_DATA
     first = fleet.grid.floor(instant(start, zone, "--from") if start else max(usual, earliest))

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from windahead import arrays, clock, files
+from windahead import clock, files
 from windahead.evaluation.scores import Sums, Thresholds, score_table, tally
 from windahead.fleet.fleet import Fleet
 from windahead.forecasting.outlook import Summary
 from windahead.forecasting.quantiles import column_name
+from windahead.modelling.models.persistence import Persistence
 
 _NAME = "%Y-%m-%dT%H%M%SZ"
 SCORED_DAYS = 7  # whose tallies are kept
@@ -43,7 +44,8 @@ class Archive:
         return pl.read_parquet(self.path(origin), glob=False)
 
     def origins(self, first: int, last: int) -> list[int]:
-        days = [day for day in self._days() if self.path(first).parent <= day <= self.path(last).parent]
+        first_day, last_day = self.path(first).parent, self.path(last).parent
+        days = [day for day in self._days() if first_day <= day <= last_day]
         return [origin for day in days for origin in _origins_in(day) if first <= origin <= last]
 
     def latest(self) -> int | None:
@@ -74,9 +76,8 @@ class Archive:
         columns = ["possible_mw", "mean_mw", *map(column_name, summary.levels)]
         values = np.stack([table[columns].to_numpy().T for table, same in zip(tables, alike, strict=True) if same], 1)
         issued = summary.forecasts("", origins[alike], values.reshape(*values.shape[:2], -1, len(units.names)))
-        last = fleet.as_of(origins[alike]).latest()[0]
-        persistence = units.summed(arrays.fill(last, arrays.mean(last, -1, keepdims=True)) * fleet.capacity)
-        return tally(issued, actual[alike], np.broadcast_to(persistence[:, None], issued.possible.shape), Thresholds())
+        held = Persistence(usual=np.nan).predict(fleet.as_of(origins[alike]), issued.offsets[:, None] // fleet.step)
+        return tally(issued, actual[alike], units.summed(held.mean.swapaxes(0, 1) * fleet.capacity), Thresholds())
 
 
 def _origins_in(day: Path) -> list[int]:

@@ -55,9 +55,7 @@ def _forecast(issue: Issue) -> dict[str, Any]:
     fleet, units, model = issue.outlook.known.fleet, issue.engine.summary.units, issue.engine.model
     table, leads = issue.table, _thinned(np.arange(model.horizon))
     if table["unit"].to_list() != units.names * model.horizon:  # issued before a restart, with other farms or model
-        table = issue.engine.summary.forecasts(
-            "", issue.outlook.known.origins, issue.engine.summary(issue.outlook)
-        ).table("UTC")
+        table = issue.engine.table(issue.name, issue.outlook)
     fans = table[_FAN].to_numpy().reshape(model.horizon, -1, len(_FAN))[leads] / units.capacity[:, None]
     ramp = Ramp.of(_RAMP_SIZE, None, fleet.step)
     return {

@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from windahead import clock
@@ -32,6 +31,10 @@ class Engine:
         self.model, self.farms, self.rolling = model, fleet.farms, Rolling(model, fleet)
         self.summary = model.summary(fleet, percent_levels(DECILES))
         self.ramp_template = model.template(fleet, scenarios.ramp_count(model.horizon * len(fleet.names)))
+
+    def table(self, name: str, outlook: Outlook) -> pl.DataFrame:
+        known = outlook.known
+        return self.summary.forecasts(name, known.origins, self.summary(outlook)).table(known.fleet.timezone)
 
     def warmed(self, fleet: Fleet, origin: int) -> "Engine":
         """With any code compiled and its review done, so that the next forecast is quick."""
@@ -111,9 +114,8 @@ class Desk:
         if self.archive.path(origin).exists():
             table = self.archive.read(origin)
         else:
-            forecasts = engine.summary.forecasts(self.name, np.array([origin]), engine.summary(outlook))
             times = {"issued_at": now, "trained_until": model.until}
-            table = model.labelled(forecasts.table(fleet.timezone), fleet).with_columns(
+            table = model.labelled(engine.table(self.name, outlook), fleet).with_columns(
                 **{name: clock.as_datetime(pl.lit(instant), fleet.timezone) for name, instant in times.items()},
                 notices=pl.lit("\n".join([*notices.lacks(model, fleet, origin), *troubles])),
             )

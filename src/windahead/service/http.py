@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect
 
 from windahead import clock, files
 from windahead.errors import InputError, choices, some
-from windahead.fleet.schema import MEASUREMENTS, OUTAGES, TEXTS, TIMES, WEATHER, Schema
+from windahead.fleet.schema import TEXTS, TIMES, Schema
 from windahead.fleet.stamps import instant
 from windahead.fleet.tables import name_key
 from windahead.forecasting.scenarios import Ramp
@@ -27,6 +27,7 @@ from windahead.service.archive import SCORED_DAYS
 from windahead.service.board import board
 from windahead.service.desk import Desk, Issue
 from windahead.service.guard import Guard
+from windahead.service.live import FEEDS
 from windahead.service.loop import Service
 
 Model = Annotated[str | None, Query(description="A model's file name, without .windahead. By default, the first.")]
@@ -50,7 +51,7 @@ def application(service: Service, token: str | None) -> FastAPI:
     app = FastAPI(title="windahead", version=version("windahead"), description=about, docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token, on_refusal=lambda status: service.metrics.refused.labels(status).inc())
     _add_errors(app)
-    for schema in (MEASUREMENTS, WEATHER, OUTAGES):
+    for schema in FEEDS:
         _add_feed(app, service, schema)
     _add_results(app, service)
     _add_controls(app, service)

@@ -19,7 +19,7 @@ from windahead.fleet.quality import screen
 from windahead.fleet.schema import MEASUREMENTS, OUTAGES, TEXTS, TIMES, WEATHER, Schema
 from windahead.fleet.sheets import ROW, Sheet, frame_sheet, text_sheet
 from windahead.fleet.tables import FARM, FILE, Table, read_table
-from windahead.service.live import LiveFleet
+from windahead.service.live import FEEDS, LiveFleet
 
 REQUEST, RECEIVED = "The request", "received"
 MOST_COLUMNS = 64
@@ -179,7 +179,7 @@ class Journal:
     def __init__(self, folder: Path):
         self.folder, self._day = folder, ""
         self._open: dict[tuple[str, ...], tuple[Path, pl.DataFrame]] = {}
-        for schema in (MEASUREMENTS, WEATHER, OUTAGES):
+        for schema in FEEDS:
             files.remove_drafts(folder / schema.name / RECEIVED)
 
     def add(self, schema: Schema, rows: pl.DataFrame, now: int) -> Path:
