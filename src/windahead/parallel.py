@@ -1,9 +1,13 @@
 """Work spread over the cores. NumPy and JAX release the interpreter's lock, so threads are enough."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ContextDecorator
 from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,6 +27,33 @@ def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return list(pool.map(work, items))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+class _OneBlasThread(ContextDecorator):
+    """Holds NumPy's matrix products to one thread, and gives the caller's setting back when the last user leaves.
+
+    On some processors OpenBLAS rounds a product differently for each number of threads. A Ray worker has one thread
+    and a laptop has many, so their forecasts would differ in the last digit. `each` keeps the cores busy instead.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limits = threadpool_limits(1, "blas")
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limits.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 def batches(count: int, size: int) -> list[slice]:

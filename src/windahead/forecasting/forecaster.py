@@ -59,6 +59,7 @@ class Forecaster(Stored):
         )
 
     @classmethod
+    @parallel.one_blas_thread
     def fit(cls, recipe: Recipe, task: Task, clusters: Clusters) -> "Forecaster":
         fleet, horizon, until, kind = task.history.fleet, task.horizon, task.until, model_class(recipe.kind)
         if recipe.level == "farm":
@@ -115,6 +116,7 @@ class Forecaster(Stored):
     def labelled(self, table: pl.DataFrame, fleet: Fleet) -> pl.DataFrame:
         return table.with_columns(simulated=True) if self.simulated else fleet.labelled(table)
 
+    @parallel.one_blas_thread
     def predict(
         self,
         fleet: Fleet,
