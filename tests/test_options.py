@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 
 from windahead import InputError, clock
-from windahead.fleet.stamps import instant
 from windahead.forecasting.quantiles import percent_levels
+from windahead.io.stamps import instant
 from windahead.modelling.registry import recipes
 
 

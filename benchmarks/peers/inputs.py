@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from windahead import arrays, load_fleet
-from windahead.fleet.schema import nearest_hub
+from windahead.io.schema import nearest_hub
 
 CORES = len(os.sched_getaffinity(0))
 

@@ -16,11 +16,11 @@ from windahead.evaluation.rivals import Rivals, read_rivals
 from windahead.evaluation.scores import Thresholds
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike, load_fleet
-from windahead.fleet.stamps import Instant
 from windahead.forecasting import notices
 from windahead.forecasting.quantiles import DECILES, Levels, percent_levels
 from windahead.forecasting.scenarios import Ramp, check_count
 from windahead.forecasting.schedule import Gate, Prices
+from windahead.io.stamps import Instant
 from windahead.modelling.registry import DEFAULT
 from windahead.simulation.fleet import is_simulated, simulate, write_fleet
 

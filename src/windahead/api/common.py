@@ -12,9 +12,9 @@ from windahead.errors import InputError
 from windahead.files import PathLike
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.load import FleetLike, load_fleet
-from windahead.fleet.stamps import Instant, instant
 from windahead.forecasting import notices
 from windahead.forecasting.schedule import Gate
+from windahead.io.stamps import Instant, instant
 from windahead.modelling.registry import DEFAULT, Recipe, recipes
 from windahead.progress import log
 

@@ -11,11 +11,11 @@ from windahead.errors import InputError, choices
 from windahead.files import PathLike
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.load import FleetLike
-from windahead.fleet.stamps import Instant, instant
 from windahead.forecasting import notices
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.scenarios import Ramp, ramp_count, ramp_table
 from windahead.forecasting.schedule import Gate, Prices, energy
+from windahead.io.stamps import Instant, instant
 from windahead.progress import log
 
 _LIVE_WITHIN = 7 * clock.DAY  # a fleet whose readings are older than this is a record, and has its own "today"

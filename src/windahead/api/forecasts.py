@@ -12,12 +12,12 @@ from windahead.errors import InputError
 from windahead.files import PathLike
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.load import FleetLike, load_fleet
-from windahead.fleet.stamps import Instant, instant
 from windahead.forecasting import notices
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.quantiles import DECILES, Levels, percent_levels
 from windahead.forecasting.saving import load_model
 from windahead.forecasting.scenarios import scenario_table
+from windahead.io.stamps import Instant, instant
 
 
 def forecast(

@@ -13,13 +13,14 @@ import polars as pl
 from windahead import clock, files
 from windahead.errors import InputError, some, validated
 from windahead.files import PathLike
-from windahead.fleet import cells
-from windahead.fleet.cells import Cells, read_cells
 from windahead.fleet.load import folder_config
-from windahead.fleet.schema import FARMS, SCHEMAS
-from windahead.fleet.sheets import per_distinct
-from windahead.fleet.tables import FARM, FILE, Table, name_key
-from windahead.sources import header, netcdf, reshape
+from windahead.io import cells
+from windahead.io.cells import Cells, read_cells
+from windahead.io.exports import header, netcdf
+from windahead.io.schema import FARMS, SCHEMAS
+from windahead.io.sheets import per_distinct
+from windahead.io.tables import FARM, FILE, Table, name_key
+from windahead.sources import reshape
 from windahead.sources.choices import SAVED, Choices, Memory, Questions, pairs
 from windahead.sources.columns import Chooser
 from windahead.sources.merge import Changes

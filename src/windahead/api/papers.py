@@ -9,7 +9,7 @@ from windahead.clustering.clusters import Grouping
 from windahead.errors import InputError, choices
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike, load_fleet
-from windahead.fleet.stamps import Instant
+from windahead.io.stamps import Instant
 from windahead.reproduction import msin, stan
 from windahead.reproduction.claims import Reproduction
 from windahead.simulation.fleet import simulate

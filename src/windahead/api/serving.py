@@ -16,8 +16,8 @@ from windahead import clock, files
 from windahead.errors import InputError
 from windahead.files import PathLike
 from windahead.fleet.load import fleet_folder
-from windahead.fleet.stamps import Instant, instant
 from windahead.forecasting.saving import load_model
+from windahead.io.stamps import Instant, instant
 from windahead.progress import log
 from windahead.service.desk import name_of
 from windahead.service.guard import is_loopback

@@ -11,11 +11,11 @@ from windahead.clustering.clusters import Clusters, Grouping
 from windahead.errors import InputError
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike, load_fleet
-from windahead.fleet.stamps import Instant
 from windahead.forecasting import notices
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.saving import save_model
 from windahead.forecasting.schedule import Gate
+from windahead.io.stamps import Instant
 from windahead.modelling.registry import MODELS, model_class
 from windahead.modelling.task import Task
 from windahead.progress import log

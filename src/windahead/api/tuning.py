@@ -20,8 +20,8 @@ from windahead.evaluation import backtest as backtesting
 from windahead.files import PathLike
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.load import FleetLike
-from windahead.fleet.stamps import Instant
 from windahead.forecasting.quantiles import DECILES, percent_levels
+from windahead.io.stamps import Instant
 from windahead.modelling.registry import DEFAULT, Recipe, recipes
 from windahead.progress import log
 

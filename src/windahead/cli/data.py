@@ -72,7 +72,7 @@ def import_(
 def _show_import(result: "Imported", into: Path) -> None:
     from windahead import clock
     from windahead.errors import some
-    from windahead.fleet.schema import TIMES
+    from windahead.io.schema import TIMES
 
     described: dict[str, list[str]] = {}
     for reading in result.readings:

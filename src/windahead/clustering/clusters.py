@@ -11,11 +11,11 @@ from jaxtyping import Float
 from windahead.clustering import statistics
 from windahead.clustering.fuzzy import c_means
 from windahead.errors import InputError, choices, some
-from windahead.fleet.config import FleetConfig
 from windahead.fleet.fleet import Fleet
-from windahead.fleet.schema import CLUSTERS
-from windahead.fleet.sheets import sheets_of
-from windahead.fleet.tables import FARM, read_table
+from windahead.io.config import FleetConfig
+from windahead.io.schema import CLUSTERS
+from windahead.io.sheets import sheets_of
+from windahead.io.tables import FARM, read_table
 from windahead.modelling.protocol import positions
 from windahead.modelling.task import Task
 from windahead.stored import Stored

@@ -18,12 +18,12 @@ from windahead.evaluation.joint import JointTally, joint_tables
 from windahead.evaluation.rivals import rival_run
 from windahead.evaluation.scores import Thresholds, score, summary
 from windahead.fleet.fleet import END_OF_TIME, Fleet
-from windahead.fleet.stamps import Instant, instant, zone_of
 from windahead.fleet.timeline import Timeline
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.scenarios import Ramp
 from windahead.forecasting.schedule import Gate, Prices
 from windahead.forecasting.table import Forecasts
+from windahead.io.stamps import Instant, instant, zone_of
 from windahead.modelling.registry import Recipe, recipes
 from windahead.modelling.task import Task
 

@@ -10,8 +10,8 @@ from windahead import arrays, clock, parallel
 from windahead.fleet import quality
 from windahead.fleet.fleet import END_OF_TIME, Fleet
 from windahead.fleet.quality import Remark
-from windahead.fleet.schema import nearest_hub
 from windahead.fleet.suspects import expected, suspects, wind_evidence
+from windahead.io.schema import nearest_hub
 
 _MASKED = "Training takes them as gaps."
 _SOFT = "Training never learns their onset or fits curves to them."

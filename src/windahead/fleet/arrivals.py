@@ -5,8 +5,8 @@ import polars as pl
 from jaxtyping import Int
 
 from windahead.errors import InputError
-from windahead.fleet.config import FleetConfig
-from windahead.fleet.tables import Table
+from windahead.io.config import FleetConfig
+from windahead.io.tables import Table
 
 PLAIN_SOURCE = "weather"  # the source of rows that name none
 

@@ -12,11 +12,11 @@ from jaxtyping import Float, Int
 from windahead.clock import DAY, HOUR
 from windahead.errors import InputError
 from windahead.fleet import quality
-from windahead.fleet.config import FleetConfig
 from windahead.fleet.grid import Grid
 from windahead.fleet.outages import Outages
-from windahead.fleet.tables import capacity_of
 from windahead.fleet.timeline import Timeline
+from windahead.io.config import FleetConfig
+from windahead.io.tables import capacity_of
 from windahead.parallel import batches
 
 END_OF_TIME = 2**61

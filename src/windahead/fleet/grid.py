@@ -9,10 +9,10 @@ import polars as pl
 
 from windahead import clock
 from windahead.errors import InputError
-from windahead.fleet.config import FleetConfig
 from windahead.fleet.quality import Remark
-from windahead.fleet.sheets import ROW
-from windahead.fleet.tables import FARM, FILE, Table
+from windahead.io.config import FleetConfig
+from windahead.io.sheets import ROW
+from windahead.io.tables import FARM, FILE, Table
 
 LONGEST_GAP = 5 * 366 * clock.DAY
 _STRETCH = 24  # equal gaps in a row, which show a step and not a run of lost readings

@@ -11,16 +11,16 @@ import polars as pl
 from windahead.errors import InputError, validated
 from windahead.files import PathLike
 from windahead.fleet.arrivals import by_source, measurement_arrivals, weather_arrivals
-from windahead.fleet.cells import SUFFIXES
-from windahead.fleet.config import FleetConfig, read_config
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.grid import on_one_grid
 from windahead.fleet.outages import Outages
 from windahead.fleet.quality import Fault, Remark, screen
-from windahead.fleet.schema import FARMS, MEASUREMENTS, OUTAGES, SCHEMAS, WEATHER, Schema
-from windahead.fleet.sheets import Sheet, frame_sheet, read_sheets
-from windahead.fleet.tables import FARM, Table, capacity_of, read_farms, read_table
 from windahead.fleet.timeline import Timeline, build_timeline
+from windahead.io.cells import SUFFIXES
+from windahead.io.config import FleetConfig, read_config
+from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, SCHEMAS, WEATHER, Schema
+from windahead.io.sheets import Sheet, frame_sheet, read_sheets
+from windahead.io.tables import FARM, Table, capacity_of, read_farms, read_table
 from windahead.progress import log
 
 FleetLike = Fleet | PathLike | Mapping[str, Any]

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
 
-from windahead.fleet.tables import FARM, Table
+from windahead.io.tables import FARM, Table
 
 _NEVER = 2**62
 

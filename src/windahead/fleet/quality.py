@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from windahead.clock import HOUR
-from windahead.fleet.schema import PLAUSIBLE, PLAUSIBLE_SHARE, WIND
-from windahead.fleet.tables import FARM, FILE, Table
+from windahead.io.schema import PLAUSIBLE, PLAUSIBLE_SHARE, WIND
+from windahead.io.tables import FARM, FILE, Table
 
 FROZEN_AFTER = 6 * HOUR
 _SENTINELS = (-99, -999, -9999, -99999, -32768, 999, 9999, 99999, 32767, 65535)

@@ -9,7 +9,7 @@ from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 from windahead import arrays
 from windahead.clock import DAY, HOUR
 from windahead.fleet import quality
-from windahead.fleet.schema import nearest_hub
+from windahead.io.schema import nearest_hub
 
 if TYPE_CHECKING:
     from windahead.fleet.fleet import Fleet

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict
 
 from windahead.clock import DAY
 from windahead.fleet.fleet import Known
-from windahead.fleet.tables import name_key
+from windahead.io.tables import name_key
 from windahead.modelling.task import Task
 from windahead.stored import Stored
 

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from windahead import arrays
-from windahead.fleet.schema import OPEN_METEO
+from windahead.io.schema import OPEN_METEO
 
 _GAP = 65535
 

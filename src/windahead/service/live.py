@@ -13,9 +13,9 @@ from windahead.errors import InputError
 from windahead.fleet import load
 from windahead.fleet.fleet import END_OF_TIME, Fleet
 from windahead.fleet.grid import on_the_minute, refuse_stray_years
-from windahead.fleet.schema import FARMS, MEASUREMENTS, OUTAGES, WEATHER, Schema
-from windahead.fleet.sheets import read_sheets
-from windahead.fleet.tables import FARM, FILE, Table, read_farms, read_table
+from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, WEATHER, Schema
+from windahead.io.sheets import read_sheets
+from windahead.io.tables import FARM, FILE, Table, read_farms, read_table
 from windahead.progress import log
 
 FEEDS = (MEASUREMENTS, WEATHER, OUTAGES)

@@ -16,9 +16,9 @@ from windahead.errors import InputError
 from windahead.fleet.arrivals import by_source, measurement_arrivals, weather_arrivals
 from windahead.fleet.grid import on_the_minute
 from windahead.fleet.quality import screen
-from windahead.fleet.schema import MEASUREMENTS, OUTAGES, TEXTS, TIMES, WEATHER, Schema
-from windahead.fleet.sheets import ROW, Sheet, frame_sheet, text_sheet
-from windahead.fleet.tables import FARM, FILE, Table, read_table
+from windahead.io.schema import MEASUREMENTS, OUTAGES, TEXTS, TIMES, WEATHER, Schema
+from windahead.io.sheets import ROW, Sheet, frame_sheet, text_sheet
+from windahead.io.tables import FARM, FILE, Table, read_table
 from windahead.service.live import FEEDS, LiveFleet
 
 REQUEST, RECEIVED = "The request", "received"

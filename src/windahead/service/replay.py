@@ -8,8 +8,8 @@ import polars as pl
 
 from windahead import clock, files
 from windahead.fleet.grid import on_one_grid
-from windahead.fleet.schema import MEASUREMENTS, OUTAGES, Schema
-from windahead.fleet.tables import FILE, Table
+from windahead.io.schema import MEASUREMENTS, OUTAGES, Schema
+from windahead.io.tables import FILE, Table
 from windahead.progress import log
 from windahead.service import receipts
 from windahead.service.live import LiveFleet

@@ -8,8 +8,8 @@ import polars as pl
 
 from windahead import clock, files
 from windahead.errors import InputError
-from windahead.fleet.config import read_config
-from windahead.fleet.stamps import Instant, instant
+from windahead.io.config import read_config
+from windahead.io.stamps import Instant, instant
 from windahead.simulation import sites as farm_model
 from windahead.simulation.atmosphere import Atmosphere
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from windahead.errors import InputError
-from windahead.fleet.config import Lowered, encoding_name, zone_name
+from windahead.io.config import Lowered, encoding_name, zone_name
 
 SAVED = "imports.json"
 Texts = Annotated[

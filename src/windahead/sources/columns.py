@@ -10,12 +10,12 @@ from itertools import takewhile
 import polars as pl
 
 from windahead.errors import InputError, some
-from windahead.fleet.cells import Cells
-from windahead.fleet.schema import SCHEMAS, TEXTS, TIMES, Schema
-from windahead.fleet.tables import name_key
-from windahead.sources import units
+from windahead.io import units
+from windahead.io.cells import Cells
+from windahead.io.exports.header import is_date, is_number
+from windahead.io.schema import SCHEMAS, TEXTS, TIMES, Schema
+from windahead.io.tables import name_key
 from windahead.sources.choices import Choices, Questions, pairs
-from windahead.sources.header import is_date, is_number
 
 _CLOCK = re.compile(
     r"(1899-12-3[01] |1900-01-0[01] )?\d\d?[ab]?:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?( ?[-\u2013] ?\d\d?:\d\d(:\d\d)?)?",

@@ -8,13 +8,13 @@ import polars as pl
 
 from windahead import clock, files
 from windahead.errors import InputError, some
-from windahead.fleet.config import FleetConfig
 from windahead.fleet.grid import intervals, on_the_minute, refuse_stray_years
 from windahead.fleet.load import config_path, table_files
 from windahead.fleet.quality import screen
-from windahead.fleet.schema import FARMS, MEASUREMENTS, TIMES, Schema
-from windahead.fleet.sheets import ROW, frame_sheet, per_distinct, read_sheets
-from windahead.fleet.tables import FARM, FILE, Table, name_key, read_farms, read_table
+from windahead.io.config import FleetConfig
+from windahead.io.schema import FARMS, MEASUREMENTS, TIMES, Schema
+from windahead.io.sheets import ROW, frame_sheet, per_distinct, read_sheets
+from windahead.io.tables import FARM, FILE, Table, name_key, read_farms, read_table
 from windahead.progress import log
 from windahead.sources import turbines
 

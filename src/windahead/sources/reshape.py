@@ -8,15 +8,15 @@ import polars as pl
 
 from windahead import clock
 from windahead.errors import InputError, Unsettled, some
-from windahead.fleet.cells import Cells
-from windahead.fleet.config import FleetConfig
 from windahead.fleet.grid import intervals, on_the_minute
-from windahead.fleet.numbers import read_flag, read_numbers
-from windahead.fleet.schema import TIMES
-from windahead.fleet.sheets import ROW, Sheet, per_distinct, tidied
-from windahead.fleet.stamps import read_times
-from windahead.fleet.tables import as_text
-from windahead.sources import units
+from windahead.io import units
+from windahead.io.cells import Cells
+from windahead.io.config import FleetConfig
+from windahead.io.numbers import read_flag, read_numbers
+from windahead.io.schema import TIMES
+from windahead.io.sheets import ROW, Sheet, per_distinct, tidied
+from windahead.io.stamps import read_times
+from windahead.io.tables import as_text
 from windahead.sources.choices import Choices, Questions, plain_name
 from windahead.sources.columns import Plan
 

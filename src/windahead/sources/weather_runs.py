@@ -14,7 +14,7 @@ import polars as pl
 from windahead import clock, files, parallel
 from windahead.errors import InputError, some
 from windahead.fleet.fleet import Fleet
-from windahead.fleet.schema import OPEN_METEO
+from windahead.io.schema import OPEN_METEO
 from windahead.progress import bar, log
 from windahead.sources import open_meteo
 from windahead.sources.open_meteo import OpenMeteo

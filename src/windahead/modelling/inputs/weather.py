@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 
 from windahead import arrays, physics
 from windahead.fleet.fleet import Known
-from windahead.fleet.schema import nearest_hub
+from windahead.io.schema import nearest_hub
 from windahead.modelling.protocol import positions
 from windahead.modelling.task import Task
 from windahead.stored import Stored

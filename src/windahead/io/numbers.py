@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from windahead.fleet.sheets import Sheet
+from windahead.io.sheets import Sheet
 
 _YES, _NO = ["true", "t", "yes", "y", "x", "1", "1.0", "1,0"], ["false", "f", "no", "n", "0", "0.0", "0,0"]
 

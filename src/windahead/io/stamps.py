@@ -6,8 +6,8 @@ import polars as pl
 
 from windahead import clock
 from windahead.errors import InputError
-from windahead.fleet.config import FleetConfig
-from windahead.fleet.sheets import ROW, Sheet, per_distinct
+from windahead.io.config import FleetConfig
+from windahead.io.sheets import ROW, Sheet, per_distinct
 from windahead.progress import log
 
 Instant = str | datetime | date

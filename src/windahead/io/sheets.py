@@ -12,8 +12,8 @@ import polars.selectors as cs
 
 from windahead.clock import DAY
 from windahead.errors import InputError, Unsettled, some
-from windahead.fleet.cells import Cells, Header, Rows, frame_cells, read_cells, text_cells
-from windahead.fleet.schema import TEXTS, Schema
+from windahead.io.cells import Cells, Header, Rows, frame_cells, read_cells, text_cells
+from windahead.io.schema import TEXTS, Schema
 
 ROW = "#row"
 _HOW_TO_ENCODE = 'encoding = "cp1252" in fleet.toml.'

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from windahead.errors import InputError
-from windahead.fleet.cells import HEADER_WITHIN, Header, Rows
-from windahead.sources import units
+from windahead.io import units
+from windahead.io.cells import HEADER_WITHIN, Header, Rows
 
 _DATE = re.compile(
     r"'?([a-z]{3,9},? )?(\d{1,4}[-/. 年] ?(\d{1,2}|[a-z]{3,9})[-/., 月]+\d{1,4}|[a-z]{3,9}\.? \d\d?,? \d{4})"

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from windahead.errors import InputError, some
-from windahead.fleet.cells import Cells
+from windahead.io.cells import Cells
 
 SUFFIXES = (".nc", ".nc4", ".netcdf")
 _STANDARD_NAMES = {

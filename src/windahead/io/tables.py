@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from windahead.errors import InputError, choices
-from windahead.fleet.config import FleetConfig
-from windahead.fleet.numbers import read_flag, read_numbers
-from windahead.fleet.schema import CLUSTERS, FARMS, MEASUREMENTS, OUTAGES, RIVAL, TEXTS, TIMES, WEATHER, Schema
-from windahead.fleet.sheets import ROW, Sheet
-from windahead.fleet.stamps import read_times
+from windahead.io.config import FleetConfig
+from windahead.io.numbers import read_flag, read_numbers
+from windahead.io.schema import CLUSTERS, FARMS, MEASUREMENTS, OUTAGES, RIVAL, TEXTS, TIMES, WEATHER, Schema
+from windahead.io.sheets import ROW, Sheet
+from windahead.io.stamps import read_times
 
 FILE, FARM = "#file", "#farm"
 MAX_FARMS = 10_000
