@@ -1,4 +1,8 @@
-"""Time `import` of long CSV files beside a bare Polars read with dates parsed. usage: run importing FOLDER ROWS ..."""
+"""Time imports.
+
+usage: run importing FOLDER ROWS ...      long CSV files, beside a bare Polars read with dates parsed
+       run importing FOLDER daily DAYS    loading a fleet of daily imports, beside one import of the same rows
+"""
 
 import shutil
 import sys
@@ -51,6 +55,35 @@ def main(folder: Path, rows: int) -> None:
     )
 
 
+def daily(folder: Path, days: int, farms: int = 10) -> None:
+    fleet = windahead.simulate(farms, days, step="10m", end="2026-01-01", missing=0)
+    rows = fleet["measurements"].select("time", pl.col("farm").cast(pl.String), "power_mw")
+    fleets = {name: folder / name for name in ("daily", "once")}
+    for path in fleets.values():
+        shutil.rmtree(path, ignore_errors=True)
+        path.mkdir()
+        fleet["farms"].write_csv(path / "farms.csv")
+    for day in rows.iter_slices(144 * farms):
+        day.write_csv(folder / "day.csv")
+        started = time.perf_counter()
+        windahead.import_files(folder / "day.csv", fleets["daily"])
+    last = time.perf_counter() - started
+    rows.write_csv(folder / "all.csv")
+    windahead.import_files(folder / "all.csv", fleets["once"])
+
+    many, one = (best(lambda path=path: windahead.load_fleet(path)) for path in fleets.values())
+    print(
+        f"{days:,} imports of {rows.height:,} rows load in {many:.3f} s, and one import of them in {one:.3f} s: "
+        f"ratio {many / one:.2f}. The last daily import took {last:.2f} s."
+    )
+
+
 if __name__ == "__main__":
-    for count in sys.argv[2:]:
-        main(Path(sys.argv[1]), int(count))
+    match sys.argv[1:]:
+        case [folder, "daily", days]:
+            daily(Path(folder), int(days))
+        case [folder, *counts] if counts:
+            for count in counts:
+                main(Path(folder), int(count))
+        case _:
+            sys.exit(__doc__)

@@ -43,7 +43,7 @@ def open_meteo(monkeypatch):
 @pytest.fixture(scope="module")
 def browser():
     path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not path and not os.environ.get("CI"):
+    if not path and not os.environ.get("WINDAHEAD_REQUIRE_BROWSER"):
         pytest.skip("Chromium is not on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
@@ -78,3 +78,23 @@ def set_time(monkeypatch):
 def client(served, served_models, set_time):
     with running.in_process(served, *served_models) as client:
         yield client
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    """Where `bring` imports to."""
+    return tmp_path / "fleet"
+
+
+@pytest.fixture
+def bring(tmp_path, fleet):
+    """Imports a text, or several by their file names."""
+
+    def bring(texts, **options):
+        texts = texts if isinstance(texts, dict) else {"export.csv": texts}
+        for name, text in texts.items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return windahead.import_files([tmp_path / name for name in texts], fleet, **options)
+
+    return bring

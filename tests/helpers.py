@@ -4,6 +4,9 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
+import windahead
+from windahead import clock
+
 START = datetime(2026, 1, 1, tzinfo=UTC)
 T0 = int(START.timestamp())
 HOUR = 3600
@@ -44,3 +47,33 @@ def shares(table, farms):
 
 def assert_same(first, second, farms, within=1e-5):
     np.testing.assert_allclose(shares(first, farms), shares(second, farms), atol=within, rtol=0)
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def readings(folder, farm=None, variable="power_mw"):
+    """One farm's final values, by the end of their interval in UTC, as in {"2026-01-13 01:00": 1.5}."""
+    fleet = windahead.load_fleet(folder)
+    times, index = fleet.measurements.times, np.array([fleet.names.index(farm) if farm else 0])
+    values = fleet.measurements.at([variable], 2**60, times, index)[0, :, 0]
+    return {
+        clock.show(time)[:-1]: round(float(value), 4)
+        for time, value in zip(times, values, strict=True)
+        if value == value
+    }
+
+
+def export(values, heading="Power (MW)", first=1, minutes=60):
+    """A file with one reading each step, from `first` steps after START. None leaves a row out."""
+    stamps = (START + timedelta(minutes=minutes * (first + count)) for count in range(len(values)))
+    rows = (
+        f"{stamp:%Y-%m-%d %H:%M},{value}\n" for stamp, value in zip(stamps, values, strict=True) if value is not None
+    )
+    return f"Time,{heading}\n" + "".join(rows)
+
+
+def breeze(count, phase=0.0, peak=8.0):
+    """Smooth readings between a quarter of `peak` and `peak`."""
+    return (peak * (0.625 + 0.375 * np.sin(np.arange(count) / 5 + phase))).round(2).tolist()

@@ -64,7 +64,7 @@ def test_bad_gates(text):
 
 def test_costs_and_grid_scores_by_hand():
     """Persistence schedules noon's 2 MW all the next day, when the farm makes 4 MW in all other hours."""
-    fleet = frames({"a": ([4] * 12 + [2] + [4] * 11) * 10, "b": np.arange(240) % 2})
+    fleet = frames({"a": ([4] * 12 + [2] + [4] * 11) * 10, "b": np.arange(240) % 2}, timezone="UTC")
     fleet["measurements"] = fleet["measurements"].with_columns(pl.col("power_mw") + pl.int_range(pl.len()) % 2 * 1e-4)
     result = windahead.backtest(
         fleet, gate="12:00", model="persistence", surplus=5, start="2026-01-06", end="2026-01-08"
@@ -133,3 +133,13 @@ def test_reliability_and_ties_at_zero():
     assert cover["low"] < cover["coverage80"] < cover["high"]
     high = judged["reliability"].filter(pl.col("probability") > 0.45, model="climatology")
     np.testing.assert_allclose(high["below"], high["probability"], atol=0.05)
+
+
+def test_a_gate_needs_a_stated_zone(simulated, served_models):
+    with pytest.raises(InputError, match="--gate needs the fleet's local time"):
+        windahead.schedule(served_models[1], simulated | {"timezone": None}, "12:00")
+
+
+def test_a_capital_m_is_neither_minutes_nor_months(simulated):
+    with pytest.raises(InputError, match="--refit: '1M' may mean minutes or months"):
+        windahead.backtest(simulated, model="persistence", refit="1M")

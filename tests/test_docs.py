@@ -38,7 +38,7 @@ def blocks(path, language):
 def commands(page):
     """The arguments of each windahead command in a page's examples, those for systemd and cron among them."""
     lines = "".join(blocks(page, "(?:sh|ini|crontab)")).splitlines()
-    found = (re.search(r"(?:^|uv run |/bin/)windahead (.*?)(?: 2>>.*| +#.*)?$", line) for line in lines)
+    found = (re.search(r"(?:^|/bin/)windahead (.*?)(?: 2>>.*| +#.*)?$", line) for line in lines)
     return [shlex.split(command[1]) for command in found if command]
 
 
@@ -71,6 +71,7 @@ def test_examples_run(page, desk, tmp_path, monkeypatch, capsys, open_meteo):
         assert "shape: (" in capsys.readouterr().out
 
 
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on the PATH")
 def test_the_requests_in_the_service_page_work(desk, tmp_path):
     lines = [line for block in blocks(ROOT / "docs" / "service.md", "sh") for line in block.splitlines()]
     fleet = shutil.copytree(desk / "my-fleet", tmp_path / "fleet")

@@ -5,9 +5,11 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 from helpers import numbers
 from polars.testing import assert_frame_equal
@@ -41,9 +43,12 @@ def cluster():
 
 def busy_workers(cluster):
     """The processes of this cluster's nodes that are running one of our jobs."""
-    parents = ",".join(str(node.all_processes["raylet"][0].process.pid) for node in cluster.list_all_nodes())
-    found = subprocess.run(["pgrep", "-P", parents, "-f", "^ray::_on_worker"], capture_output=True)
-    return list(map(int, found.stdout.split()))
+    raylets = [psutil.Process(node.all_processes["raylet"][0].process.pid) for node in cluster.list_all_nodes()]
+    busy = []
+    for worker in (child for raylet in raylets for child in raylet.children()):
+        with suppress(psutil.Error):  # it has just ended
+            busy += [worker.pid] * "".join(worker.cmdline()).startswith("ray::_on_worker")
+    return busy
 
 
 def test_a_backtest_gives_the_same_numbers_though_a_worker_is_killed(cluster, simulated):

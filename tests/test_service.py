@@ -258,3 +258,17 @@ def test_once_does_what_is_due_and_no_more(served, served_models, set_time):
         windahead.serve(served, served_models, once=True)
     assert archived(served)["origin"].unique().sort().to_list() == [at(BEGIN), at(BEGIN + HOUR)]
     assert clock.now() == archived(served)["issued_at"].max().timestamp()
+
+
+def test_a_thinned_feed_is_gaps_while_the_service_runs_and_after_a_restart(served, served_models, set_time):
+    with in_process(served, served_models[1]) as client:
+        for hour in range(2, 58, 2):
+            set_time(hour * HOUR + 20)
+            client.post("measurements", json=readings(BEGIN + hour * HOUR, 1, 2, 3))
+        client.service.live.rebuild()
+        assert client.service.fleet.step == HOUR
+    with in_process(served, served_models[1]) as client:
+        set_time(57 * HOUR + 20)
+        assert client.post("measurements", json=readings(BEGIN + 57 * HOUR, 1, 2, 3)).json()["issued"] == ["curve"]
+    fleet = windahead.load_fleet(served)
+    np.testing.assert_equal(fleet.actual_mw(BEGIN + HOUR * np.arange(54, 58))[:, 0], [1, np.nan, 1, 1])

@@ -27,7 +27,7 @@ def speeds(fleet, origin, *stamps, source="weather"):
 def with_weather(issued, time, speed, **config):
     weather = pl.DataFrame({"farm": "a", "time": hours(*time), "wind_speed": pl.Series(speed, dtype=pl.Float64)})
     weather = weather.with_columns(issued_at=pl.Series(hours(*issued))) if issued else weather
-    return frames({"a": [1, 2, 3]}, weather=weather, **config)
+    return frames({"a": [1, 2, 3]}, weather=weather, **{"weather_delay": "0m"} | config)
 
 
 def test_late_and_corrected_readings_count_from_their_arrival():
@@ -169,3 +169,16 @@ def test_joining_later_rows_equals_reading_all_at_once(seed):
 
     joined, whole = of(kept & ~later, "a").joined(of(later, "a", "b")), of(kept, "a", "b")
     np.testing.assert_array_equal(everything_known(joined, [0, 1, 2]), everything_known(whole, [0, 1, 2]))
+
+
+def test_runs_without_a_stated_delay_are_known_after_six_hours(caplog):
+    fleet = with_weather([0], [12], [5], weather_delay={})
+    np.testing.assert_equal([speeds(fleet, origin, 12) for origin in (5, 6)], [[np.nan], [5]])
+    assert "no weather_delay" in caplog.text
+
+
+@pytest.mark.parametrize(("stated", "step"), [({}, 1), ({"step": "2h"}, 2)])
+def test_the_step_changes_only_when_it_is_stated(stated, step):
+    fleet = load_fleet(frames({"a": [1] * 41 + [None, 2] * 30}, **stated))
+    assert fleet.step == step * HOUR
+    np.testing.assert_equal(fleet.actual_mw(T0 + HOUR * np.array([99, 100]))[:, 0], [np.nan, 2])

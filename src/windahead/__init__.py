@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from windahead.api.decisions import ramps, schedule
     from windahead.api.fetching import weather
     from windahead.api.forecasts import explain, forecast, scenarios
-    from windahead.api.importing import import_files
+    from windahead.api.importing import import_files, imports, rename
     from windahead.api.papers import reproduce
     from windahead.api.serving import serve
     from windahead.api.training import clusters, models, train
@@ -29,7 +29,7 @@ _HOMES = {
     "api.backtests": ["backtest", "demo"],
     "api.checking": ["check"],
     "api.fetching": ["weather"],
-    "api.importing": ["import_files"],
+    "api.importing": ["import_files", "imports", "rename"],
     "api.decisions": ["ramps", "schedule"],
     "api.forecasts": ["explain", "forecast", "scenarios"],
     "api.papers": ["reproduce"],

@@ -23,6 +23,8 @@ _SPELLINGS["s"] = "s|secs?|seconds?"
 def _parts(duration: Duration, name: str) -> list[tuple[float, str]]:
     if isinstance(duration, timedelta):
         duration = f"{duration.total_seconds():.0f}s"
+    if re.fullmatch(r"[\d. ]+M", str(duration).strip()):
+        raise InputError(f"{name}: '{duration}' may mean minutes or months. Write it like 15m or 1mo.")
     text = str(duration).lower().replace(" ", "")
     term = r"(\d{1,9}(?:\.\d+)?)([a-z]+)"
     parts = [
@@ -63,6 +65,12 @@ def series(first: int, last: int, every: Duration, zone: str, name: str) -> Int[
 
 def now() -> int:
     return int(datetime.now(UTC).timestamp())
+
+
+def utc_offset(instant: int, zone: str) -> int:
+    """Seconds by which the clocks of `zone` were ahead of UTC."""
+    offset = datetime.fromtimestamp(int(instant), ZoneInfo(zone)).utcoffset() or timedelta()
+    return int(offset.total_seconds())
 
 
 def show(instant: int, zone: str = "UTC", seconds: bool = False) -> str:

@@ -6,8 +6,8 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,9 @@ import polars.selectors as cs
 from windahead.errors import InputError
 
 PathLike = str | os.PathLike[str]
-TABLE_SUFFIXES = (".parquet", ".csv", ".xlsx")
 XLSX_ROWS = 1_048_575
 _DRAFT = ".windahead-"
+_LOCK_WAIT = 120  # seconds, in which even a large import ends
 
 
 def output_path(path: PathLike, *, folder: bool = False) -> Path:
@@ -34,12 +34,6 @@ def output_path(path: PathLike, *, folder: bool = False) -> Path:
     return target
 
 
-def table_path(path: PathLike) -> Path:
-    if Path(path).suffix.lower() not in TABLE_SUFFIXES:
-        raise InputError(f"Cannot tell the format of {path}. End the name in one of {', '.join(TABLE_SUFFIXES)}.")
-    return output_path(path)
-
-
 @contextmanager
 def scratch_in(folder: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=folder, ignore_cleanup_errors=True) as scratch:
@@ -50,18 +44,17 @@ def scratch_in(folder: Path) -> Iterator[Path]:
 def staged(target: Path) -> Iterator[Path]:
     """A path to write a file or a folder to, which moves to `target` only if the block succeeds.
 
-    In a folder that exists already, each entry is replaced on its own and other entries stay.
+    In a folder that exists already, each file is replaced on its own and other files stay.
     """
     target.parent.mkdir(parents=True, exist_ok=True)
     with scratch_in(target if target.is_dir() else target.parent) as scratch:
         draft = scratch / target.name
         yield draft
         if target.is_dir():
-            for entry in draft.iterdir():
-                place = target / entry.name
-                if entry.is_dir() and place.is_dir():
-                    place.replace(scratch / f"old-{entry.name}")
-                entry.replace(place)
+            for file in [file for file in draft.rglob("*") if file.is_file()]:
+                place = target / file.relative_to(draft)
+                place.parent.mkdir(parents=True, exist_ok=True)
+                file.replace(place)
         else:
             with_data_on_disk(draft).replace(target)
 
@@ -79,7 +72,12 @@ def keep(table: pl.DataFrame, path: Path) -> None:
     folders = [path.parent, *(folder.parent for folder in path.parents if not folder.exists())]
     with staged(path) as draft:
         draft.write_bytes(data.getbuffer())
-    for folder in folders if os.name == "posix" else ():
+    sync_folders(folders)
+
+
+def sync_folders(folders: Iterable[Path]) -> None:
+    """Put their lists of files on disk, so that a rename outlasts a power cut."""
+    for folder in filter(Path.is_dir, folders) if os.name == "posix" else ():
         handle = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(handle)
@@ -156,49 +154,30 @@ def also_written(table: pl.DataFrame, path: Path | None) -> pl.DataFrame:
     return table
 
 
-@contextmanager
-def staged_together(folder: Path, paths: list[Path]) -> Iterator[Path]:
-    """A folder in which to write `paths`. They then all move into `folder`; after any failure, none has."""
-    if not folder.exists():
-        with staged(folder) as draft:
-            for path in paths:
-                (draft / path).parent.mkdir(parents=True, exist_ok=True)
-            yield draft
-        return
-    with scratch_in(folder) as scratch, ExitStack() as undo:
-        new, old = Path(scratch, "new"), Path(scratch, "old")
-        for path in paths:
-            for side in (new, old):
-                (side / path).parent.mkdir(parents=True, exist_ok=True)
-        yield new
-        for path in paths:
-            with_data_on_disk(new / path)
-            if (folder / path).exists():
-                shutil.copy2(folder / path, old / path)
-                undo.callback((old / path).replace, folder / path)
-            else:
-                if not (folder / path).parent.exists():
-                    (folder / path).parent.mkdir()
-                    undo.callback((folder / path).parent.rmdir)
-                undo.callback((folder / path).unlink, missing_ok=True)
-        for path in paths:
-            (new / path).replace(folder / path)
-        undo.pop_all()
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Keep other windahead processes from changing a folder. The lock is a file in the user's cache."""
+def locked(path: Path) -> Iterator[None]:
+    """Hold the lock file `path`, which every user of its folder shares. It is there only while it is held."""
     from filelock import FileLock, Timeout
-    from platformdirs import user_cache_path
 
-    name = hashlib.sha256(str(folder.resolve()).encode()).hexdigest()[:24]
-    lock = FileLock(user_cache_path("windahead", ensure_exists=True) / f"{name}.lock")
+    handles: list[int] = []
+    lock = FileLock(path, timeout=_LOCK_WAIT, mode=0o666, on_acquired=handles.append)
     try:
-        lock.acquire(timeout=30)
+        lock.acquire()
+        while not os.fstat(handles[-1]).st_nlink:  # its last holder removed it while we waited, so it locks nothing
+            lock.release()
+            lock.acquire()
     except Timeout:
-        raise InputError(f"Another windahead process is changing {folder}. Try again when it has finished.") from None
+        raise InputError(
+            f"Another windahead process is changing {path.parent}. Try again when it has finished."
+        ) from None
     try:
         yield
     finally:
+        with suppress(OSError):
+            path.unlink()
         lock.release()

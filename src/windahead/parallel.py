@@ -43,14 +43,20 @@ class _OneBlasThread(ContextDecorator):
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limits = threadpool_limits(1, "blas")
+                self._limits = self._in_passing(lambda: threadpool_limits(1, "blas"))
             self._users += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._limits.restore_original_limits()
+                self._in_passing(self._limits.restore_original_limits)
+
+    @staticmethod
+    def _in_passing(change: Callable[[], Result]) -> Result:
+        """threadpoolctl obeys only the first thread that sets a limit, for as long as it lives. This one ends at once."""
+        with ThreadPoolExecutor(1) as passing:
+            return passing.submit(change).result()
 
 
 one_blas_thread = _OneBlasThread()

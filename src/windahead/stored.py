@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from windahead.files import staged
 
-_INDEX = "model.json"
+INDEX = "model.json"
 
 
 class Stored(BaseModel):
@@ -28,7 +28,7 @@ def write_archive(tree: dict[str, Any], path: Path) -> None:
                 np.save(file, array, allow_pickle=False)
             return {"$array": name}
 
-        archive.writestr(_INDEX, json.dumps(tree, default=set_aside, ensure_ascii=False, indent=1))
+        archive.writestr(INDEX, json.dumps(tree, default=set_aside, ensure_ascii=False, indent=1))
 
 
 def read_archive(path: Path) -> dict[str, Any]:
@@ -37,4 +37,4 @@ def read_archive(path: Path) -> dict[str, Any]:
         def restore(node: dict[str, Any]) -> Any:
             return np.load(archive.open(node["$array"]), allow_pickle=False) if set(node) == {"$array"} else node
 
-        return json.loads(archive.read(_INDEX), object_hook=restore)
+        return json.loads(archive.read(INDEX), object_hook=restore)

@@ -1,5 +1,7 @@
 """Backtests, and the demo that runs one."""
 
+import json
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,7 @@ from windahead.api import common
 from windahead.api.forecasts import forecast
 from windahead.api.training import train
 from windahead.clustering.clusters import Grouping
-from windahead.errors import InputError
+from windahead.errors import InputError, some
 from windahead.evaluation import backtest as backtesting
 from windahead.evaluation.backtest import Backtest, Method
 from windahead.evaluation.rivals import Rivals, read_rivals
@@ -20,10 +22,13 @@ from windahead.forecasting import notices
 from windahead.forecasting.quantiles import DECILES, Levels, percent_levels
 from windahead.forecasting.scenarios import Ramp, check_count
 from windahead.forecasting.schedule import Gate, Prices
+from windahead.io import outputs
 from windahead.io.stamps import Instant
 from windahead.modelling.registry import DEFAULT
-from windahead.simulation.fleet import is_simulated, simulate, write_fleet
+from windahead.simulation.fleet import simulate, write_fleet
 
+_DEMO_FILES = ".demo.json"  # what a demo wrote, with each file's digest
+_ALWAYS_WRITTEN = ("forecasts.parquet", "scores.csv", "clusters.csv", "settings.json", "report.html")
 # Tables that only some backtests write. One left by an earlier backtest would pass for this one's.
 _OPTIONAL_TABLES = {"joint", "ramp_scores", "costs", "inputs", "components", "attention", "branches", "claims", "rmse"}
 
@@ -67,11 +72,11 @@ def backtest(
     drawn at each origin to score joint paths and ramp warnings.
     `ray` is the address of a Ray cluster to spread the work over. With `out`, the same call resumes an interrupted run.
     """
-    folder = None if out is None else files.output_path(out, folder=True)
+    folder = outputs.folder_for(out, _ALWAYS_WRITTEN)
     (asked, tuned_until), levels = common.asked_for(model, preset, settings, tuned), percent_levels(quantiles)
     thresholds, prices = Thresholds(qualified, extreme, band), Prices(shortfall, surplus)
     loaded, steps = common.fleet_and_horizon(fleet, horizon, weather, seed, gate)
-    closure = None if gate is None else Gate.of(gate, loaded.timezone)
+    closure = None if gate is None else Gate.of(gate, loaded.local_zone("--gate"))
     levels = sorted({*levels, prices.level}) if closure else levels
     plan = backtesting.plan(loaded, steps, start, end, every, refit, closure)
     ramp = Ramp.of(ramp_size, ramp_within, loaded.step) if scenarios else None
@@ -107,7 +112,7 @@ def write_backtest(result: Backtest, folder: Path) -> None:
     from windahead.report.page import backtest_page
 
     held_a_backtest = all((folder / name).is_file() for name in ("forecasts.parquet", "settings.json", "report.html"))
-    with files.staged(folder) as draft:
+    with outputs.staged_folder(folder) as draft:
         tables = {
             "scores": result.scores,
             "clusters": result.fleet.labelled(result.clusters),
@@ -119,14 +124,14 @@ def write_backtest(result: Backtest, folder: Path) -> None:
         files.write_json(result.settings, draft / "settings.json")
         (draft / "report.html").write_text(backtest_page(result), encoding="utf-8")
     for name in _OPTIONAL_TABLES - set(tables) if held_a_backtest else ():
-        (folder / f"{name}.csv").unlink(missing_ok=True)
+        if outputs.may_replace(stale := folder / f"{name}.csv", name):
+            stale.unlink(missing_ok=True)
 
 
 def demo(folder: PathLike = "windahead-demo", *, farms: int = 12, days: int = 120, seed: int = 0) -> Backtest:
     """Write a simulated fleet into `folder`, with a backtest of it, a model and a forecast beside it."""
     target = files.output_path(folder, folder=True)
-    if target.exists() and any(target.iterdir()) and not is_simulated(target):
-        raise InputError(f"{folder} is not empty, and is not an earlier demo. Give a new folder.")
+    _refuse_users_work(target)
     if days < 3:
         raise InputError(f"--days: {days} is too few to train and test on. Give at least 3.")
     common.check_seed(seed)
@@ -138,4 +143,30 @@ def demo(folder: PathLike = "windahead-demo", *, farms: int = 12, days: int = 12
         until = clock.show(fleet.latest_origin() - min(days // 8, 7) * clock.DAY)  # so that a replay has unseen days
         model = train(fleet, horizon, until=until, out=draft / "model.windahead", **options)
         forecast(model, fleet, out=draft / "forecast.csv")
+        written = {
+            file.relative_to(draft).as_posix(): files.digest(file) for file in draft.rglob("*") if file.is_file()
+        }
+        _refuse_users_work(target, written)
+        files.write_json(written, draft / _DEMO_FILES)
     return result
+
+
+def _refuse_users_work(folder: Path, coming: Iterable[str] = ()) -> None:
+    """A demo replaces only what an earlier demo wrote and no one has changed since. `coming` are its files."""
+    try:
+        earlier = json.loads((folder / _DEMO_FILES).read_bytes())
+    except (OSError, ValueError):
+        earlier = {}
+    if not earlier and not coming and any(folder.glob("*")):
+        raise InputError(
+            f"{folder} is not empty, and is not an earlier demo of this release. Give a new folder, or delete it."
+        )
+    changed = [
+        name
+        for name in {*earlier, *coming}
+        if (folder / name).is_file() and files.digest(folder / name) != earlier.get(name)
+    ]
+    if changed:
+        raise InputError(
+            f"A new demo would replace your changes to {some(sorted(changed))} in {folder}. Give a new folder, or delete it."
+        )

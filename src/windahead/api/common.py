@@ -38,7 +38,7 @@ def fleet_and_horizon(
     check_seed(seed)
     loaded = load_fleet(fleet, weather=weather)
     if gate is not None:
-        closes = Gate.of(gate, loaded.timezone).closes(date(2026, 1, 1))
+        closes = Gate.of(gate, loaded.local_zone("--gate")).closes(date(2026, 1, 1))
         length += closes - loaded.grid.floor(closes)
     steps = -(-length // loaded.step)
     if length % loaded.step:

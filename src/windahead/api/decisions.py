@@ -15,6 +15,7 @@ from windahead.forecasting import notices
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.scenarios import Ramp, ramp_count, ramp_table
 from windahead.forecasting.schedule import Gate, Prices, energy
+from windahead.io import outputs
 from windahead.io.stamps import Instant, instant
 from windahead.progress import log
 
@@ -34,7 +35,7 @@ def ramps(
 
     `rise` and `fall` are for a ramp that ends at `time`, and `rise_by` and `fall_by` for any up to then.
     """
-    path = None if out is None else files.table_path(out)
+    path = outputs.table_for(out, "ramps")
     trained, loaded, origin = prepared(model, fleet, at)
     ramp, outlook = Ramp.of(size, within, loaded.step), trained.outlook(loaded, origin)
     template = trained.template(loaded, ramp_count(outlook.mean.size))
@@ -60,7 +61,7 @@ def schedule(
     `surplus` for each MWh beyond. `level` chooses the units: total, farm, region or cluster.
     """
     path, prices, length = (
-        None if out is None else files.table_path(out),
+        outputs.table_for(out, "schedule"),
         Prices(shortfall, surplus),
         clock.seconds(step, "--step"),
     )
@@ -68,7 +69,7 @@ def schedule(
         raise InputError(f"--step: '{step}' does not divide an hour. Give 15m, 30m or 60m.")
 
     def delivery_in(loaded: Fleet) -> tuple[Gate, date]:
-        closure, zone = Gate.of(gate, loaded.timezone), loaded.timezone
+        closure, zone = Gate.of(gate, loaded.local_zone("--gate")), loaded.timezone
         return closure, _tomorrow(loaded, closure) if day is None else closure.day_of(instant(day, zone, "--day"))
 
     trained, loaded, origin = loaded_together(model, fleet, lambda f: f.grid.floor(Gate.closes(*delivery_in(f))))

@@ -17,6 +17,7 @@ from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.quantiles import DECILES, Levels, percent_levels
 from windahead.forecasting.saving import load_model
 from windahead.forecasting.scenarios import scenario_table
+from windahead.io import outputs
 from windahead.io.stamps import Instant, instant
 
 
@@ -33,13 +34,14 @@ def forecast(
 
     With `out`, `scenarios` writes that many joint paths beside it, as `<out>-scenarios`.
     """
-    path, levels = None if out is None else files.table_path(out), percent_levels(quantiles)
+    path, levels = outputs.table_for(out, "forecasts"), percent_levels(quantiles)
     if scenarios and not path:
         raise InputError("scenarios= writes a file beside `out`. For a frame of them, call windahead.scenarios.")
+    beside = outputs.table_for(path.with_stem(f"{path.stem}-scenarios"), "scenarios") if path and scenarios else None
     trained, loaded, origin = prepared(model, fleet, at)
     table = trained.labelled(trained.predict(loaded, np.array([origin]), levels).table(loaded.timezone), loaded)
-    if scenarios and path:
-        files.also_written(_scenarios(trained, loaded, origin, scenarios), path.with_stem(f"{path.stem}-scenarios"))
+    if beside:
+        files.also_written(_scenarios(trained, loaded, origin, scenarios), beside)
     return files.also_written(table, path)
 
 
@@ -52,7 +54,7 @@ def scenarios(
     out: PathLike | None = None,
 ) -> pl.DataFrame:
     """Equally likely paths over farms and leads, with the dependence of real errors. Groups are sums of their farms."""
-    path = None if out is None else files.table_path(out)
+    path = outputs.table_for(out, "scenarios")
     return files.also_written(_scenarios(*prepared(model, fleet, at), count), path)
 
 
@@ -65,12 +67,12 @@ def explain(
     model: Forecaster | PathLike, fleet: FleetLike, *, at: Instant | None = None, out: PathLike | None = None
 ) -> dict[str, pl.DataFrame]:
     """Tables that show how a forecast came about. With `out`, each is written into that folder as CSV."""
-    folder = None if out is None else files.output_path(out, folder=True)
+    folder = outputs.folder_for(out, [])
     trained, loaded, origin = prepared(model, fleet, at)
     if not (tables := trained.explain(loaded, np.array([origin]))):
         raise InputError(f"{trained.name} has nothing to explain. fleetnet, stan and msin do.")
     if folder:
-        with files.staged(folder) as draft:
+        with outputs.staged_folder(folder) as draft:
             files.write_tables(tables, draft)
     return tables
 

@@ -9,6 +9,7 @@ from windahead.clustering.clusters import Grouping
 from windahead.errors import InputError, choices
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike, load_fleet
+from windahead.io import outputs
 from windahead.io.stamps import Instant
 from windahead.reproduction import msin, stan
 from windahead.reproduction.claims import Reproduction
@@ -38,11 +39,12 @@ def reproduce(
     if (module := PAPERS.get(paper.strip().lower())) is None:
         raise InputError(f"There is no paper '{paper}'. {choices(paper, PAPERS)}")
     common.check_seed(seed)
+    folder = outputs.folder_for(out, ["claims.csv", "rmse.csv"])
     loaded = load_fleet(simulate(**module.SIMULATED, end="2026-01-01", seed=seed) if fleet is None else fleet)
     options = module.options(loaded, quick) | {key: time for key, time in (("start", start), ("end", end)) if time}
     options["settings"] = options["settings"] | dict(settings or {})
     result = module.judge(backtest(loaded, **options, clusters=clusters, preset=preset, seed=seed, out=out))
-    if out is not None:
-        with files.staged(files.output_path(out, folder=True)) as draft:
+    if folder:
+        with files.staged(folder) as draft:
             files.write_tables({"claims": loaded.labelled(result.claims), "rmse": loaded.labelled(result.rmse)}, draft)
     return result

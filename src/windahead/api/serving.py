@@ -17,13 +17,15 @@ from windahead.errors import InputError
 from windahead.files import PathLike
 from windahead.fleet.load import fleet_folder
 from windahead.forecasting.saving import load_model
+from windahead.io import outputs
+from windahead.io.folder import SERVICE
 from windahead.io.stamps import Instant, instant
 from windahead.progress import log
 from windahead.service.desk import name_of
 from windahead.service.guard import is_loopback
 from windahead.service.http import application
 from windahead.service.live import LiveFleet
-from windahead.service.loop import HOME, Plan, Service
+from windahead.service.loop import Plan, Service
 from windahead.service.replay import Replay
 from windahead.sources.weather_runs import latest_runs, model_names
 
@@ -139,9 +141,10 @@ def _replay_folder(fleet: Path, out: PathLike | None) -> Iterator[Path]:
         return
     if (folder := files.output_path(out, folder=True)).exists() and any(folder.iterdir()):
         raise InputError(f"{out} is not empty. Give a new folder for the replay.")
+    outputs.folder_for(folder, [])
     folder.mkdir(parents=True, exist_ok=True)
     yield folder
-    log.info(f"The replay's forecasts are in {Path(out, HOME, 'forecasts')}.")
+    log.info(f"The replay's forecasts are in {Path(out, SERVICE, 'forecasts')}.")
 
 
 def _history(folder: Path, trained_until: int, start: Instant | None, end: Instant | None, copy: Path) -> Replay:

@@ -15,6 +15,7 @@ from windahead.forecasting import notices
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.saving import save_model
 from windahead.forecasting.schedule import Gate
+from windahead.io import outputs
 from windahead.io.stamps import Instant
 from windahead.modelling.registry import MODELS, model_class
 from windahead.modelling.task import Task
@@ -44,21 +45,22 @@ def train(
     With `out`, save it there, and its settings beside it as `<out>.settings.json`. If training is interrupted, the same
     call resumes it from `<out>.checkpoints`. `ray` is the address of a Ray cluster to spread the networks over.
     """
-    path = None if out is None else files.output_path(out)
+    path = None if out is None else outputs.file_for(out, "model")
+    beside = path and outputs.file_for(path.with_name(f"{path.name}.settings.json"), "settings")
     (recipe, *others), _ = common.asked_for(model, preset, settings, tuned)
     if others:
         raise InputError("train takes one model. To compare several, use backtest.")
     loaded, steps = common.fleet_and_horizon(fleet, horizon, weather, seed, gate)
     with remote.cluster(ray), files.checkpoints_beside(path) as checkpoints:
         task = Task.of(loaded, steps, common.cutoff(loaded, until), seed, checkpoints)
-        closure = None if gate is None else Gate.of(gate, loaded.timezone)
+        closure = None if gate is None else Gate.of(gate, loaded.local_zone("--gate"))
         closures = [closure.closes(day) for day in closure.days(task.times[0], task.times[-1])] if closure else []
         notices.about_reach(loaded, np.array(closures or task.times), steps)
         trained = Forecaster.fit(recipe, task, Clusters.fit(task, clusters, cluster_method))
-        if path:
+        if path and beside:
             save_model(trained, path)
             more = {"until": clock.show(task.until), "clusters": str(clusters), "cluster_method": cluster_method}
-            with files.staged(path.with_name(f"{path.name}.settings.json")) as draft:
+            with files.staged(beside) as draft:
                 files.write_json(common.describe(loaded, [recipe], steps, seed, **more), draft)
     return trained
 
@@ -77,7 +79,7 @@ def clusters(
     `clusters` is "auto", a count, "region", or a file, frame or mapping from farm to cluster. `method` is "fuzzy",
     "kmeans" or "physics".
     """
-    path, loaded = None if out is None else files.table_path(out), load_fleet(fleet)
+    path, loaded = outputs.table_for(out, "clusters"), load_fleet(fleet)
     common.check_seed(seed)
     found = Clusters.fit(Task.of(loaded, 1, common.cutoff(loaded, until), seed), clusters, method)
     if "speed_mean" not in found.statistics:

@@ -21,6 +21,7 @@ from windahead.files import PathLike
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.load import FleetLike
 from windahead.forecasting.quantiles import DECILES, percent_levels
+from windahead.io import outputs
 from windahead.io.stamps import Instant
 from windahead.modelling.registry import DEFAULT, Recipe, recipes
 from windahead.progress import log
@@ -59,7 +60,7 @@ def tune(
     model's own space, and "paper" the Informer paper's grid. With `out`, the same call resumes, up to `trials` in all.
     On the Ray cluster at `ray`, as many trials run at once as it has cores.
     """
-    folder, fixed = None if out is None else files.output_path(out, folder=True), dict(settings or {})
+    folder, fixed = outputs.folder_for(out, ["study.log", "trials.csv", "best.json"]), dict(settings or {})
     recipe, *others = recipes(model, preset, fixed)
     if others or trials < 1 or score not in SCORES:
         raise InputError(f"tune takes one model, at least one trial, and a --score from {', '.join(SCORES)}.")

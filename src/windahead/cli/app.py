@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import windahead
-from windahead.cli import data, decisions, options, research, serving, show
+from windahead.cli import data, decisions, importing, options, research, serving, show
 from windahead.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -45,7 +45,9 @@ def demo(
     print(f"Simulated fleet: {folder}\nModel: {folder / 'model.windahead'}\nForecast: {folder / 'forecast.csv'}")
 
 
-app.command("import")(data.import_)
+app.command("import")(importing.import_)
+app.command()(importing.imports)
+app.command()(importing.rename)
 app.command()(data.weather)
 app.command()(data.check)
 

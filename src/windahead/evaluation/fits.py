@@ -17,7 +17,7 @@ from windahead.clustering.clusters import Clusters
 from windahead.errors import InputError
 from windahead.evaluation.joint import JointScores, JointTally
 from windahead.forecasting.forecaster import Forecaster
-from windahead.forecasting.saving import load_model, save_model
+from windahead.forecasting.saving import load_model, write_model
 from windahead.forecasting.scenarios import Ramp
 from windahead.forecasting.table import Forecasts
 from windahead.modelling import checkpoint
@@ -98,7 +98,7 @@ class _Shelf:
         """A user's regressor is not kept, since its description may not tell it from another."""
         long = time.monotonic() - self.opened >= checkpoint.EVERY_SECONDS
         if self.folder and (long or self.folder.is_dir()) and not job.trained and job.recipe.kind != REGRESSOR:
-            save_model(model, self._path(self.folder, job))
+            write_model(model, self._path(self.folder, job))
 
 
 def parts(common: Common, jobs: list[Job], afresh: bool) -> Iterator[tuple[int, Part]]:

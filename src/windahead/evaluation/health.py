@@ -9,8 +9,8 @@ from jaxtyping import Float
 from windahead import arrays, clock, parallel
 from windahead.fleet import quality
 from windahead.fleet.fleet import END_OF_TIME, Fleet
-from windahead.fleet.quality import Remark
 from windahead.fleet.suspects import expected, suspects, wind_evidence
+from windahead.io.plausibility import Remark
 from windahead.io.schema import nearest_hub
 
 _MASKED = "Training takes them as gaps."
@@ -34,6 +34,7 @@ REMEDIES = {
     "likely curtailment": _SOFT,
     "likely outage": _SOFT,
     "curtailed or limited": _MASKED,
+    "no weather delay": "A shorter true delay would make forecasts better, and a longer one backtests too good.",
     "no weather": "It borrows the weather of the other farms.",
     "shifted weather": (
         "fleetnet reads six hours around each target, so it learns a small shift. Mend the time zone or stamps."

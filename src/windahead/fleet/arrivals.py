@@ -4,11 +4,13 @@ import numpy as np
 import polars as pl
 from jaxtyping import Int
 
+from windahead import clock
 from windahead.errors import InputError
 from windahead.io.config import FleetConfig
+from windahead.io.schema import PLAIN_SOURCE
 from windahead.io.tables import Table
 
-PLAIN_SOURCE = "weather"  # the source of rows that name none
+ASSUMED_WEATHER_DELAY = 6 * clock.HOUR  # global models publish a run four to seven hours after its issue time
 
 
 def measurement_arrivals(table: Table, config: FleetConfig) -> Int[np.ndarray, " row"]:
@@ -28,26 +30,30 @@ def by_source(table: Table) -> dict[str, Table]:
     return {source: Table(table.files, parts[source,]) for (source,) in sorted(parts)}
 
 
-def weather_arrivals(table: Table, source: str, config: FleetConfig) -> Int[np.ndarray, " row"]:
+def weather_arrivals(
+    table: Table, source: str, config: FleetConfig, assumed_delay: int = ASSUMED_WEATHER_DELAY
+) -> Int[np.ndarray, " row"]:
     """A row's own `received_at`; else by its issue time and the delay, or by how far ahead it was known."""
+    stated = config.stated_delay(source)
+    delay = assumed_delay if stated is None else stated
     if "received_at" not in table.rows.columns:
-        return _usual_arrivals(table, source, config)
+        return _usual_arrivals(table, delay, config)
     received = table.rows["received_at"].clone()
     if received.has_nulls():
         rest = Table(table.files, table.rows.filter(received.is_null()))
-        received.scatter(received.is_null().arg_true(), _usual_arrivals(rest, source, config))
+        received.scatter(received.is_null().arg_true(), _usual_arrivals(rest, delay, config))
     return table.rows.select(pl.max_horizontal(pl.lit(received), "^issued_at$"))[:, 0].to_numpy()
 
 
-def _usual_arrivals(table: Table, source: str, config: FleetConfig) -> np.ndarray:
-    delay = config.weather_delay
-    if isinstance(delay, dict):
-        delays = {name.lower(): seconds for name, seconds in delay.items()}
-        if source not in delays:
-            raise InputError(
-                f"{table.place(0)}: in fleet.toml, weather_delay has no entry for the source '{source}'. Add one."
-            )
-        delay = delays[source]
+def assumes_delay(table: Table, source: str, config: FleetConfig) -> bool:
+    """Whether some run's arrival rests on ASSUMED_WEATHER_DELAY."""
+    if config.stated_delay(source) is not None:
+        return False
+    issued = table.issued.is_not_null()
+    return bool((issued & table.rows["received_at"].is_null() if "received_at" in table.rows.columns else issued).any())
+
+
+def _usual_arrivals(table: Table, delay: int, config: FleetConfig) -> np.ndarray:
     issued = table.issued
     if not issued.has_nulls():
         return issued.to_numpy() + delay

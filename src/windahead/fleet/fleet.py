@@ -12,10 +12,11 @@ from jaxtyping import Float, Int
 from windahead.clock import DAY, HOUR
 from windahead.errors import InputError
 from windahead.fleet import quality
-from windahead.fleet.grid import Grid
 from windahead.fleet.outages import Outages
 from windahead.fleet.timeline import Timeline
 from windahead.io.config import FleetConfig
+from windahead.io.plausibility import Fault, Remark
+from windahead.io.steps import Grid
 from windahead.io.tables import capacity_of
 from windahead.parallel import batches
 
@@ -38,8 +39,8 @@ class Fleet:
     measurements: Timeline
     weather: dict[str, Timeline] = field(default_factory=dict)
     outages: Outages = field(default_factory=Outages)
-    faults: tuple[quality.Fault, ...] = ()
-    remarks: tuple[quality.Remark, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    remarks: tuple[Remark, ...] = ()
 
     def __repr__(self) -> str:
         return f"<{'Simulated fleet' if self.simulated else 'Fleet'} {self.name}: {len(self.names)} farms>"
@@ -60,6 +61,15 @@ class Fleet:
     @property
     def timezone(self) -> str:
         return self.config.timezone or "UTC"
+
+    def local_zone(self, needed_by: str) -> str:
+        """The zone for work that rests on local days. Offsets in the times do not give one."""
+        if self.config.timezone is None:
+            raise InputError(
+                f"{needed_by} needs the fleet's local time, and {self.name} states no time zone. Say it in fleet.toml, "
+                'like timezone = "Europe/Berlin", or timezone = "UTC" if its days really follow UTC.'
+            )
+        return self.config.timezone
 
     @property
     def simulated(self) -> bool:

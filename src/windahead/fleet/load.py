@@ -8,16 +8,24 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from windahead import clock
 from windahead.errors import InputError, validated
 from windahead.files import PathLike
-from windahead.fleet.arrivals import by_source, measurement_arrivals, weather_arrivals
+from windahead.fleet.arrivals import (
+    ASSUMED_WEATHER_DELAY,
+    assumes_delay,
+    by_source,
+    measurement_arrivals,
+    weather_arrivals,
+)
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.grid import on_one_grid
 from windahead.fleet.outages import Outages
-from windahead.fleet.quality import Fault, Remark, screen
 from windahead.fleet.timeline import Timeline, build_timeline
-from windahead.io.cells import SUFFIXES
-from windahead.io.config import FleetConfig, read_config
+from windahead.io.config import FleetConfig
+from windahead.io.folder import folder_config, table_files
+from windahead.io.ledger.opening import bring_up_to_date
+from windahead.io.plausibility import Fault, Remark, screen
 from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, SCHEMAS, WEATHER, Schema
 from windahead.io.sheets import Sheet, frame_sheet, read_sheets
 from windahead.io.tables import FARM, Table, capacity_of, read_farms, read_table
@@ -42,6 +50,7 @@ def load_fleet(fleet: FleetLike, *, weather: bool = True, strict: bool = True, s
         given = {schema: [fleet[schema.name]] for schema in SCHEMAS if fleet.get(schema.name) is not None}
     else:
         folder = fleet_folder(fleet)
+        bring_up_to_date(folder)
         place, name, config = str(fleet), folder.resolve().name, folder_config(folder)
         given = {schema: table_files(folder, schema) for schema in SCHEMAS}
     for schema in (FARMS, MEASUREMENTS):
@@ -88,29 +97,6 @@ def no_table(place: PathLike, schema: Schema) -> InputError:
     )
 
 
-def config_path(folder: Path) -> Path:
-    """The folder's fleet.toml in any letter case, or where it would be."""
-    return next((entry for entry in folder.glob("*") if entry.name.lower() == "fleet.toml"), folder / "fleet.toml")
-
-
-def folder_config(folder: Path) -> FleetConfig:
-    path = config_path(folder)
-    return read_config(path) if path.exists() else FleetConfig()
-
-
-def table_files(folder: Path, schema: Schema) -> list[Path]:
-    """A table's files, without the hidden and lock files that other programs leave."""
-    entries = [entry for entry in folder.glob("*") if entry.stem.strip().lower() == schema.name]
-    files = sorted(file for entry in entries for file in (entry.rglob("*") if entry.is_dir() else [entry]))
-    return [
-        file
-        for file in files
-        if file.is_file()
-        and file.suffix.lower() in SUFFIXES
-        and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
-    ]
-
-
 def assemble(
     name: str, farms: pl.DataFrame, read: Callable[[Schema], Table | None], config: FleetConfig, troubles: Troubles
 ) -> Fleet:
@@ -142,10 +128,18 @@ def weather_timelines(
     table: Table, farms: pl.DataFrame, config: FleetConfig, troubles: Troubles
 ) -> dict[str, Timeline]:
     advice = "Remove one, or tell them apart by issued_at or source."
-    return {
-        source: timeline_of(part, weather_arrivals(part, source, config), farms, troubles, advice)
-        for source, part in by_source(table).items()
-    }
+    timelines = {}
+    for source, part in by_source(table).items():
+        timelines[source] = timeline_of(part, weather_arrivals(part, source, config), farms, troubles, advice)
+        if assumes_delay(part, source, config):
+            detail = (
+                f"fleet.toml has no weather_delay for the source '{source}', so its runs count as known "
+                f"{clock.spell(ASSUMED_WEATHER_DELAY)} after their issue. State the true delay there."
+            )
+            troubles.remarks.append(Remark("no weather delay", None, 1, detail))
+            if troubles.clashes == "refuse":
+                log.warning(detail)
+    return timelines
 
 
 def timeline_of(table: Table, arrivals: np.ndarray, farms: pl.DataFrame, troubles: Troubles, advice: str) -> Timeline:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
+from pydantic import model_validator
 
 from windahead import arrays, clock, parallel
 from windahead.clustering.clusters import Clusters
@@ -51,6 +52,14 @@ class Forecaster(Stored):
     stuck: Stuck | None
     calibration: Calibration
     dependence: Dependence
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> "Forecaster":
+        """An edited file would else fail in the middle of a forecast."""
+        horizons = {self.horizon, self.calibration.horizon, *map(len, self.dependence.ranks)}
+        if len(horizons) > 1 or self.step < clock.MINUTE or self.farms != self.calibration.farms:
+            raise ValueError("its parts are for different horizons or farms")
+        return self
 
     def __repr__(self) -> str:
         span = clock.spell(self.horizon * self.step)
@@ -107,7 +116,7 @@ class Forecaster(Stored):
         if fleet.step != self.step:
             raise InputError(
                 f"The model was trained on readings every {clock.spell(self.step)}, and this fleet has them every "
-                f"{clock.spell(fleet.step)}. Train a model on this fleet."
+                f"{clock.spell(fleet.step)}. Train a model on this fleet, or state the right step in fleet.toml."
             )
 
     def units(self, fleet: Fleet) -> Units:

@@ -1,7 +1,5 @@
 """Model files."""
 
-import zipfile
-import zlib
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -9,18 +7,22 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from windahead.errors import InputError
-from windahead.files import PathLike, output_path
+from windahead.files import PathLike
 from windahead.forecasting.forecaster import Forecaster
+from windahead.io import outputs
 from windahead.stored import read_archive, write_archive
 
 FORMAT = 1
 
 
 def save_model(model: Forecaster, path: PathLike) -> None:
-    """Write a model as one file. A failure leaves any earlier file as it was."""
-    write_archive(
-        {"format": FORMAT, "windahead": version("windahead"), "forecaster": model.model_dump()}, output_path(path)
-    )
+    """Write a model as one file. It replaces only another model, and a failure leaves that as it was."""
+    write_model(model, outputs.file_for(path, "model"))
+
+
+def write_model(model: Forecaster, path: Path) -> None:
+    """As `save_model`, for a file in a folder that is windahead's own."""
+    write_archive({"format": FORMAT, "windahead": version("windahead"), "forecaster": model.model_dump()}, path)
 
 
 def load_model(path: PathLike, *, trusted: Sequence[str] = ()) -> Forecaster:
@@ -37,7 +39,9 @@ def load_model(path: PathLike, *, trusted: Sequence[str] = ()) -> Forecaster:
         return Forecaster.model_validate(tree["forecaster"], context={"trusted": trusted})
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError) as error:
+    except (PermissionError, MemoryError):
+        raise
+    except Exception as error:  # the zip module raises a dozen kinds for a damaged header
         cause = error.errors()[0].get("ctx", {}).get("error") if isinstance(error, ValidationError) else None
         if isinstance(cause, InputError):
             raise InputError(f"{path}: {cause}") from None

@@ -8,14 +8,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import filetype
 import polars as pl
 
 from windahead.errors import InputError
+from windahead.io.workbooks import read_workbook
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".parquet", ".xlsx", ".xlsm", ".xls")
 MAX_FILE_BYTES, MAX_ROWS = 8 * 2**30, 300_000_000
 HEADER_WITHIN = 100  # rows
 _SEPARATORS = ",;\t| "
+SPLIT_AT_SPACES = _SEPARATORS.index(" ")
+# What spreadsheets and loggers write. A detector that may choose among all encodings errs more on tables of numbers.
+_USUAL_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949")
 
 Rows = Sequence[Sequence[str]]
 
@@ -34,24 +39,42 @@ Locate = Callable[[Sequence[Rows], str], Header]  # from the first lines, split 
 
 @dataclass(frozen=True)
 class Cells:
-    """Columns in the order of `headings`. `first_row` is the number by which the user knows the first row."""
+    """Columns in the order of `headings`. `first_row` is the number by which the user knows the first row.
+
+    `preamble` holds the lines above the data, and `tab` the sheet's name in a workbook.
+    """
 
     name: str
     headings: list[str]
     columns: pl.DataFrame
     first_row: int
+    preamble: Rows = ()
+    separator: str | None = None
+    encoding: str | None = None
+    tab: str | None = None
+    counts_from_1904: bool = False
 
 
 def read_cells(
-    path: Path, locate: Locate, encoding: str, how_to_encode: str, skip: Callable[[pl.LazyFrame], int] = lambda table: 0
+    path: Path,
+    locate: Locate,
+    encoding: str | None,
+    how_to_encode: str,
+    skip: Callable[[pl.LazyFrame], int] = lambda table: 0,
 ) -> list[Cells]:
     """The table in a file; in a workbook, every sheet in which `locate` finds one.
 
-    `skip` says how many leading rows of a Parquet file need not be read.
+    The `encoding` of text is detected if it is None. `skip` says how many leading rows of a Parquet file need not be read.
     """
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path} is over {MAX_FILE_BYTES >> 30} GiB. Split it into several files.")
-    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls"):
+    refuse_too_large(path)
+    if filetype.guess_extension(path) in (
+        "xlsx",
+        "xls",
+        "ods",
+        "zip",
+        "doc",
+        "ppt",
+    ):  # the last three share their wrappers
         with _readable(str(path)):
             return _workbook(path, locate)
     if path.suffix.lower() != ".parquet":
@@ -62,15 +85,28 @@ def read_cells(
         return [replace(frame_cells(table.slice(skipped := skip(table)), str(path)), first_row=1 + skipped)]
 
 
-def text_cells(data: bytes, name: str, locate: Locate, encoding: str, how_to_encode: str) -> Cells:
+def refuse_too_large(path: Path) -> None:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is over {MAX_FILE_BYTES >> 30} GiB. Split it into several files.")
+
+
+def text_cells(data: bytes, name: str, locate: Locate, encoding: str | None, how_to_encode: str) -> Cells:
     try:
-        data = data if encoding == "utf-8" and data.isascii() else data.decode(encoding).encode()
+        if encoding not in (None, "utf-8") or not data.isascii():
+            encoding = encoding or _detected_encoding(data)
+            data = data.decode(encoding).encode()
     except UnicodeError:
         raise InputError(
             f"{name} is not {encoding} text. Save it as UTF-8, or name its encoding: {how_to_encode}"
         ) from None
     with _readable(name):
-        return _delimited(data, locate, name)
+        return replace(_delimited(data, locate, name), encoding=encoding)
+
+
+def _detected_encoding(data: bytes) -> str:
+    import chardet
+
+    return chardet.detect(data, max_bytes=len(data), include_encodings=_USUAL_ENCODINGS)["encoding"] or "utf-8"
 
 
 @contextmanager
@@ -135,26 +171,24 @@ def _delimited(data: bytes, locate: Locate, name: str) -> Cells:
             f"{name}, row {header.data_from + 1 + spare.arg_true()[0]}: more cells than the header has columns. "
             f"Put quotes around any value that holds '{mark}'."
         )
-    return Cells(name, header.headings, columns[:, :-1], header.data_from + 1)
+    preamble = splits[header.split][: header.data_from]
+    return Cells(name, header.headings, columns[:, :-1], header.data_from + 1, preamble, mark)
 
 
 def _workbook(path: Path, locate: Locate) -> list[Cells]:
-    import fastexcel
-
-    try:
-        book = fastexcel.read_excel(path)
-        tabs = {tab: book.load_sheet(tab, header_row=None, skip_rows=0, dtypes="string") for tab in book.sheet_names}
-    except fastexcel.FastExcelError as error:
-        raise InputError(f"{path} is not a workbook: {str(error).splitlines()[0]}. Export it again.") from None
+    book = read_workbook(path)
     found, complaints = [], []
-    for tab, loaded in tabs.items():
-        columns, name = loaded.to_polars(), f"{path}, sheet {tab}" if len(tabs) > 1 else str(path)
+    for tab, columns in book.sheets.items():
+        name = f"{path}, sheet {tab}" if len(book.sheets) > 1 else str(path)
+        first_rows = columns.head(HEADER_WITHIN).fill_null("").rows()
         try:
-            header = locate([columns.head(HEADER_WITHIN).fill_null("").rows()], name)
+            header = locate([first_rows], name)
         except InputError as complaint:
             complaints.append(complaint)
             continue
-        found.append(Cells(name, header.headings, columns[header.data_from :], header.data_from + 1))
+        start = header.data_from
+        cells = Cells(name, header.headings, columns[start:], start + 1, first_rows[:start])
+        found.append(replace(cells, tab=tab, counts_from_1904=book.counts_from_1904))
     if not found:
         raise complaints[0]
     return found

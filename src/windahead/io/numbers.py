@@ -1,92 +1,123 @@
 """Numbers and yes-or-no flags, as people spell them."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
 import polars as pl
 
 from windahead.io.sheets import Sheet
 
-_YES, _NO = ["true", "t", "yes", "y", "x", "1", "1.0", "1,0"], ["false", "f", "no", "n", "0", "0.0", "0,0"]
+DecimalMark = Literal[".", ","]
+
+_YES = ["true", "t", "yes", "y", "x", "1", "1.0", "1,0"]
+_NO = ["false", "f", "no", "n", "0", "0.0", "0,0"]
+_UNIT_BY_SUFFIX = {"mw": "mw", "pct": "%", "m": "m", "c": "°c", "hpa": "hpa"}  # of our own columns' names
+_SPACER = "[ '\u2019]"  # these group digits, and are never a decimal mark
+_FIRST_CELLS = 1000  # most columns show their decimal mark within these
 
 
 def _grouped(mark: str) -> str:
-    """The pattern of a whole number whose thousands are set off by `mark`."""
-    return rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+"
+    """The pattern of a whole number whose thousands are set off by `mark`, as in 1,234,567 or India's 12,34,567."""
+    return rf"[-+]?[1-9](?:\d{{0,2}}(?:{mark}\d{{3}})+|\d?(?:{mark}\d\d)+{mark}\d{{3}})"
 
 
-def _bare(column: str) -> pl.Expr:
-    """Text without the spaces and apostrophes that group digits, and without the column's own unit."""
-    unit = {"mw": "mw", "pct": "%", "m": "m", "c": "°c", "hpa": "hpa"}.get(column.rpartition("_")[2], "")
-    text = pl.col(column).str.normalize("NFKC").str.to_lowercase().str.strip_suffix(unit)
-    return text.str.replace_all("[\\s'\u2019]", "").str.replace("\u2212", "-")
+def _bare(cells: pl.Series) -> pl.Series:
+    """Text with a plain minus in front, and without the column's own unit or the spaces that group digits."""
+    unit = _UNIT_BY_SUFFIX.get(cells.name.rpartition("_")[2], "")
+    text = pl.first().str.replace_all("[\u00b2\u00b3\u00b9\u00bc-\u00be\u2070-\u209f\u2150-\u218f]", "?")
+    text = text.str.normalize("NFKC").str.to_lowercase().str.strip_suffix(unit).str.strip_chars(" '")
+    text = text.str.replace("^[-\u2212\u2013] ?", "-")
+    text = text.str.replace(r"^\(([\d.,' ]+)\)$", "-$1").str.replace(r"^([\d.,' ]+)-$", "-$1")  # as accountants write
+    is_spaced = text.str.contains(rf"^{_grouped(_SPACER)}(?:[.,]\d*)?$")
+    return cells.to_frame().select(pl.when(is_spaced).then(text.str.replace_all(_SPACER, "")).otherwise(text))[:, 0]
 
 
-def _decimal_mark(sheet: Sheet, columns: list[str]) -> str:
-    """The decimal mark of a sheet, from its cells that can be read in only one way."""
+def _shows(cells: pl.Series, mark: DecimalMark) -> bool:
+    """Whether some cell can be read only with this decimal mark: 1,5 and 1.234.567 both show a comma."""
+    other = "[,]" if mark == "." else "[.]"
+    has_fraction = cells.str.contains(rf"^[-+\d.,]*[{mark}]\d+(e[-+]?\d+)?$")
+    may_be_whole = cells.str.contains(f"^{_grouped(f'[{mark}]')}$")
+    has_two_groups = cells.str.contains(f"^{_grouped(other)}$") & (cells.str.count_matches(other) > 1)
+    return bool(((has_fraction & ~may_be_whole) | has_two_groups).any())
 
-    def shows(mark: str) -> bool:
-        ends = [_bare(c).str.contains(rf"^[-+\d.,]*[{mark}]\d+(e[-+]?\d+)?$") for c in columns]
-        groups = [_bare(c).str.contains(f"^{_grouped(mark)}$") for c in columns]
-        return sheet.rows.select(pl.any_horizontal(e & ~g for e, g in zip(ends, groups, strict=True)).any()).item()
 
-    with_comma = [column for column in columns if sheet.rows[column].str.contains(",", literal=True).any()]
-    if with_comma and shows(","):
-        return ","
-    if with_comma and not shows("."):
-        for column in with_comma:
-            sheet.doubt(
-                _bare(column).str.contains(r"^[-+]?\d{1,3},\d{3}$"),
-                column,
-                "can be read in two ways.",
-                "decimal",
-                '","',
-            )
-    for column in columns:
-        if (start := sheet.rows[column].head(2000)).str.contains(f"^{_grouped('.')}$").any() and _dots_may_group(start):
-            sheet.doubt(
-                pl.col(column).str.contains(".", literal=True), column, "can be read in two ways.", "decimal", '","'
-            )
+def shown_decimal_mark(sheet: Sheet, columns: Sequence[str]) -> DecimalMark | None:
+    """The decimal mark, if some cell settles it."""
+    texts = [sheet.rows[column] for column in columns if sheet.rows[column].dtype == pl.String]
+    marks: tuple[DecimalMark, ...] = (",", ".")
+    for length in (_FIRST_CELLS, None):
+        bare = [_bare(cells[:length]) for cells in texts if cells[:length].str.contains("[.,\uff0c\uff0e]").any()]
+        for mark in marks:
+            if any(_shows(cells, mark) for cells in bare):
+                return mark
+    return None
+
+
+def decimal_mark(sheet: Sheet, columns: Sequence[str], commas_likely: bool = False) -> DecimalMark:
+    """The decimal mark of some columns. It raises Unsettled if their numbers can be read in two ways.
+
+    `commas_likely` is for a file that looks as if it came from a country that writes 1.234,5.
+    """
+    if mark := shown_decimal_mark(sheet, columns):
+        return mark
+    for column in (column for column in columns if sheet.rows[column].dtype == pl.String):
+        if not sheet.rows[column].str.contains("[.,\uff0c\uff0e]").any():
+            continue
+        cells = _bare(sheet.rows[column])
+        doubtful = cells.str.contains(f"^{_grouped('[,]')}$")
+        if _dots_may_group(cells, commas_likely):
+            doubtful |= cells.str.contains(f"^{_grouped('[.]')}$")
+        sheet.doubt(doubtful, column, "can be read in two ways.", "decimal", '","')
     return "."
 
 
-def _dots_may_group(cells: pl.Series) -> bool:
-    """Whether a column is like 987, 1.234: every dot could set off thousands, and whole numbers lie above the rest."""
-    dotted = cells.str.contains(".", literal=True)
-    whole, rest = (
-        cells.filter(side).cast(pl.Float64, strict=False).fill_null(0).to_numpy() for side in (~dotted, dotted)
-    )
-    return (
-        cells.filter(dotted).str.contains(f"^{_grouped('.')}$").all()
-        and max(100, 2 * rest.max()) < whole.max(initial=0) < 999
-    )
+def _dots_may_group(cells: pl.Series, commas_likely: bool) -> bool:
+    """For a column in which every dot has three digits after it: whether it looks like 987, 1.230."""
+    is_dotted = cells.str.contains(".", literal=True)
+    dotted = cells.filter(is_dotted)
+    whole = cells.filter(~is_dotted).cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+    largest_whole = whole[whole != 9999].max(initial=0)  # 9999 marks a gap
+    if dotted.is_empty() or largest_whole >= 1000:
+        return False
+    if commas_likely:
+        return True
+    # A program that writes 1.230 for a fraction would write 987.000 too.
+    padded_unlike_the_rest = largest_whole > 0 and dotted.str.ends_with("0").any()
+    largest_dotted = dotted.cast(pl.Float64, strict=False).fill_null(0).to_numpy().max()
+    return bool(padded_unlike_the_rest or largest_whole > max(100, largest_dotted))
 
 
-def read_numbers(sheet: Sheet, columns: list[str], predictors: list[str], decimal: str | None) -> Sheet:
+def read_numbers(sheet: Sheet, columns: list[str], predictors: list[str], decimal: DecimalMark | None) -> Sheet:
     """Turn columns into floats. One of the `predictors` that holds mostly other things is dropped."""
-    texts = [column for column in columns + predictors if sheet.rows[column].dtype == pl.String]
-    decimal = decimal or _decimal_mark(sheet, texts)
+    decimal = decimal or decimal_mark(sheet, columns + predictors)
     for column in columns + predictors:
         cells = sheet.rows[column]
-        if column in texts:
-            values = _from_text(cells, decimal)
+        if cells.dtype == pl.String:
+            values = parse_texts(cells, decimal)
         elif cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
             values = cells.cast(pl.Float32 if cells.dtype == pl.Float32 else pl.Float64)
         else:
             values = pl.Series(column, [None] * len(cells), pl.Float64)
         bad = values.is_null() & cells.is_not_null()
         if column in predictors and 2 * bad.sum() >= cells.count():
-            sheet = Sheet(sheet.name, sheet.rows.drop(column))
+            sheet = replace(sheet, rows=sheet.rows.drop(column))
             continue
-        sheet.refuse(bad, column, "is not a number. Correct it, or leave the cell empty.")
+        sheet.refuse(bad, column, f"is not a number with the decimal mark '{decimal}'. Correct it, or leave it empty.")
         sheet = sheet.with_columns(values.set(~values.is_finite().fill_null(True), None))
     return sheet
 
 
-def _from_text(cells: pl.Series, decimal: str) -> pl.Series:
+def parse_texts(cells: pl.Series, decimal: DecimalMark) -> pl.Series:
+    """Null where a cell is no number, as 1.5 is none if the decimal mark is a comma."""
     if decimal == "." and (plain := cells.cast(pl.Float64, strict=False)).null_count() == cells.null_count():
         return plain
-    other, text = "," if decimal == "." else ".", _bare(cells.name)
-    grouped = text.str.contains(rf"^{_grouped(other)}([{decimal}]\d*)?$")
-    text = pl.when(grouped).then(text.str.replace_all(other, "", literal=True)).otherwise(text)
-    return cells.to_frame().select(text.str.replace(decimal, ".", literal=True).cast(pl.Float64, strict=False))[:, 0]
+    other, text = "," if decimal == "." else ".", pl.first()
+    is_grouped = text.str.contains(rf"^{_grouped(f'[{other}]')}([{decimal}]\d*)?$")
+    is_plain = ~text.str.contains(other, literal=True)
+    ungrouped = pl.when(is_grouped | is_plain).then(text.str.replace_all(other, "", literal=True))
+    number = ungrouped.str.replace(decimal, ".", literal=True).cast(pl.Float64, strict=False)
+    return _bare(cells).to_frame().select(number)[:, 0].alias(cells.name)
 
 
 def read_flag(sheet: Sheet, column: str) -> Sheet:

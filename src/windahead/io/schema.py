@@ -18,6 +18,7 @@ PLAUSIBLE = {
 PLAUSIBLE_SHARE = (-0.25, 1.5)  # of capacity
 
 
+PLAIN_SOURCE = "weather"  # the source of rows that name none
 OPEN_METEO = "open-meteo-"  # begins the name of each source that was fetched from there
 _HUB_HEIGHT_M = 100
 
@@ -60,4 +61,7 @@ WEATHER = Schema("weather", ("time", "farm"), ("issued_at", "received_at", "sour
 OUTAGES = Schema("outages", ("farm", "start", "end", "available_mw", "announced_at"), ())
 CLUSTERS = Schema("clusters", ("farm", "cluster"), ())  # a user's own grouping, which is not part of the folder
 RIVAL = Schema("rival", ("time", "farm", "power_mw"), ("issued_at",))  # someone else's forecast
+TURBINES = Schema(
+    "turbines", ("farm", "turbine", "capacity_mw"), ("latitude", "longitude", "hub_height_m")
+)  # imported only
 SCHEMAS = (FARMS, MEASUREMENTS, WEATHER, OUTAGES)

@@ -26,6 +26,7 @@ class Sheet:
 
     name: str
     rows: pl.DataFrame
+    counts_from_1904: bool = False  # of a workbook's day counts
 
     def where(self, bad: pl.Expr | pl.Series, column: str) -> str | None:
         """The file, row, column and value of the first bad cell."""
@@ -115,25 +116,28 @@ def _sheet(cells: Cells, schema: Schema) -> Sheet:
                 raise InputError(f"{cells.name} has two columns that both mean {column}. Remove or rename one.")
             columns[column] = values
             headings.append(heading)
-    return tidied(cells.name, columns, cells.first_row, TEXTS, headings[0])
+    return tidied(cells, columns, TEXTS, headings[0])
 
 
-def tidied(
-    name: str, columns: dict[str, pl.Series], first_row: int, names: Collection[str], first_heading: str
-) -> Sheet:
-    """Without padding, marks for a gap, or rows that are not data. The columns `names` keep a value such as `NA`."""
+def tidied(cells: Cells, columns: dict[str, pl.Series], names: Collection[str], first_heading: str) -> Sheet:
+    """Some `columns` of the cells, without padding, marks for a gap, or rows that are not data.
+
+    The columns `names` keep a value such as `NA`.
+    """
     rows = pl.DataFrame(columns).with_columns((cs.categorical() | cs.enum() | cs.by_dtype(pl.Null)).cast(pl.String))
     rows = rows.with_columns(_tidy(rows[column], column in names) for column in rows.select(cs.string()).columns)
-    rows, lead = rows.with_row_index(ROW, first_row), pl.nth(1).cast(pl.String)
+    rows, lead = rows.with_row_index(ROW, cells.first_row), pl.nth(1).cast(pl.String)
     if all(column.has_nulls() for column in rows[:, 1:]):
         rows = rows.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
     if rows.dtypes[1] != pl.String:
-        return Sheet(name, rows)
+        return Sheet(cells.name, rows, cells.counts_from_1904)
     odd = rows.filter(
         (lead == first_heading.strip()) | lead.str.starts_with("#") | (pl.col(ROW) >= pl.col(ROW).tail(20).min())
     )
     decoration = odd.filter(_is_decoration(lead, first_heading.strip()))[ROW]
-    return Sheet(name, rows.filter(~pl.col(ROW).is_in(decoration.implode())) if len(decoration) else rows)
+    if len(decoration):
+        rows = rows.filter(~pl.col(ROW).is_in(decoration.implode()))
+    return Sheet(cells.name, rows, cells.counts_from_1904)
 
 
 def _is_decoration(lead: pl.Expr, heading: str) -> pl.Expr:

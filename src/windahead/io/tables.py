@@ -1,7 +1,7 @@
 """Sheets to typed, checked tables."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -9,6 +9,7 @@ import polars as pl
 
 from windahead.errors import InputError, choices
 from windahead.io.config import FleetConfig
+from windahead.io.dates import date_order
 from windahead.io.numbers import read_flag, read_numbers
 from windahead.io.schema import CLUSTERS, FARMS, MEASUREMENTS, OUTAGES, RIVAL, TEXTS, TIMES, WEATHER, Schema
 from windahead.io.sheets import ROW, Sheet
@@ -65,7 +66,7 @@ def _typed(sheet: Sheet, schema: Schema, config: FleetConfig) -> Sheet:
         sheet = read_flag(sheet, "curtailed")
     numeric = [column for column in columns if _is_variable(column) and schema.knows(column)]
     unknown = [column for column in columns if column != ROW and not schema.knows(column)]
-    sheet = Sheet(sheet.name, sheet.rows.drop(column for column in unknown if not _is_variable(column)))
+    sheet = replace(sheet, rows=sheet.rows.drop(column for column in unknown if not _is_variable(column)))
     sheet = read_numbers(sheet, numeric, list(filter(_is_variable, unknown)), config.decimal)
     if "time" in schema.required:
         if not (variables := list(filter(_is_variable, sheet.rows.columns))):
@@ -77,13 +78,23 @@ def _typed(sheet: Sheet, schema: Schema, config: FleetConfig) -> Sheet:
     series: list[str] = [column for column in ("farm", "source", "issued_at") if column in columns]
     ends = schema is MEASUREMENTS and config.stamps == "end"
     times = [column for column in TIMES if column in columns and schema.knows(column)]
-    return sheet.with_columns(*(read_times(sheet, c, config, series if c == "time" else None, ends) for c in times))
+    order = config.date_order or (date_order(sheet, times) if len(times) > 1 else None)  # one column settles its own
+    return sheet.with_columns(
+        *(read_times(sheet, name, config.timezone, order, series if name == "time" else None, ends) for name in times)
+    )
 
 
 @cache
 def name_key(name: str) -> str:
     """What names are matched by: not their letter case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def farm_positions(farms: list[str], renamed: dict[str, str]) -> dict[str, int]:
+    """Each farm's place in the farms table, by the `name_key` of its name and of its former names."""
+    positions = {name_key(farm): index for index, farm in enumerate(farms)}
+    former = {name_key(old): positions[name_key(new)] for old, new in renamed.items() if name_key(new) in positions}
+    return former | positions
 
 
 def read_farms(sheets: list[Sheet], config: FleetConfig) -> pl.DataFrame:
@@ -117,14 +128,15 @@ def capacity_of(farms: pl.DataFrame) -> np.ndarray:
 
 def read_table(sheets: list[Sheet], schema: Schema, config: FleetConfig, farms: list[str]) -> Table:
     """The measurements, the weather or the outages, with farms matched by name in any letter case."""
-    positions = {name_key(farm): index for index, farm in enumerate(farms)}
+    positions = farm_positions(farms, config.renamed)
     parts = []
     for number, sheet in enumerate(sheets):
         sheet = _typed(sheet, schema, config)
         found = {name: positions.get(name_key(name)) for name in sheet.rows["farm"].unique(maintain_order=True)}
         if unknown := next((name for name, index in found.items() if index is None), None):
             hint = choices(unknown, farms) if len(farms) <= 12 else ""
-            sheet.refuse(pl.col("farm") == unknown, "farm", f"is not in the farms table. Add it there. {hint}")
+            remedy = "Add it there or, if it has a new name, run `windahead rename FLEET OLD NEW`."
+            sheet.refuse(pl.col("farm") == unknown, "farm", f"is not in the farms table. {remedy} {hint}")
         if schema is OUTAGES:
             late = sheet.rows["end"] <= sheet.rows["start"]
             sheets[number].refuse(

@@ -36,13 +36,18 @@ _SPELLINGS = {unit.lower(): unit for table in UNITS.values() for unit in table} 
 
 
 def named(text: str) -> str | None:
-    return _SPELLINGS.get(re.sub(r"[\s\[\]()]", "", text.lower()))
+    return _SPELLINGS.get(re.sub(r"[\s_\[\]()]", "", text.lower()))
 
 
 def split_heading(heading: str) -> tuple[str, str | None]:
     """A heading like `Power (kW)` or `power_kw` as its name and its unit."""
     heading = unicodedata.normalize("NFKC", heading)
-    for found in (*re.finditer(r"[(\[]([^()\[\]]+)[)\]]", heading), re.search(r"[\s_,-]+(?:in )?([^\s_,]+)$", heading)):
+    bracketed = re.finditer(r"[(\[]([^()\[\]]+)[)\]]", heading)
+    in_two_words = re.search(r"(?i)[\s_,-]+(km[_ ]h|m[_ ]s|deg[_ ][cf])$", heading)
+    last_word = re.search(r"[\s_,/-]+(?:in )?([^\s_,]+)$", heading)
+    joined_on = re.search(r"(?:^|(?<=[a-z]))((?:[kK]|M|G)Wh?)$", heading)  # as in ActivePowerMW, or a bare MW
+    first_word = re.search(r"(?i)^([kmg]wh?)[\s_]+", heading)
+    for found in (*bracketed, in_two_words, last_word, joined_on, first_word):
         if found and (unit := named(found[1])) and (len(unit) > 1 or found[0][0] in "([_" or unit == "%"):
             return (heading[: found.start()] + heading[found.end() :]).strip(" _-,"), unit
     return heading.strip(), None
@@ -59,6 +64,11 @@ def checked(unit: str, variable: str) -> str:
     if (found := named(unit)) not in table or (is_energy(found) and variable != "power_mw"):
         raise InputError(f"--unit: '{unit}' is not a unit of {variable}. {choices(unit, table)}")
     return str(found)
+
+
+def is_total(name: str) -> bool:
+    """Whether a heading or a name, without its unit, stands for a sum of the others."""
+    return bool(re.search(r"(?i)(?<![a-z])(totals?|totale|sum|summe|gesamt\w*|all)(?![a-z])|合计|合計", name))
 
 
 def is_energy(unit: str | None) -> bool:

@@ -17,7 +17,7 @@ from windahead.evaluation.scores import Thresholds, score, summary
 from windahead.fleet.fleet import Fleet
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.quantiles import DECILES, percent_levels
-from windahead.forecasting.saving import load_model, save_model
+from windahead.forecasting.saving import load_model, write_model
 from windahead.modelling.registry import recipes
 from windahead.modelling.task import Task
 from windahead.service.live import LiveFleet
@@ -70,7 +70,7 @@ def _main(folder: str, holder: str, now: str, out: str) -> None:
         model, fleet = load_model(holder), LiveFleet(Path(folder)).fleet
         winner, verdict = contest(fleet if model.weather else fleet.without_weather(), model, int(now))
         if winner:
-            save_model(winner, out)
+            write_model(winner, Path(out))
     except (InputError, OSError) as error:
         verdict = f"Kept the model, since retraining failed. {error}"
     print(json.dumps(verdict))

@@ -12,9 +12,13 @@ from windahead import clock
 from windahead.errors import InputError
 from windahead.fleet import load
 from windahead.fleet.fleet import END_OF_TIME, Fleet
-from windahead.fleet.grid import on_the_minute, refuse_stray_years
+from windahead.fleet.grid import step_of
+from windahead.io.folder import config_path, folder_config, table_files
+from windahead.io.ledger.journal import is_half_done
+from windahead.io.ledger.opening import bring_up_to_date
 from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, WEATHER, Schema
 from windahead.io.sheets import read_sheets
+from windahead.io.steps import on_the_minute, refuse_stray_years
 from windahead.io.tables import FARM, FILE, Table, read_farms, read_table
 from windahead.progress import log
 
@@ -42,22 +46,23 @@ class LiveFleet:
         self.rows: dict[Schema, pl.DataFrame] = {}
         self._marks: dict[Path, Mark] = {}
         self._sheets: list[tuple[Path, str]] = []  # the file and the name behind each value of FILE
+        bring_up_to_date(folder, migrate=True)
         self._basis = self._basis_marks()
-        self.config = load.folder_config(folder)
-        sheets = [s for f in load.table_files(folder, FARMS) for s in read_sheets(f, FARMS, self.config.encoding)]
+        self.config = folder_config(folder)
+        sheets = [s for f in table_files(folder, FARMS) for s in read_sheets(f, FARMS, self.config.encoding)]
         if not sheets:
             raise load.no_table(folder, FARMS)
         self.farms = read_farms(sheets, self.config)
         self._take_up(self._listed(), set())
 
     def _basis_marks(self) -> dict[Path, Mark]:
-        paths = [*load.table_files(self.folder, FARMS), load.config_path(self.folder)]
+        paths = [*table_files(self.folder, FARMS), config_path(self.folder)]
         return {path: _mark(path) for path in paths if path.exists()}
 
     def _listed(self) -> dict[Path, tuple[Schema, Mark]]:
         found = {}
         for schema in FEEDS:
-            for path in load.table_files(self.folder, schema):
+            for path in table_files(self.folder, schema):
                 with suppress(FileNotFoundError):
                     found[path] = schema, _mark(path)
         return found
@@ -68,6 +73,8 @@ class LiveFleet:
         def settled(mark: Mark) -> bool:
             return not only_settled or abs(time.time() - mark[0] / 1e9) > _SETTLED_AFTER
 
+        if is_half_done(self.folder):
+            bring_up_to_date(self.folder)
         basis = self._basis_marks()
         if basis != self._basis and all(map(settled, set(basis.values()) - set(self._basis.values()))):
             self._basis = basis
@@ -122,7 +129,7 @@ class LiveFleet:
             self._touch(rows.filter(theirs))
         return {schema: rows.filter(~theirs) for schema, rows in self.rows.items()}
 
-    def _table(self, schema: Schema) -> Table | None:
+    def table(self, schema: Schema) -> Table | None:
         rows = self.rows.get(schema)
         return None if rows is None or rows.is_empty() else Table([name for _, name in self._sheets], rows)
 
@@ -147,7 +154,7 @@ class LiveFleet:
             except InputError as error:
                 culprits = {path for path, name in self._sheets if str(error).startswith((f"{name},", f"{name} "))}
                 culprits -= set(map(Path, self.problems))
-                if self._table(MEASUREMENTS) is None and self.problems:
+                if self.table(MEASUREMENTS) is None and self.problems:
                     raise InputError(
                         " ".join(["No readings can be read.", *list(self.problems.values())[:3]])
                     ) from None
@@ -157,17 +164,19 @@ class LiveFleet:
                 self.rows = self._without({min(culprits)})
 
     def _assembled(self) -> Fleet:
-        if (readings := self._table(MEASUREMENTS)) is None:
+        if (readings := self.table(MEASUREMENTS)) is None:
             raise load.no_table(self.folder, MEASUREMENTS)
         refuse_stray_years(readings, times := readings.rows["time"].to_numpy(), self.config.timezone or "UTC")
         start, troubles = (
             min(int(times.max()), clock.now()) - self.span - self.config.measurement_delay,
             load.Troubles("later wins"),
         )
+        if self.config.step is None:  # told once, from all the history, so that no later feed can change it
+            self.config = self.config.model_copy(update={"step": step_of(readings, self.config)})
         recent = {schema: _recent(rows, schema, start) for schema, rows in self.rows.items()}
         whole, self.rows = self.rows, recent
         try:
-            fleet = load.assemble(self.folder.resolve().name, self.farms, self._table, self.config, troubles)
+            fleet = load.assemble(self.folder.resolve().name, self.farms, self.table, self.config, troubles)
             fleet.check(END_OF_TIME)
         except InputError:
             self.rows = whole

@@ -16,6 +16,7 @@ from windahead import clock, files
 from windahead.errors import InputError
 from windahead.fleet.fleet import END_OF_TIME, Fleet
 from windahead.forecasting.review import MEMORY
+from windahead.io.folder import SERVICE
 from windahead.io.schema import MEASUREMENTS, Schema
 from windahead.io.tables import Table
 from windahead.progress import log
@@ -27,7 +28,6 @@ from windahead.service.metrics import Metrics
 from windahead.service.receipts import Journal, Moment
 from windahead.service.retrainer import Retrainer
 
-HOME = "service"  # within the fleet folder
 _FETCHING = "Fetching weather"
 
 
@@ -47,14 +47,14 @@ class Service:
 
     def __init__(self, folder: Path, models: Sequence[Path], plan: Plan):
         self.folder, self.plan, self.lock, self.stopping = folder, plan, threading.RLock(), threading.Event()
-        self._claim = FileLock(folder / HOME / "lock", thread_local=False)
+        self._claim = FileLock(folder / SERVICE / "lock", thread_local=False)
         try:
             self._claim.acquire(timeout=2)
         except Timeout:
             raise InputError(f"Another `windahead serve` is using {folder}. Stop it, or give another folder.") from None
         try:
-            files.remove_drafts(folder / HOME)
-            self.desks = {name_of(path): Desk(path, folder / HOME) for path in models}
+            files.remove_drafts(folder / SERVICE)
+            self.desks = {name_of(path): Desk(path, folder / SERVICE) for path in models}
             lookback = max(desk.model.lookback or 6 * clock.DAY for desk in self.desks.values())
             self.live = LiveFleet(folder, MEMORY + 2 * clock.DAY + lookback)
             self.journal, self.metrics = Journal(folder), Metrics()
@@ -209,7 +209,7 @@ class Service:
                 found = {name: self.scores_of(desk, SCORED_DAYS) for name, desk in self.desks.items()}
                 self.scores, self._scored = {name: table for name, table in found.items() if table is not None}, basis
                 if self.scores:
-                    files.also_written(pl.concat(self.scores.values()), self.folder / HOME / "scores.csv")
+                    files.also_written(pl.concat(self.scores.values()), self.folder / SERVICE / "scores.csv")
 
     def fetch_weather(self) -> None:
         with self.attempt(_FETCHING):

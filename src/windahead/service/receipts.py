@@ -13,11 +13,11 @@ import polars as pl
 
 from windahead import clock, files
 from windahead.errors import InputError
-from windahead.fleet.arrivals import by_source, measurement_arrivals, weather_arrivals
-from windahead.fleet.grid import on_the_minute
-from windahead.fleet.quality import screen
+from windahead.fleet.arrivals import ASSUMED_WEATHER_DELAY, by_source, measurement_arrivals, weather_arrivals
+from windahead.io.plausibility import screen
 from windahead.io.schema import MEASUREMENTS, OUTAGES, TEXTS, TIMES, WEATHER, Schema
 from windahead.io.sheets import ROW, Sheet, frame_sheet, text_sheet
+from windahead.io.steps import on_the_minute
 from windahead.io.tables import FARM, FILE, Table, read_table
 from windahead.service.live import FEEDS, LiveFleet
 
@@ -111,13 +111,17 @@ def check(table: Table, schema: Schema, live: LiveFleet, now: int | None) -> Tab
     return Table(table.files, rows.with_columns(time=times))
 
 
-def with_arrivals(table: Table, schema: Schema, live: LiveFleet) -> pl.DataFrame:
-    """The rows, each with the `received_at` that the fleet's rules give it."""
+def with_arrivals(table: Table, schema: Schema, live: LiveFleet, is_posted: bool = False) -> pl.DataFrame:
+    """The rows, each with the `received_at` that the fleet's rules give it.
+
+    A run that `is_posted` has plainly arrived, so no delay is assumed for it where the fleet states none.
+    """
     if schema is MEASUREMENTS:
         ends = table.moved(live.fleet.stamp_to_end)
         return table.rows.with_columns(received_at=measurement_arrivals(ends, live.config))
+    assumed = 0 if is_posted else ASSUMED_WEATHER_DELAY
     parts = [
-        part.rows.with_columns(source=pl.lit(source), received_at=weather_arrivals(part, source, live.config))
+        part.rows.with_columns(source=pl.lit(source), received_at=weather_arrivals(part, source, live.config, assumed))
         for source, part in by_source(table).items()
     ]
     return pl.concat(parts) if parts else table.rows.with_columns(source=pl.lit(""), received_at=pl.col("time"))
@@ -133,7 +137,7 @@ def stamped(table: Table, schema: Schema, live: LiveFleet, moment: Moment) -> Ta
         return Table(table.files, _announced(table.rows, held))
     if table.rows.is_empty():
         return table
-    rows, values, arrival = with_arrivals(table, schema, live), table.variables, pl.col("received_at")
+    rows, values, arrival = with_arrivals(table, schema, live, is_posted=True), table.variables, pl.col("received_at")
     held = held.filter(pl.col("time").is_between(*rows.select(a=pl.min("time"), b=pl.max("time")).row(0)))
     held = pl.concat([rows.clear(), with_arrivals(Table([], held), schema, live)], how="diagonal_relaxed")
     cell = [name for name in ("time", FARM, "source") if name in rows.columns]

@@ -22,10 +22,8 @@ class Replay:
     def __init__(self, source: LiveFleet, first: int, last: int, folder: Path):
         self.origins, self._later = range(first, last + 1, source.fleet.step), dict[Schema, pl.DataFrame]()
         for schema, rows in source.rows.items():
-            if schema is MEASUREMENTS:
-                rows = (
-                    on_one_grid(Table([], rows), source.names, source.config)[1].moved(-source.fleet.stamp_to_end).rows
-                )
+            if schema is MEASUREMENTS and (table := source.table(schema)):
+                rows = on_one_grid(table, source.names, source.config)[1].moved(-source.fleet.stamp_to_end).rows
             rows = rows if schema is OUTAGES else receipts.with_arrivals(Table([], rows), schema, source)
             rows = rows.with_columns(pl.lit(0, pl.Int32).alias(FILE)).sort(_arrival(schema), maintain_order=True)
             self._later[schema] = rows.filter(pl.col(_arrival(schema)).is_between(first, last, "right"))
@@ -34,9 +32,11 @@ class Replay:
                 files.write_table(receipts.as_stored(past, source.names), folder / f"{schema.name}.parquet")
         files.write_table(source.farms, folder / "farms.parquet")
         keys = {"timezone": source.fleet.timezone, "stamps": source.config.stamps, "simulated": source.config.simulated}
-        files.write_toml(
-            keys | {"measurement_delay": clock.spell(source.config.measurement_delay)}, folder / "fleet.toml"
-        )
+        keys |= {
+            "step": clock.spell(source.fleet.step),
+            "measurement_delay": clock.spell(source.config.measurement_delay),
+        }
+        files.write_toml(keys, folder / "fleet.toml")
 
     def drive(self, service: Service, pace: float | None) -> None:
         """Take `pace` seconds over each step, or as long as the work needs. With None, wait for each retraining too."""

@@ -8,7 +8,6 @@ import polars as pl
 
 from windahead import clock, files
 from windahead.errors import InputError
-from windahead.io.config import read_config
 from windahead.io.stamps import Instant, instant
 from windahead.simulation import sites as farm_model
 from windahead.simulation.atmosphere import Atmosphere
@@ -77,7 +76,3 @@ def write_fleet(fleet: dict[str, Any], folder: Path) -> None:
         files.write_table(table, folder / f"{name}.{'csv' if name in ('farms', 'outages') else 'parquet'}")
     keys = {key: value for key, value in fleet.items() if key not in tables}
     files.write_toml(keys, folder / "fleet.toml", "A simulated fleet. It backs no claim of accuracy.")
-
-
-def is_simulated(folder: Path) -> bool:
-    return (folder / "fleet.toml").is_file() and read_config(folder / "fleet.toml").simulated

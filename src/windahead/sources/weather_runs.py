@@ -52,7 +52,7 @@ class Request:
 class _Archive:
     """One weather model's runs in a fleet: a file for each month, and a list of the runs that Open-Meteo lacks."""
 
-    def __init__(self, fleet: Path, model: str):
+    def __init__(self, fleet: Path, model: str, renamed: dict[str, str] | None = None):
         self.model, self.folder = model, fleet / "weather" / f"{OPEN_METEO}{model}"
         listed = self.folder / "absent.json"
         self.absent = (
@@ -63,8 +63,13 @@ class _Archive:
         self.held = {(int(issued), farm) for issued, farm in self.absent}
         for file in self.folder.glob("*.parquet"):
             self.held |= set(
-                pl.scan_parquet(file).select(pl.col("issued_at").dt.epoch("s"), "farm").unique().collect().rows()
+                pl.scan_parquet(file, glob=False)
+                .select(pl.col("issued_at").dt.epoch("s"), "farm")
+                .unique()
+                .collect()
+                .rows()
             )
+        self.held |= {(issued, renamed[farm]) for issued, farm in self.held if renamed and farm in renamed}
 
     def habit(self) -> tuple[int, int]:
         """The seconds between the runs that are held, and the hours that they reach ahead."""
@@ -80,7 +85,7 @@ class _Archive:
         stamps = {name: clock.as_datetime(seconds).dt.cast_time_unit("ms") for name, seconds in moments.items()}
         rows = rows.with_columns(**stamps, source=pl.lit(self.folder.name))
         path = self.folder / f"{clock.show(issued)[:7]}.parquet"
-        files.also_written(pl.concat([pl.read_parquet(path), rows]) if path.is_file() else rows, path)
+        files.also_written(pl.concat([pl.read_parquet(path, glob=False), rows]) if path.is_file() else rows, path)
 
     def mark_absent(self, issued: int, farms: list[str]) -> None:
         self.absent |= {(str(issued), farm) for farm in farms}
@@ -126,8 +131,8 @@ def fetch_runs(folder: Path, loaded: Fleet, request: Request) -> Fetched:
 
     latest = (clock.now() - PUBLISHED_AFTER) // period * period
     wanted = [run for run in range(latest, first - period, -period) if run <= request.last or run >= latest - clock.DAY]
-    with files.locked(folder):
-        archives = [_Archive(folder, name) for name in models]
+    with files.locked(folder / ".weather.lock"):
+        archives = [_Archive(folder, name, loaded.config.renamed) for name in models]
         jobs = [
             (archive, run, missing)
             for run in wanted

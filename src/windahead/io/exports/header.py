@@ -1,98 +1,153 @@
-"""Finding the header of a file whose columns are not known: it is what stands just above the first dated row."""
+"""Finding the header of a file whose columns are not known: it is what stands just above the first row of data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import zip_longest
+from typing import NamedTuple
 
 from windahead.errors import InputError
 from windahead.io import units
-from windahead.io.cells import HEADER_WITHIN, Header, Rows
+from windahead.io.cells import HEADER_WITHIN, SPLIT_AT_SPACES, Header, Rows
 
+_WORD = r"[^\W\d_]{3,12}"
 _DATE = re.compile(
-    r"'?([a-z]{3,9},? )?(\d{1,4}[-/. 年] ?(\d{1,2}|[a-z]{3,9})[-/., 月]+\d{1,4}|[a-z]{3,9}\.? \d\d?,? \d{4})"
-    r"(?![.,]\d)[^;|\t]{0,60}"
-    r"|(19|20)\d\d[01]\d[0-3]\d([t _]?[\d:]{4,8}z?)?",
+    rf"'?([^\W\d_]{{2,10}}\.?,? )?"  # a weekday
+    rf"(\d{{1,4}}(st|nd|rd|th|er)?[-/. 年] ?(de )?(\d{{1,2}}|{_WORD})[-/., 月]+(de )?\d{{1,4}}"
+    rf"|{_WORD}[-./ ] ?\d\d?(st|nd|rd|th)?[-/, ]+\d{{2,4}})"
+    r"(?![.,]?\d)[^;|\t]{0,60}"
+    r"|(19[7-9]|20\d)\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"  # without marks
+    r"((\d\d){0,3}(z|[-+][\d:]{2,5}|\.0)?|[t _]\d[^;|\t]{1,60})",
     re.IGNORECASE,
 )
-_COUNT = re.compile(r"[34]\d{4}([.,]\d+)?|[12]\d{9}(\d{3})?")  # a spreadsheet's days, or Unix time
-_NUMBER = re.compile(r"[-+\u2212]?[\d.,' \u00a0\u202f]*\d([eE][-+]?\d+)?")
+_RUNS_ON = re.compile(r"\d,\d+,|:\d\d,[^\d]|:\d\d,\d+[.,]")  # into the next cells, as when split at the wrong mark
+_NUMBER = re.compile(r"[-+\u2212(]?[\d.,'\u2019 \u00a0\u202f]*\d([eE][-+]?\d+)?[-)]?( ?[kKMG]?Wh?)?")
+_CLOCK = re.compile(
+    r"(1899-12-3[01] |1900-01-0[01] )?\d\d?[ab]?[:h]\d\d(:\d\d(\.\d+)?)? ?([ap]\.?m\.?|z|uhr)?"
+    r"( ?[-+\u2013] ?\d\d?:\d\d(:\d\d)?)?",
+    re.IGNORECASE,
+)
+_MOST_DATED_TITLES = 5  # lines above a header that may hold a date
 
 
 def is_date(cell: str) -> bool:
-    return bool(_DATE.fullmatch(cell.strip())) and not re.search(r"\d,\d+,|:\d\d,[^\d]|:\d\d,\d+[.,]", cell)
+    """Whether a cell begins with a date."""
+    return bool(_DATE.fullmatch(cell.strip())) and not _RUNS_ON.search(cell) and not _is_grouped_number(cell)
+
+
+def _is_grouped_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"\d{1,3}([. ]\d{3})+([.,]\d+)?", cell.strip()))
 
 
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.strip()))
 
 
+def is_clock(cell: str) -> bool:
+    """Whether a cell is a time of day, or a range of two."""
+    return bool(_CLOCK.fullmatch(cell.strip()))
+
+
+class _Body(NamedTuple):
+    """The lines that look like data under one way of splitting, and how well they do."""
+
+    score: float
+    split: int
+    lines: list[int]
+
+
 def locate(splits: Sequence[Rows], name: str) -> Header:
-    """Of the ways to split the lines, the one that gives the most rows with a date, at one width."""
-    best: tuple[float, int, list[int]] = (0, 0, [])
-    for dated in (is_date, lambda cell: bool(_COUNT.fullmatch(cell.strip()))):
-        for split, rows in enumerate(splits):
-            shapes = [
-                next((k for k, cell in enumerate(row) if dated(cell)), -1) if sum(map(bool, row)) > 1 else -1
-                for row in rows
-            ]
-            column = max((k for k in set(shapes) if k >= 0), key=shapes.count, default=-2)
-            lines = [line for line, shape in enumerate(shapes) if shape == column]
-            clean = sum(not any(re.search(r"[;\t|]", cell) for cell in rows[line]) for line in lines) * (
-                0.5 if split == 4 else 1
-            )
-            best = max(best, (clean + len(lines) / 1000, -split, lines))
-        if best[0]:
-            break
-    split, lines = -best[1], best[2]
-    if not lines:
-        for split, rows in enumerate(splits):
-            for line, row in enumerate(rows):
-                if {"year", "month", "day"} <= {cell.strip().lower() for cell in row}:
-                    return Header(split, [cell.strip() for cell in row], line + 1)
+    """The header above the rows with dates. Where those are only titles, or absent, the one above rows of numbers."""
+    body, numbers = _best_body(splits, _column_of_date), _best_body(splits, _column_of_number)
+    # A large reading may look like a date too, as 20260113 W does.
+    if len(numbers.lines) > 2 * len(body.lines) and numbers.lines[-1] >= max(body.lines, default=0):
+        body = numbers
+    if not body.lines:
         raise InputError(
             f"{name} has no row with a date in its first {HEADER_WITHIN} lines. Check that it is the export."
         )
-    rows = splits[split]
-    width = max(_width(rows[line]) for line in lines[len(lines) // 2 :])
-    first = next(line for line in reversed(lines) if not _follows(rows, lines, line, width))
-    above = [row for row in rows[:first] if _width(row) >= max(2, width - 1) and sum(map(bool, row)) >= width / 2][-2:]
-    if above and any(map(is_date, above[-1])) and not all(is_date(cell) or not cell for cell in above[-1][1:]):
-        above = []
-    if (
-        len(above) == 2
-        and sum(bool(units.named(cell)) for cell in above[1]) * 3 >= sum(len(cell) > 1 for cell in above[1]) > 0
-    ):
-        above[1] = [
-            f"{heading} [{unit.strip('[]()')}]" if units.named(unit) else heading
-            for heading, unit in zip(above[0], [*above[1], *[""] * width], strict=False)
-        ]
-    elif len(above) == 2 and len(set(filter(None, above[1]))) < sum(map(bool, above[1])):  # two rows of headings
-        above[1] = [f"{upper} {lower}" for upper, lower in zip_longest(*above, fillvalue="")]
-    headings = [cell.strip() for cell in above[-1]] if above else []
-    headings += [""] * (max(len(rows[line]) for line in lines[len(lines) // 2 :]) - len(headings)) * (not above)
-    headings[0] = headings[0].lstrip("# ")
-    return Header(
-        split, [heading or (str(number) if not above else "") for number, heading in enumerate(headings, 1)], first
-    )
+
+    rows, later_lines = splits[body.split], body.lines[len(body.lines) // 2 :]
+    width = max(_width(rows[line]) for line in later_lines)
+    first = next(line for line in reversed(body.lines) if not _continues(rows, body.lines, line, width))
+    while first and _is_bare_time(rows[first - 1]):  # rows whose values are empty
+        first -= 1
+    if headings := _headings(rows[:first], width):
+        return Header(body.split, headings, first)
+    count = max(len(rows[line]) for line in later_lines)
+    return Header(body.split, [str(number) for number in range(1, count + 1)], first)
+
+
+def _is_bare_time(row: Sequence[str]) -> bool:
+    return len(row) > 1 and _width(row) == 1 and is_number(row[0])
+
+
+def _column_of_date(row: Sequence[str]) -> int | None:
+    return next((index for index, cell in enumerate(row) if is_date(cell)), None)
+
+
+def _column_of_number(row: Sequence[str]) -> int | None:
+    """Of the first number or time of day, in a row that has at least two and is not mostly words."""
+    numbers = [index for index, cell in enumerate(row) if is_number(cell) or is_clock(cell)]
+    return numbers[0] if len(numbers) >= max(2, sum(map(bool, row)) / 3) else None
+
+
+def _best_body(splits: Sequence[Rows], column_of: Callable[[Sequence[str]], int | None]) -> _Body:
+    """Of the ways to split the lines, the one in which `column_of` finds the same column in the most rows."""
+    bodies = []
+    for split, rows in enumerate(splits):
+        columns = [column_of(row) if sum(map(bool, row)) > 1 else None for row in rows]
+        usual = max(sorted({column for column in columns if column is not None}), key=columns.count, default=-1)
+        lines = [line for line, column in enumerate(columns) if column == usual]
+        # A cell that still holds a separator was split wrongly. Spaces also occur within cells, so they count half.
+        clean = sum(not any(re.search(r"[;\t|]", cell) for cell in rows[line]) for line in lines)
+        weight = 0.5 if split == SPLIT_AT_SPACES else 1
+        bodies.append(_Body(clean * weight + len(lines) / 1000, split, lines))
+    return max(bodies, key=lambda body: body.score)
 
 
 def _width(row: Sequence[str]) -> int:
     return max((index + 1 for index, cell in enumerate(row) if cell.strip()), default=0)
 
 
-def _follows(rows: Rows, lines: list[int], line: int, width: int) -> bool:
-    """Whether a dated row continues earlier ones. A title may hold a date too, but then the header lies between."""
-    if line == lines[0]:
+def _continues(rows: Rows, lines: list[int], line: int, width: int) -> bool:
+    """Whether a row of data continues earlier ones. A title may hold a date too, but then the header lies between."""
+    position = lines.index(line)
+    if position == 0:
         return False
-    between = rows[lines[lines.index(line) - 1] + 1 : line]
-    is_header = [row for row in between if _width(row) >= max(2, width - 1) and not any(map(is_date, row))]
-    return not is_header or any(row in rows[: lines[0]] for row in is_header) or lines.index(line) > 5
+    between = rows[lines[position - 1] + 1 : line]
+    headers = [row for row in between if _width(row) >= max(2, width - 1) and not any(map(is_date, row))]
+    headers = [row for row in headers if not all(is_number(cell) or is_clock(cell) or len(cell) < 4 for cell in row)]
+    is_repeated = any(row in rows[: lines[0]] for row in headers)
+    return not headers or is_repeated or position > _MOST_DATED_TITLES
+
+
+def _headings(above: Rows, width: int) -> list[str]:
+    """From the last one or two wide rows above the data. Empty if the file has no header."""
+    wide = [row for row in above if _width(row) >= max(2, width - 1) and sum(map(bool, row)) >= width / 2]
+    if not wide:
+        return []
+    last = list(wide[-1])
+    if any(map(is_date, last)) and not all(is_date(cell) or not cell for cell in last[1:]):
+        return []
+    if len(wide) > 1 and _holds_units(last):
+        both = zip_longest(wide[-2], last[: len(wide[-2])], fillvalue="")
+        last = [f"{heading} [{unit.strip('[]() ')}]" if units.named(unit) else heading for heading, unit in both]
+    elif len(wide) > 1 and len(set(filter(None, last))) < sum(
+        map(bool, last)
+    ):  # names repeat, so two rows tell them apart
+        last = [f"{upper} {lower}" for upper, lower in zip_longest(wide[-2], last, fillvalue="")]
+    return [last[0].strip().lstrip("# "), *(cell.strip() for cell in last[1:])]
+
+
+def _holds_units(row: Sequence[str]) -> bool:
+    named = sum(bool(units.named(cell)) for cell in row)
+    return 3 * named >= sum(len(cell) > 1 for cell in row) > 0
 
 
 def locate_undated(splits: Sequence[Rows], name: str) -> Header:
-    """For a table of farms: the widest row of words that has a row with a number below it."""
+    """For a table of farms or turbines: the widest row of words that has a row with a number below it."""
     found = [
-        (_width(row) * (0.4 if split == 4 else 1), -line, -split)
+        (_width(row) * (0.4 if split == SPLIT_AT_SPACES else 1), -line, -split)
         for split, rows in enumerate(splits)
         for line, row in enumerate(rows)
         if _width(row) > 1

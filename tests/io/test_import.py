@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 import xarray as xr
 import xlsxwriter
-from helpers import T0, frames, hours
+from helpers import T0, contents, frames, hours
 
 import windahead
 from windahead import InputError, clock
@@ -18,22 +18,6 @@ from windahead.simulation.fleet import write_fleet
 HILL = {"farm": "Hill", "capacity": 10, "timezone": "UTC", "stamps": "end"}
 EXPORT = "Stamp;Power (kW)\n13.01.2026 01:00;1500\n13.01.2026 02:00;2500,5\n"
 READ = {("Hill", "01:00"): 1.5, ("Hill", "02:00"): 2.5005}
-
-
-@pytest.fixture
-def fleet(tmp_path):
-    return tmp_path / "fleet"
-
-
-@pytest.fixture
-def bring(tmp_path, fleet):
-    def bring(texts, **options):
-        texts = texts if isinstance(texts, dict) else {"export.csv": texts}
-        for name, text in texts.items():
-            (tmp_path / name).write_text(text)
-        return windahead.import_files([tmp_path / name for name in texts], fleet, **options)
-
-    return bring
 
 
 def held(folder, variable="power_mw"):
@@ -46,10 +30,6 @@ def held(folder, variable="power_mw"):
         for (t, f), v in np.ndenumerate(values)
         if not np.isnan(v)
     }
-
-
-def contents(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 @pytest.mark.parametrize(
@@ -231,7 +211,7 @@ def test_renamed_turbines_are_refused_and_files_that_disagree_are_named(bring):
     with pytest.raises(InputError, match=r"T2.csv, row 2 and .*T1.csv, row 2 have different values.*--files turbines"):
         bring({"T1.csv": turbine(1, 2), "T2.csv": turbine(3, 4)}, **HILL)
     bring({"T1.csv": turbine(1, 2), "T2.csv": turbine(3, 4)}, files="turbines", **HILL)
-    with pytest.raises(InputError, match="only others: Turbine 1"):
+    with pytest.raises(InputError, match="has the turbines T1, T2, and Turbine 1 would be added"):
         bring({"Turbine 1.csv": turbine("", "", 5, 6)})
 
 
@@ -257,7 +237,7 @@ def test_a_mistyped_year_is_named(bring, year, cause):
 
 def test_the_wrong_unit_is_refused(bring):
     with pytest.raises(InputError, match="impossible for a farm of 10 MW"):
-        bring(EXPORT + "13.01.2026 03:00;3000\n", **HILL, unit="MW")
+        bring(EXPORT.replace(" (kW)", "") + "13.01.2026 03:00;3000\n", **HILL, unit="MW")
 
 
 def test_a_reading_that_differs_from_the_users_own_file_is_a_correction(bring, fleet):
@@ -292,7 +272,7 @@ def test_weather_in_components_kelvin_and_pascals_and_outages(bring, fleet):
     text += "2026-01-12T00:00Z,2026-01-13T01:00Z,5.83153,-7.77538,283.15,100000\n"
     with pytest.raises(InputError, match="--known-ahead DURATION"):
         bring(text.replace("run,", "note,").replace("2026-01-12T00:00Z", "x"), table="weather", farm="Hill")
-    bring(text, table="weather", farm="Hill")
+    bring(text, table="weather", farm="Hill", weather_delay="4h")
     assert forecast_weather(fleet, "2026-01-13T01:00Z") == pytest.approx(NORTH_WEST, abs=1e-4)
     bring(
         "Site,From,To,Available (kW),Published\nHill,2026-01-14 00:00,2026-01-15 00:00,2500,2026-01-02 09:00\n",
@@ -319,7 +299,7 @@ def test_netcdf_is_read_at_the_farms_coordinates(bring, fleet, tmp_path):
         {name: (list(axes), np.broadcast_to(v, (2, 2, 2, 2)), {"units": unit}) for name, (v, unit) in fields.items()},
         axes,
     ).to_netcdf(tmp_path / "run.nc")
-    assert windahead.import_files(tmp_path / "run.nc", fleet).rows["issued_at"].n_unique() == 2
+    assert windahead.import_files(tmp_path / "run.nc", fleet, weather_delay="6h").rows["issued_at"].n_unique() == 2
     assert forecast_weather(fleet, "2026-01-13T01:00Z") == pytest.approx(NORTH_WEST, abs=1e-4)
 
 

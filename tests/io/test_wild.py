@@ -8,6 +8,7 @@ from windahead import InputError, clock
 
 pytestmark = pytest.mark.skipif(not (DATA / "wild").is_dir(), reason="the excerpts are not here")
 START = {"stamps": "start"}
+CAPACITIES = {"turbine-scada-t1.csv": 3.6, "china-competition-duplicates.csv": 50, "sotavento-kwh.csv": 17.56}
 CASES = {  # options, the number of readings, the first and last, and one reading
     "turbine-scada-t1.csv": (
         START | {"encoding": "latin-1", "power": "LV ActivePower (kW)", "timezone": "Europe/Istanbul"},
@@ -103,7 +104,7 @@ CASES = {  # options, the number of readings, the first and last, and one readin
 @pytest.mark.parametrize("name", CASES)
 def test_the_right_reading(name, tmp_path):
     options, count, first, last, time, mw = CASES[name]
-    windahead.import_files(DATA / "wild" / name, tmp_path, farm="x", capacity=5000, **options)
+    windahead.import_files(DATA / "wild" / name, tmp_path, farm="x", capacity=CAPACITIES.get(name, 5000), **options)
     fleet = windahead.load_fleet(tmp_path)
     values = fleet.measurements.values[fleet.measurements.variables.index("power_mw")]
     readings = dict(zip((clock.show(stamp)[:-1] for stamp in fleet.stamps()), values, strict=False))

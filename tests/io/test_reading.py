@@ -216,3 +216,8 @@ def test_farms_on_other_steps_keep_their_energy_and_are_never_known_early():
 def test_hour_ending_stamps_across_the_clock_changes(read, day, clock_hours):
     readings = read(local(*(f"{day} 0{hour}:00" for hour in clock_hours)))
     assert readings == {f"{day} 0{hour}:00Z": hour for hour in range(4)}
+
+
+def test_one_column_settles_the_order_of_dates_for_the_whole_file(read):
+    text = "time,farm,power_mw,received_at\n01/12/2026 01:00,Alpha,1,01/13/2026 09:00\n01/12/2026 02:00,Alpha,2,01/13/2026 09:00\n"
+    assert list(read(text)) == ["2026-01-12 00:00Z", "2026-01-12 01:00Z"]

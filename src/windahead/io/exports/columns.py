@@ -1,0 +1,110 @@
+"""A file's columns: finding one by what the user typed, and keeping track of which are still free."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
+
+import polars as pl
+
+from windahead.errors import InputError, some
+from windahead.io import units
+from windahead.io.exports.export import Export
+from windahead.io.exports.header import is_date, is_number
+from windahead.io.tables import name_key
+
+_SAMPLED_ROWS = 300
+_ROW_COUNTER = re.compile(r"|index|unnamed.*|#|row|id|no\.?")
+
+
+class Columns:
+    """Columns are known by their position. `samples` holds some of each one's filled cells, as text."""
+
+    def __init__(self, export: Export):
+        self.export = export
+        cells = export.cells.columns
+        sample = cells.gather_every(1 + cells.height // _SAMPLED_ROWS).select(pl.all().cast(pl.String, strict=False))
+        self.samples = [[cell.strip() for cell in column.drop_nulls() if cell.strip()] for column in sample]
+        self.headings = export.cells.headings[: len(self.samples)]
+        self.taken: set[int] = set()
+
+    def take(self, indices: Iterable[int]) -> list[int]:
+        """Mark columns as used, and give them back."""
+        taken = list(dict.fromkeys(indices))
+        self.taken.update(taken)
+        return taken
+
+    def free(self) -> list[int]:
+        return [
+            index
+            for index, heading in enumerate(self.headings)
+            if index not in self.taken and (heading or self.samples[index])
+        ]
+
+    def headed(self, pattern: str) -> list[int]:
+        """The free columns whose heading fits a pattern. See `letters`."""
+        return [index for index in self.free() if re.fullmatch(pattern, self.letters(index))]
+
+    def numeric(self) -> list[int]:
+        """The free columns with numbers in them, other than dates and a count of the rows."""
+        return [
+            index
+            for index in self.free()
+            if any(map(is_number, self.samples[index]))
+            and not self.mostly(index, is_date)
+            and not _ROW_COUNTER.fullmatch(self.headings[index].lower())
+        ]
+
+    def mostly(self, index: int, test: Callable[[str], object]) -> bool:
+        cells = self.samples[index]
+        return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
+
+    def name(self, index: int) -> str:
+        """A heading without its unit."""
+        return units.split_heading(self.headings[index])[0]
+
+    def unit(self, index: int) -> str | None:
+        return units.split_heading(self.headings[index])[1]
+
+    def letters(self, index: int) -> str:
+        """A heading in lower case, without its unit, its zone, spaces or marks."""
+        name = re.sub(r"(?i)[\s_(\[]+(utc|gmt|local|cet/cest)([-+][\d:]+)?[)\]]?$", "", self.name(index))
+        return re.sub(r"[\W_]", "", name.lower())
+
+    def label(self, index: int) -> str:
+        """What messages call a column, which is also its name in a Sheet."""
+        heading = self.headings[index]
+        is_telling = heading and self.headings.count(heading) == 1 and not heading.isdecimal()
+        return f"'{heading}'" if is_telling else str(index + 1)
+
+    def texts(self, index: int) -> pl.Series:
+        """All of a column's distinct cells."""
+        cells = self.export.cells.columns[:, index].unique(maintain_order=True).cast(pl.String).str.strip_chars()
+        return cells.filter(cells != "")
+
+    def find(self, typed: str, option: str) -> list[int]:
+        """The column with a heading or a number, or all the free numeric ones that fit a pattern with *."""
+        keys, wanted = list(map(name_key, self.headings)), name_key(typed)
+        found = [index for index, key in enumerate(keys) if key == wanted]
+        found = found or [index for index in range(len(keys)) if name_key(self.name(index)) == wanted]
+        if not found and typed.isdecimal() and 1 <= int(typed) <= len(keys):
+            return [int(typed) - 1]
+        if not found and "*" in typed:
+            pattern = wanted.replace("[", "[[]")
+            if fitting := [index for index in self.numeric() if fnmatchcase(keys[index], pattern)]:
+                return fitting
+        if len(found) != 1:
+            problem = "several columns" if found else "no column"
+            listed = some((f"{index + 1} '{heading}'" for index, heading in enumerate(self.headings)), 30)
+            raise InputError(
+                f"{option}: {self.export.name} has {problem} '{typed}'. Give a heading or a number: {listed}."
+            )
+        return found
+
+    def ask_which(self, option: str, candidates: list[int], more: str = "") -> None:
+        def described(index: int) -> str:
+            example = f" (like {self.samples[index][0][:40]})" if self.samples[index] else ""
+            return shlex.quote(self.headings[index] or str(index + 1)) + example
+
+        listed = some(map(described, candidates), 25) or "its columns"
+        self.export.ask(option, f"in {self.export.name}, one of {listed}.{more}")

@@ -1,0 +1,108 @@
+"""One table of a file that is being imported, with all that is known about it before its rows are read."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from windahead.io.cells import Cells
+from windahead.io.config import FleetConfig, zone_label
+from windahead.io.exports.options import Doubt, Options, Questions
+from windahead.io.exports.preamble import Preamble, read_preamble
+from windahead.io.schema import SCHEMAS, TURBINES, Schema
+from windahead.io.tables import name_key
+
+Value = TypeVar("Value")
+
+_DATE_IN_A_NAME = re.compile(
+    r"(?<!\d)(19|20)\d\d([-_. ]?(0[1-9]|1[0-2])([-_. ]?[0-3]\d)?)?(?!\d)"  # 2026, 2026-01 or 20260113
+    r"|\d\d?[-_.]\d\d?[-_.]20\d\d"  # 13.01.2026
+    r"|(?<![a-z])(week|kw|cw)[-_ ]?\d\d?"  # week 2
+    r"| \(\d+\)$",  # a browser's second download
+    re.IGNORECASE,
+)
+
+
+def plain_name(name: str) -> str:
+    """A file's stem without dates and week numbers, which is the same for each export of one farm or turbine."""
+    undated = _DATE_IN_A_NAME.sub("", name)
+    return re.sub(r"[-_. ]{2,}", "_", undated).strip("-_. ")
+
+
+class History(NamedTuple):
+    """Of one farm's readings so far: when they begin, and the seconds that the newest cover."""
+
+    first: int
+    interval: int
+
+
+@dataclass(frozen=True)
+class Destination:
+    """What the fleet already holds. `turbines` and `histories` are by the `name_key` of a farm."""
+
+    config: FleetConfig
+    farms: list[str]
+    turbines: dict[str, list[str]]
+    histories: dict[str, History]
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        former = {name_key(old): new for old, new in self.config.renamed.items()}
+        return former | {name_key(farm): farm for farm in self.farms}
+
+    def farm(self, name: str) -> str | None:
+        """The fleet's spelling of a farm's name or former name, or None if it has no such farm."""
+        return self._spellings.get(name_key(name))
+
+
+@dataclass
+class Export:
+    """`given` are the options that the user typed, and `options` add those recalled from earlier files of this layout.
+
+    `called` is what earlier files called the recalled farm. Reading leaves `questions` and `notices` here, and in
+    `learnt` the options that this file settled by itself and that the next may not.
+    """
+
+    path: Path
+    cells: Cells
+    given: Options
+    options: Options
+    fleet: Destination
+    has_known_layout: bool = False
+    called: str | None = None
+    questions: Questions = field(default_factory=Questions)
+    notices: list[str] = field(default_factory=list)
+    learnt: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.cells.name
+
+    @cached_property
+    def schema(self) -> Schema:
+        return next(schema for schema in (*SCHEMAS, TURBINES) if schema.name == self.options.table)
+
+    @cached_property
+    def preamble(self) -> Preamble:
+        return read_preamble(self.cells)
+
+    def ask(self, option: str, why: str) -> None:
+        self.questions.ask(option, why)
+
+    def doubt(self, doubt: Doubt, why: str) -> None:
+        """Ask the user to confirm something, unless that is done."""
+        if doubt not in self.options.confirm:
+            self.ask(f"--confirm {doubt}", why)
+
+    def file_or_option(self, option: Doubt, said: Value, told: Value, was_typed: bool) -> Value:
+        """Choose where the file `said` one thing and an option `told` another.
+
+        The file wins over a recalled option. A typed one is a question, and wins once it is confirmed.
+        """
+        if option in self.options.confirm:
+            return told
+        if was_typed:
+            why = f"{self.name} says {zone_label(str(said))}, but --{option} says {zone_label(str(told))}. Leave the option out, or confirm that the file is wrong."
+            self.doubt(option, why)
+        return said

@@ -1,0 +1,68 @@
+"""The headings that people give to the columns that we know."""
+
+import re
+
+from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, TURBINES, WEATHER, Schema
+
+# Patterns are for headings in lower case, without units, spaces or marks. A group catches a height in metres.
+_AVERAGE = "(?:avg|mean)?"
+_HEIGHT = r"(?:at)?(?:(\d+)m?)?"
+_WHEN = "(?:time|date|datetime|timestamp)?"
+START = rf"(?:outage|event|unavailability|interval|period)?{_WHEN}(?:start|from|begin|beginning)(?:of)?{_WHEN}|(?:datum|zeit)?von|beginn"
+END = rf"(?:outage|event|unavailability|interval|period)?{_WHEN}(?:end|to|until|stop|ending){_WHEN}|(?:datum|zeit)?bis|ende"
+_CAPACITY = r"(installed|rated|nameplate|nominal)?capacity|(installed|rated|nominal)(power)?|rating|nennleistung"
+_FARM = r"(wind)?(farm|site|plant|park|station)(name|id)?"
+_TURBINE = r"(wind)?(turbine?|wtg|wt|wec|wea|turb)(name|id|no|number)?"
+_PLACE = {
+    "latitude": r"lat(itude)?",
+    "longitude": r"lon(g|gitude)?|lng",
+    "hub_height_m": r"hubheightm?",
+    "capacity_mw": _CAPACITY,
+    "turbine": _TURBINE,
+}
+_AIR = {
+    "wind_speed": rf"{_AVERAGE}(?:windspeed|speed|ws|wspd|windgeschwindigkeit){_AVERAGE}{_HEIGHT}",
+    "wind_direction": rf"{_AVERAGE}(?:winddirection|winddir|direction|wd|wdir|windrichtung){_AVERAGE}{_HEIGHT}",
+    "wind_u": rf"(?:wind)?u(?:wind|component)?{_HEIGHT}",
+    "wind_v": rf"(?:wind)?v(?:wind|component)?{_HEIGHT}",
+    "temperature_c": r"(ambient|air|outdoor)?temp(erature?)?(2m)?|t2m",
+    "pressure_hpa": r"(air|surface)?pressure|sp",
+    "humidity_pct": r"(relative)?humidity(2m)?|rh|r2",
+    "received_at": r"receivedat",
+}
+PATTERNS: dict[Schema, dict[str, str]] = {
+    FARMS: {"farm": _FARM, "region": "region", **_PLACE},
+    TURBINES: {"farm": _FARM, **_PLACE},
+    MEASUREMENTS: {
+        "farm": _FARM,
+        "turbine": _TURBINE,
+        "curtailed": "curtailed",
+        "available_mw": r"available(capacity)?",
+        **_AIR,
+    },
+    WEATHER: {
+        "farm": _FARM,
+        "source": r"source|model",
+        "issued_at": r"issued?(at|time|date)?|run(time)?|init(time)?|(forecast)?referencetime",
+        **_AIR,
+    },
+    OUTAGES: {
+        "farm": rf"{_FARM}|(production|generation)?unit(name)?|asset(name)?",
+        "turbine": _TURBINE,
+        "start": START,
+        "end": END,
+        "announced_at": rf"(announced|published|publication|announcement)(at)?{_WHEN}",
+        "available_mw": r"(available|remaining)(capacity|power)?",
+        "unavailable_mw": r"(unavailable|lost)(capacity|power)?|reduction",
+        "status": r"(event|outage|message)?(status|state)",
+    },
+}
+
+
+def column_for(letters: str, schema: Schema) -> str | None:
+    """Our name for a heading's letters. In weather, wind keeps its height."""
+    for column, pattern in PATTERNS[schema].items():
+        if found := re.fullmatch(pattern, letters):
+            has_height = schema is WEATHER and column.startswith("wind") and found[1]
+            return f"{column}_{found[1]}m" if has_height else column
+    return None

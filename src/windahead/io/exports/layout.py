@@ -1,0 +1,185 @@
+"""Which of an export's columns holds what. Whatever could be read in two ways becomes a question."""
+
+import re
+from dataclasses import dataclass, field
+
+from windahead.errors import InputError
+from windahead.io import units
+from windahead.io.exports import headings
+from windahead.io.exports.columns import Columns
+from windahead.io.exports.header import is_date
+from windahead.io.exports.options import pairs
+from windahead.io.exports.time_columns import TimeColumns, choose_time
+from windahead.io.plausibility import SENTINELS
+from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, TEXTS, TIMES, TURBINES, WEATHER
+
+LABELS = (*TEXTS, "turbine", "status")
+_POWER = re.compile(r"power|energy|output|generat|production|leistung|erzeugung|puissance|potencia|^p$|功率|発電")
+_NOT_MEASURED = re.compile(
+    r"theor|forecast|pre|expect|possible|potential|react|appar|avail|set|limit|curtail|factor|min|max|std|dev|lost"
+    r"|capacity|solar"
+)
+_COMPONENT = re.compile(r"wind_[uv](_\d+m)?")
+
+
+@dataclass
+class Layout:
+    """Columns by their position, under our names. A value with several has one for each farm, turbine or time of day.
+
+    `labels` are the columns of names, and of times other than `time`. `filters` keeps the rows with a certain text.
+    """
+
+    time: TimeColumns | None = None
+    labels: dict[str, int] = field(default_factory=dict)
+    values: dict[str, list[int]] = field(default_factory=dict)
+    filters: dict[int, str] = field(default_factory=dict)
+
+    def has(self, name: str) -> bool:
+        return name in self.labels or name in self.values
+
+    def assign(self, name: str, indices: list[int]) -> None:
+        if name in (*TIMES, *LABELS):
+            self.labels[name] = indices[0]
+        else:
+            self.values[name] = indices
+
+
+def choose_layout(columns: Columns) -> Layout:
+    """The options come first, then the headings, then the look of the cells."""
+    export, layout = columns.export, Layout()
+    told_time = _as_told(columns, layout)
+    _by_heading(columns, layout)
+    if export.schema in (MEASUREMENTS, WEATHER):
+        layout.time = choose_time(columns, told_time, layout.values.get("power_mw", []))
+    if export.schema is MEASUREMENTS:
+        _choose_power(columns, layout)
+    elif export.schema is WEATHER:
+        _check_weather(columns, layout)
+    elif export.schema is OUTAGES:
+        _choose_outage_times(columns, layout, told_time)
+    else:
+        _choose_names_and_capacity(columns, layout)
+    return layout
+
+
+def our_name(typed: str, columns: Columns) -> str:
+    """The column that the NAME of --column or --unit stands for."""
+    schema = columns.export.schema
+    known = headings.PATTERNS[schema]
+    name = typed.lower() if _COMPONENT.fullmatch(typed.lower()) else schema.column(typed)
+    if name in ("", "time") or not (schema.knows(name) or name in known or schema.predictors):
+        raise InputError(
+            f"--column: the {schema.name} table has no '{typed}'. Write it like wind_speed=Speed, with one of "
+            f"{', '.join(known)}."
+        )
+    return name
+
+
+def _as_told(columns: Columns, layout: Layout) -> list[int]:
+    """Assign the columns that options name, and give those of --time."""
+    options = columns.export.options
+    for typed, text in pairs(options.where).items():
+        layout.filters[columns.take(columns.find(typed, "--where"))[0]] = text
+    told = {"farm": options.farm_column, "turbine": options.turbine_column}
+    told |= {our_name(name, columns): typed for name, typed in pairs(options.column).items()}
+    for name, column in told.items():
+        if column is not None:
+            layout.assign(name, columns.take(columns.find(column, "--column")))
+    time = [columns.find(typed, "--time")[0] for typed in options.time]
+    columns.take(time)
+    if options.power:
+        layout.values["power_mw"] = columns.take(
+            [index for typed in options.power for index in columns.find(typed, "--power")]
+        )
+    return time
+
+
+def _by_heading(columns: Columns, layout: Layout) -> None:
+    """Columns whose heading says what they are. A measured quantity without a unit is left unread."""
+    export, found = columns.export, dict[str, list[int]]()
+    for index in columns.free():
+        heading = columns.headings[index].lower()
+        is_ours = export.schema.knows(heading) and heading != "time"
+        name = heading if is_ours else headings.column_for(columns.letters(index), export.schema)
+        if name is None or layout.has(name) or (name in LABELS and columns.unit(index)):
+            continue
+        needs_unit = export.schema is MEASUREMENTS and units.kind_of(name) not in (None, "direction")
+        if is_ours or not needs_unit or columns.unit(index) or name in pairs(export.options.unit):
+            found.setdefault(name, []).append(index)
+    for name, indices in found.items():
+        if len(indices) == 1:
+            layout.assign(name, columns.take(indices))
+        elif export.schema is not MEASUREMENTS:
+            columns.ask_which(f"--column {name}=COLUMN", indices)
+
+
+def _choose_power(columns: Columns, layout: Layout) -> None:
+    export = columns.export
+    if layout.time and layout.time.across:
+        layout.values["power_mw"] = columns.take(layout.time.across)
+    if layout.has("power_mw"):
+        return
+    marks_of_gaps = set(map(str, SENTINELS))
+    numeric = [index for index in columns.numeric() if not set(columns.samples[index]) <= marks_of_gaps]
+    with_unit = [index for index in numeric if columns.unit(index) in units.UNITS["power"]]
+    farms = [index for index in numeric if export.fleet.farm(columns.name(index))]
+    others = [index for index in numeric if index not in farms and not units.is_total(columns.name(index))]
+    if numeric and (export.options.columns or (farms and not others)):
+        silent = [index for index in columns.free() if columns.unit(index) in units.UNITS["power"]]  # all cells empty
+        layout.values["power_mw"] = columns.take(sorted({*with_unit, *silent}) or numeric)
+        return
+    likely = [index for index in numeric if index in with_unit or _POWER.search(columns.name(index).lower())]
+    candidates = likely or numeric
+    if len(candidates) == 1 and not _NOT_MEASURED.search(columns.name(candidates[0]).lower()):
+        layout.values["power_mw"] = columns.take(candidates)
+        return
+    more = (
+        " For a column per farm or turbine, give --columns farms or --columns turbines."
+        " If the file holds no power, give --table weather, outages, farms or turbines."
+    )
+    columns.ask_which("--power COLUMN", list(dict.fromkeys(likely + numeric)), more)
+    if not export.options.unit and not export.preamble.unit and not all(map(columns.unit, candidates)):
+        export.ask("--unit UNIT", "kW, MW, or kWh or MWh for energy in each interval.")
+
+
+def _check_weather(columns: Columns, layout: Layout) -> None:
+    export = columns.export
+    if not any(name.startswith(("wind_speed", "wind_u")) for name in layout.values):
+        if not layout.values or "no-wind" not in export.options.confirm:
+            more = " No heading names a wind speed. If the file has none, give --confirm no-wind in place of this."
+            columns.ask_which("--column wind_speed_100m=COLUMN", columns.numeric(), more)
+    if not (layout.has("issued_at") or export.options.known_ahead or export.fleet.config.weather_known_ahead):
+        export.ask(
+            "--known-ahead DURATION",
+            f"{export.name} has no issue times. Give --column issued_at=COLUMN, or how far ahead it was known. "
+            "A record of what happened would make any backtest look wonderful.",
+        )
+
+
+def _choose_outage_times(columns: Columns, layout: Layout, told: list[int]) -> None:
+    """A start and an end; or one column, which holds both or, in a log of states, the time of each change."""
+    dated = told or [index for index in columns.free() if columns.mostly(index, is_date)]
+    if not layout.has("start") and (len(dated) == 1 or len(told) == 2):
+        layout.labels |= dict(zip(("start", "end"), columns.take(dated), strict=False))
+    if not layout.has("start"):
+        columns.ask_which("--column start=COLUMN", dated or columns.free())
+
+
+def _choose_names_and_capacity(columns: Columns, layout: Layout) -> None:
+    """For a table of farms or of turbines."""
+    export = columns.export
+    subject = "turbine" if export.schema is TURBINES else "farm"
+    if not layout.has(subject) and (named := columns.headed("name|title") or columns.headed("id")):
+        layout.assign(subject, columns.take(named[:1]))
+    if (
+        not layout.has("capacity_mw")
+        and len(rated := [index for index in columns.numeric() if columns.unit(index) in units.UNITS["power"]]) == 1
+    ):
+        layout.assign("capacity_mw", columns.take(rated))
+    for name in (subject, "capacity_mw"):
+        if not layout.has(name):
+            columns.ask_which(f"--column {name}=COLUMN", columns.free())
+    if export.schema is FARMS and layout.has("turbine") and layout.has("farm"):
+        if len(columns.texts(layout.labels["turbine"])) > len(columns.texts(layout.labels["farm"])):
+            export.ask("--table turbines", f"{export.name} has a row for each turbine, not for each farm.")
+        del layout.labels["turbine"]

@@ -1,0 +1,137 @@
+"""Whose each value is: which farm's, and which turbine's."""
+
+import shlex
+from dataclasses import dataclass, field
+
+from windahead.errors import some
+from windahead.io import units
+from windahead.io.exports.columns import Columns
+from windahead.io.exports.export import plain_name
+from windahead.io.exports.header import is_clock, is_date, is_number
+from windahead.io.exports.layout import Layout
+from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES
+from windahead.io.tables import name_key
+
+
+@dataclass
+class Owners:
+    """`constant` holds the names that are the same in every row. `by_heading` is set if each column is one's own."""
+
+    constant: dict[str, str] = field(default_factory=dict)
+    by_heading: str | None = None  # "farm" or "turbine"
+
+
+def choose_owners(columns: Columns, layout: Layout) -> Owners:
+    """From a column, the headings, the name of the file or its sheet, the title, or the options."""
+    export, options, owners = columns.export, columns.export.options, Owners()
+    if export.schema is FARMS:
+        return owners
+    if options.source and not layout.has("source"):
+        owners.constant["source"] = options.source
+    if options.files:
+        owners.constant[options.files.removesuffix("s")] = plain_name(export.path.stem) or export.path.stem
+    if options.sheets and export.cells.tab:
+        owners.constant[options.sheets.removesuffix("s")] = export.cells.tab.strip()
+    owners.by_heading = _by_heading(columns, layout)
+
+    def is_open(owner: str) -> bool:
+        return not (layout.has(owner) or owner in owners.constant or owners.by_heading == owner)
+
+    if export.schema in (MEASUREMENTS, OUTAGES) and (turbine := _turbine(columns, is_open("turbine"))):
+        owners.constant["turbine"] = turbine
+    if layout.has("farm") and options.farm:
+        _rename_or_pick(columns, layout, owners)
+    elif is_open("farm") and (farm := _farm(columns, layout, owners)):
+        owners.constant["farm"] = farm
+    elif is_open("farm") and "--columns farms|turbines" not in export.questions.open:
+        _ask_farm(columns)
+    return owners
+
+
+def _by_heading(columns: Columns, layout: Layout) -> str | None:
+    export = columns.export
+    if layout.time and layout.time.across:
+        return None
+    if export.options.columns:
+        return export.options.columns.removesuffix("s")
+    several = next((indices for indices in layout.values.values() if len(indices) > 1), [])
+    names = [columns.name(index) for index in layout.values.get("power_mw", several)]
+    names = [name for name in names if not units.is_total(name)]
+    if names and all(map(export.fleet.farm, names)) and not export.given.farm and not layout.has("farm"):
+        return "farm"
+    if several:
+        export.ask("--columns farms|turbines", f"{export.name} has several columns for one quantity.")
+    return None
+
+
+def _turbine(columns: Columns, is_open: bool) -> str | None:
+    export = columns.export
+    if export.given.turbine or not is_open:
+        return export.given.turbine
+    return export.options.turbine or export.preamble.turbine
+
+
+def _farm(columns: Columns, layout: Layout, owners: Owners) -> str | None:
+    """For a file without a column of farms. Its title counts for more than a recalled option."""
+    export = columns.export
+    titled = export.preamble.farm
+    called_before, export.called = export.called, titled
+    if export.given.farm:
+        return export.given.farm
+    if titled and export.fleet.farm(titled):
+        return titled
+    if export.options.farm and titled == called_before:
+        return export.options.farm
+    if export.schema is not OUTAGES:
+        return None
+    turbines = [owners.constant["turbine"]] if "turbine" in owners.constant else []
+    turbines = turbines or (columns.texts(layout.labels["turbine"]).to_list() if layout.has("turbine") else [])
+    homes = [
+        farm for farm, known in export.fleet.turbines.items() if {*map(name_key, known)} & {*map(name_key, turbines)}
+    ]
+    return export.fleet.farm(homes[0]) if len(homes) == 1 else None
+
+
+def _rename_or_pick(columns: Columns, layout: Layout, owners: Owners) -> None:
+    """--farm names the only farm of a file, or picks one of several."""
+    export, index = columns.export, layout.labels["farm"]
+    farm, heading = str(export.options.farm), columns.headings[index]
+    names = {name_key(name): name for name in columns.samples[index]}
+    if len(names) == 1:  # the sample may have missed a farm with few rows
+        rows = (
+            export.cells.columns.filter(export.cells.columns[:, layout.time.date[0]].is_not_null())
+            if layout.time and layout.time.date
+            else export.cells.columns
+        )
+        cells = rows[:, index].unique().drop_nulls().cast(str)
+        names = {name_key(name): name.strip() for name in cells if name.strip() not in ("", heading)}
+    ours = [name for name in names.values() if name_key(export.fleet.farm(name) or name) == name_key(farm)]
+
+    if ours or index in layout.filters:
+        layout.filters.setdefault(index, ours[0] if ours else "")
+    elif len(names) > 1 and not layout.filters:
+        why = f"{export.name} has several farms, and --farm is none of them: {some(sorted(names.values()))}."
+        export.ask(f"--where {shlex.quote(f'{heading or index + 1}=VALUE')}", why)
+    elif len(names) == 1:
+        (name,) = names.values()
+        called_before, export.called = export.called, name
+        if not export.given.farm and name != called_before:
+            return  # the file is about another farm than the last, so its own name for it counts
+    del layout.labels["farm"]
+    owners.constant["farm"] = farm
+
+
+def _ask_farm(columns: Columns) -> None:
+    def is_name(cell: str) -> bool:
+        return not (is_number(cell) or is_date(cell) or is_clock(cell))
+
+    export = columns.export
+    why = f"{export.name} does not say which farm it is for."
+    if export.fleet.farms:
+        why += f" The fleet has {some(export.fleet.farms)}."
+    naming = [
+        index for index in columns.free() if len(set(columns.samples[index])) > 1 and columns.mostly(index, is_name)
+    ]
+    if naming:
+        why += f" Or give --farm-column or --turbine-column, if one of these names them: {some(map(columns.label, naming))}."
+    export.ask("--farm NAME", why)

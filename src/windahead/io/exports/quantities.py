@@ -1,0 +1,87 @@
+"""An export's values as numbers, and the unit of each column."""
+
+import re
+
+import polars as pl
+
+from windahead.errors import Unsettled
+from windahead.io import units
+from windahead.io.exports.columns import Columns
+from windahead.io.exports.layout import Layout, our_name
+from windahead.io.exports.options import pairs
+from windahead.io.numbers import decimal_mark, read_flag, read_numbers, shown_decimal_mark
+from windahead.io.schema import MEASUREMENTS
+from windahead.io.sheets import Sheet
+
+Units = dict[int, str | None]  # by the position of a column; None for a quantity that has no unit
+_UNIT_AFTER_NUMBER = r"\d ?([A-Za-z°%][A-Za-z/]*)$"
+_IMPLIED = {"direction": "degrees", "humidity": "%"}  # no one gives these in another unit without saying so
+
+
+def choose_units(columns: Columns, layout: Layout) -> Units:
+    export = columns.export
+    first = "power_mw" if export.schema is MEASUREMENTS else next(filter(units.kind_of, layout.values), "")
+    told = {our_name(name, columns): unit for name, unit in pairs(export.options.unit, first).items()}
+    typed = {our_name(name, columns) for name in pairs(export.given.unit, first)}
+    chosen: Units = {}
+    for name, indices in layout.values.items():
+        kind = units.kind_of(name)
+        option = units.checked(told[name], name) if name in told else None
+        for index in indices:
+            said = _said_unit(columns, name, index) if kind else None
+            if said and option and said != option:
+                said = export.file_or_option("unit", said, option, name in typed)
+            chosen[index] = said or option or _IMPLIED.get(kind or "")
+            if kind and not chosen[index]:
+                asked = "--unit UNIT" if name == "power_mw" else f"--unit {name}=UNIT"
+                export.ask(asked, f"{columns.label(index)} has no unit. One of {', '.join(units.UNITS[kind])}.")
+    return chosen
+
+
+def _said_unit(columns: Columns, name: str, index: int) -> str | None:
+    """The unit that the file gives a column: in its cells, its heading, a column of units, or the title."""
+    fitting = units.UNITS[units.kind_of(name) or ""]
+    said = [_unit_in_cells(columns, index), columns.unit(index)]
+    if columns.headings[index].lower() == name:
+        said.append(next(iter(fitting)))
+    if name == "power_mw":
+        for of_units in columns.headed("units?|uom|einheit|unité"):
+            listed = {units.named(cell) for cell in columns.samples[of_units]}
+            said.append(listed.pop() if len(listed) == 1 else None)
+        said.append(columns.export.preamble.unit)
+    return next((unit for unit in said if unit in fitting), None)
+
+
+def _unit_in_cells(columns: Columns, index: int) -> str | None:
+    """As in `1500 kW`. A cell with another unit than the first stays text, and is refused as no number."""
+    suffixes = (re.search(_UNIT_AFTER_NUMBER, cell) for cell in columns.samples[index])
+    return next((units.named(found[1]) for found in suffixes if found), None)
+
+
+def read_values(sheet: Sheet, columns: Columns, layout: Layout) -> Sheet:
+    """With the columns of values as floats, still in the file's units."""
+    export = columns.export
+    for index in layout.values.get("curtailed", []):
+        sheet = read_flag(sheet, columns.label(index))
+    indices = [index for indices in layout.values.values() for index in indices]
+    for index in indices:
+        if unit := _unit_in_cells(columns, index):
+            sheet = sheet.with_columns(pl.col(columns.label(index)).str.replace(rf"(?i) ?°?{re.escape(unit)}$", ""))
+
+    labels = list(dict.fromkeys(map(columns.label, indices)))
+    mark = export.given.decimal or shown_decimal_mark(sheet, labels)
+    if mark and export.cells.separator:  # a workbook's numbers have no mark of their own
+        export.learnt["decimal"] = mark
+    mark = mark or export.options.decimal
+    try:
+        return read_numbers(sheet, labels, [], mark or decimal_mark(sheet, labels, export.cells.separator == ";"))
+    except Unsettled as doubt:
+        export.ask("--decimal .|,", f"{doubt.cause} Give the mark that stands before a fraction.")
+        return read_numbers(sheet, labels, [], ".")  # so that the times' questions are asked at once
+
+
+def in_our_unit(values: pl.Expr, name: str, unit: str | None) -> pl.Expr:
+    """Energy stays energy, in MWh, until the length of its interval is known."""
+    factor, offset = units.UNITS[units.kind_of(name) or ""][unit] if unit else (1, 0)
+    converted = values if (factor, offset) == (1, 0) else values.cast(pl.Float64) * factor + offset
+    return converted.alias(name)

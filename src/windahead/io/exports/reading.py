@@ -1,0 +1,139 @@
+"""Reading one export from end to end."""
+
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from windahead.errors import InputError, some
+from windahead.io import units
+from windahead.io.exports import reshape, times
+from windahead.io.exports.columns import Columns
+from windahead.io.exports.export import Export
+from windahead.io.exports.intervals import as_mean_power
+from windahead.io.exports.layout import Layout, choose_layout
+from windahead.io.exports.outages import outage_rows
+from windahead.io.exports.owners import choose_owners
+from windahead.io.exports.quantities import Units, choose_units, read_values
+from windahead.io.schema import MEASUREMENTS, OUTAGES
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One table's rows, and how they were read: `columns` says where each came from, and `steps` are in seconds.
+
+    Measurements have `time` as the end of their interval, and its seconds in `interval`. `turbines` has the farm and
+    name of each turbine in the file, even if it has no values. `selection` tells which of the file's cells were read.
+    """
+
+    name: str
+    rows: pl.DataFrame = field(repr=False)
+    columns: dict[str, str]
+    unread: list[str]
+    zone: str | None
+    stamps: str | None
+    steps: list[int]
+    turbines: list[tuple[str, str]]
+    selection: list[object]
+
+
+def read(export: Export) -> Reading | None:
+    """None if the export has questions. As much as can be is read even then, so that all are asked at once."""
+    columns = Columns(export)
+    layout = choose_layout(columns)
+    owners = choose_owners(columns, layout)
+    chosen_units = choose_units(columns, layout)
+    if "time" in export.schema.required and not layout.time:
+        return None
+
+    sheet = read_values(reshape.chosen_cells(columns, layout), columns, layout)
+    rows = reshape.long_rows(sheet, columns, layout, owners, chosen_units)
+    rows = _without_totals(rows, export)
+    turbines = _turbines(rows)
+    if layout.time and layout.values:
+        rows = rows.filter(pl.any_horizontal(pl.col(layout.values).is_not_null()))
+    if rows.is_empty():
+        raise InputError(f"{export.name} has no values in the chosen columns. Check --power and --where.")
+    sheet = replace(sheet, rows=rows)
+    if "farm" in rows.columns:
+        sheet.refuse(pl.col("farm").is_null(), "farm", "where a value is needed. Fill it in, or remove the row.")
+    if layout.has("turbine") and export.schema is not OUTAGES:
+        sheet.refuse(pl.col("turbine").is_null(), "turbine", "where a value is needed. Fill it in, or remove the row.")
+    if "start" in rows.columns and "end" not in rows.columns:
+        sheet = times.split_ranges(sheet, "start", "end")
+    sheet, timing = times.read_instants(sheet, columns, layout)
+    if export.questions.open:
+        return None
+    if sheet.rows.is_empty():
+        raise InputError(f"{export.name} has no row whose time can be told. Export a longer span.")
+
+    rows = (
+        outage_rows(sheet, columns, layout) if export.schema is OUTAGES else _wind_from_components(sheet.rows, export)
+    )
+    if export.schema is MEASUREMENTS:
+        rows = as_mean_power(rows, timing, _energy_headings(columns, layout, chosen_units), export)
+    if export.questions.open:
+        return None
+    steps = rows["interval"].unique().sort().to_list() if "interval" in rows.columns else []
+    unread = [columns.headings[index] for index in columns.free() if columns.headings[index]]
+    sources = _sources(columns, layout, chosen_units) | {owner: f"'{name}'" for owner, name in owners.constant.items()}
+    selection: list[object] = [sorted(layout.values.get("power_mw", [])), sorted(layout.filters.items())]
+    return Reading(
+        export.name, rows, sources, unread, timing.zone, timing.stamps if steps else None, steps, turbines, selection
+    )
+
+
+def _without_totals(rows: pl.DataFrame, export: Export) -> pl.DataFrame:
+    """A sum that stands among the turbines or farms would count everything twice."""
+    owner = "turbine" if "turbine" in rows.columns else "farm"
+    if owner not in rows.columns:
+        return rows
+    names = rows[owner].drop_nulls().unique(maintain_order=True).to_list()
+    totals = [name for name in names if units.is_total(name) and not (owner == "farm" and export.fleet.farm(name))]
+    if not totals or len(totals) == len(names):
+        return rows
+    export.notices.append(f"{export.name}: {some(totals)} is taken for a sum of the others, and left out.")
+    return rows.filter(~pl.col(owner).is_in(totals).fill_null(False))
+
+
+def _turbines(rows: pl.DataFrame) -> list[tuple[str, str]]:
+    if "turbine" not in rows.columns or "farm" not in rows.columns:
+        return []
+    return rows.select("farm", "turbine").drop_nulls().unique(maintain_order=True).rows()
+
+
+def _wind_from_components(rows: pl.DataFrame, export: Export) -> pl.DataFrame:
+    for eastward in (name for name in rows.columns if name.startswith("wind_u")):
+        northward, height = eastward.replace("_u", "_v"), eastward.removeprefix("wind_u")
+        if northward not in rows.columns:
+            raise InputError(
+                f"{export.name} has {eastward} but no {northward}. Give it with --column {northward}=COLUMN."
+            )
+        u, v = pl.col(eastward), pl.col(northward)
+        rows = rows.with_columns(
+            (u**2 + v**2).sqrt().alias(f"wind_speed{height}"),
+            (pl.arctan2(-u, -v).degrees() % 360).alias(f"wind_direction{height}"),
+        )
+    return rows.drop(pl.selectors.starts_with("wind_u", "wind_v"))
+
+
+def _energy_headings(columns: Columns, layout: Layout, chosen_units: Units) -> list[str]:
+    power = layout.values["power_mw"]
+    energy = [index for index in power if units.is_energy(chosen_units[index])]
+    if 0 < len(energy) < len(power):
+        raise InputError(
+            f"{columns.export.name} has columns of power and columns of energy. Choose one kind with --power."
+        )
+    return [columns.headings[index] for index in energy]
+
+
+def _sources(columns: Columns, layout: Layout, chosen_units: Units) -> dict[str, str]:
+    """For each of our columns, the file's columns and units that it was read from."""
+    sources = {}
+    if layout.time:
+        title = [] if layout.time.date else ["the title's date"]
+        sources["time"] = some([*title, *map(columns.label, layout.time.used)], 6)
+    sources |= {name: columns.label(index) for name, index in layout.labels.items()}
+    for name, indices in layout.values.items():
+        found = "/".join(sorted({unit for index in indices if (unit := chosen_units[index])}))
+        sources[name] = some(map(columns.label, indices)) + (f" in {found}" if found else "")
+    return sources

@@ -1,0 +1,245 @@
+"""Which columns tell a row's time, and in what manner."""
+
+import re
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Literal
+
+import polars as pl
+
+from windahead.io.exports import headings
+from windahead.io.exports.columns import Columns
+from windahead.io.exports.header import is_clock, is_date
+from windahead.io.schema import WEATHER
+
+# How the time within a day is told: by a clock, by the number of its hour or settlement period, or by digits like 1430.
+Manner = Literal["clock", "hour", "period", "digits", "fraction"]
+
+_HOUR = r"(delivery|opr|operating)?(hours?|hr|he|h)(ending|end|beginning|starting|start)?|stunde|heures?|hora|ora|uur|godzina"
+_PERIOD = (
+    r"(settlement|trading|delivery|dispatch)?(period|interval|block|slot)(id|no|number)?"
+    r"|sp|tp|isp|ptu|mtu|pte|quarter(hour)?|halfhour|viertelstunde|periodo?e?"
+)
+_PARTS = (
+    r"year|yr|yyyy|jahr|annee|année|ano|año|anno",
+    r"month|mo|mm|monat|mois|mes|mese",
+    r"day|dy|dd|tag|jour|dia|día|giorno",
+    rf"{_HOUR}|hh",
+    r"minutes?|min|minuto",
+    r"seconds?|sec",
+)
+_TIME = r"(valid)?time(stamp)?|datetime|epoch|unix(time)?|date|zeit(stempel)?"
+_MOST_HOURS = 25  # on the day that clocks go back
+
+
+@dataclass(frozen=True)
+class TimeColumns:
+    """`date` is one column with a date or a whole stamp, or three with its parts, or none if the title has the date.
+
+    `of_day` is the time within that day, in the given `manner`: one column, or an hour followed by finer parts.
+    `end` is a column with the end of each interval, if the others give its start. In a file with a row for each day,
+    `across` lists the columns whose headings are the times of day.
+    """
+
+    date: tuple[int, ...] = ()
+    of_day: tuple[int, ...] = ()
+    manner: Manner = "clock"
+    end: int | None = None
+    across: tuple[int, ...] = ()
+
+    @property
+    def used(self) -> list[int]:
+        return [*self.date, *self.of_day, *([] if self.end is None else [self.end])]
+
+
+def choose_time(columns: Columns, told: list[int], power: list[int]) -> TimeColumns | None:
+    """From the columns that --time named, or else by their look. None if that is a question."""
+    chosen = _as_told(columns, told) if told else _by_parts(columns) or _by_cells(columns)
+    if chosen is None:
+        return None
+    columns.take(chosen.used)
+    if len(chosen.date) == 1 and not chosen.of_day:
+        return _with_times_across(columns, chosen, power)
+    return chosen
+
+
+def _as_told(columns: Columns, told: list[int]) -> TimeColumns:
+    first, *rest = told
+    if len(told) >= 3 and not columns.mostly(first, is_date):
+        return _of_day(columns, tuple(told[:3]), told[3:])
+    if not rest and columns.export.preamble.date and _is_time_of_day(columns, first):
+        return _of_day(columns, (), told)
+    if rest and columns.mostly(rest[0], is_date):  # a start and an end, or a time of day and then its date
+        return (
+            _span(columns, first, rest[0]) if columns.mostly(first, is_date) else _of_day(columns, (rest[0],), [first])
+        )
+    if not rest and columns.mostly(first, is_date) and not _has_time_of_day(columns, first):
+        rest = _times_of_day(columns, without=first)
+    return _of_day(columns, (first,), rest)
+
+
+def _is_time_of_day(columns: Columns, index: int) -> bool:
+    return columns.mostly(index, lambda cell: is_clock(cell) or (cell.isdecimal() and len(cell) <= 4))
+
+
+def _whole_numbers(columns: Columns, index: int) -> pl.Series:
+    """The distinct whole numbers of a column, or none if it mostly holds other things."""
+    if not columns.mostly(index, lambda cell: re.fullmatch(r"\d{1,4}(\.0)?", cell)):
+        return pl.Series([], dtype=pl.Int64)
+    return columns.texts(index).str.strip_suffix(".0").cast(pl.Int64, strict=False).drop_nulls()
+
+
+def _lies_within(columns: Columns, index: int, low: int, high: int) -> bool:
+    numbers = _whole_numbers(columns, index)
+    return len(numbers) > 0 and bool(numbers.is_between(low, high).all())
+
+
+def _by_parts(columns: Columns) -> TimeColumns | None:
+    """Year, month, day and so on in columns of their own: by their headings or, without any, by a column of years."""
+    found = [headed[0] for headed in takewhile(bool, map(columns.headed, _PARTS))]
+    if len(found) >= 3 and _lies_within(columns, found[2], 1, 31):
+        if any(_has_time_of_day(columns, index) for index in columns.free() if columns.mostly(index, is_date)):
+            return None
+        return _of_day(columns, tuple(found[:3]), found[3:] or _times_of_day(columns))
+    free = columns.free()
+    if not all(columns.headings[index].isdecimal() for index in free):
+        return None
+    year = next((index for index in free if _lies_within(columns, index, 1970, 2099)), None)
+    if year is None or any(columns.mostly(index, is_date) for index in free):
+        return None
+    year_is_last = year >= 2 and all(_lies_within(columns, index, 1, 31) for index in (year - 2, year - 1))
+    first = year - 2 if year_is_last else year
+    if first + 3 >= len(columns.headings):
+        return None
+    # The last column is never taken for a time, since the power must stand somewhere.
+    limits = zip(range(first + 3, len(columns.headings) - 1), (24, 59), strict=False)
+    of_day = [index for index, _ in takewhile(lambda limit: _lies_within(columns, limit[0], 0, limit[1]), limits)]
+    following = first + 5
+    if len(of_day) == 2 and following < len(columns.headings) - 1 and len(_whole_numbers(columns, following)) == 1:
+        of_day += [following] * _lies_within(columns, following, 0, 59)  # a logger's constant second
+    return _of_day(columns, (first, first + 1, first + 2), of_day)
+
+
+def _has_time_of_day(columns: Columns, index: int) -> bool:
+    timed = [
+        cell
+        for cell in columns.samples[index]
+        if re.search(r"\d[:h]\d\d|[ t_]\d\d?\.\d\d|t\d{2}|\d{10}|\d [ap]m", cell.lower())
+    ]
+    return any(not re.search(r"[ T]00?:00(:00(\.0+)?)?Z?$", cell) for cell in timed)
+
+
+def _times_of_day(columns: Columns, without: int | None = None) -> list[int]:
+    """The columns that may go with a date: clocks if there are any, else an hour and its parts, else a period."""
+    clocks = [index for index in columns.free() if index != without and columns.mostly(index, is_clock)]
+    hours = [index for index in columns.headed(f"{_HOUR}|time|uhrzeit|hhmm") if index != without]
+    periods = [index for index in columns.headed(_PERIOD) if len(_whole_numbers(columns, index))]
+    if clocks:
+        return clocks
+    if hours:
+        within = [index for index in periods if _lies_within(columns, index, 1, 12)]
+        return [hours[0], *(columns.headed(_PARTS[4]) or within)[:1]] if within or not periods else periods[:1]
+    return periods[:1]
+
+
+def _by_cells(columns: Columns) -> TimeColumns | None:
+    """One column of stamps, a start and an end, a date and a time of day, or a time of day under a dated title."""
+    dated = [
+        index for index in columns.free() if columns.mostly(index, is_date) and not columns.mostly(index, is_clock)
+    ]
+    stamps = [index for index in dated if _has_time_of_day(columns, index)]
+    of_day = [index for index in _times_of_day(columns) if index not in dated]
+    clocks = [index for index in of_day if columns.mostly(index, is_clock)]
+    named = columns.headed(_TIME)
+
+    if len(stamps) == 1 and not (len(dated) == 2 and _is_span(columns, *dated)):
+        return TimeColumns((stamps[0],))
+    if len(dated) == 2 and stamps and columns.export.schema is not WEATHER and _is_span(columns, *dated):
+        return _span(columns, *dated)
+    if len(dated) == 1 and (len(clocks) < 2 or (len(clocks) == 2 and _is_span(columns, *clocks))):
+        return _of_day(columns, (dated[0],), of_day)
+    if not dated and of_day and columns.export.preamble.date and _is_time_of_day(columns, of_day[0]):
+        return _of_day(columns, (), of_day)
+    if len(named) == 1 and (not dated or columns.letters(named[0]) in ("time", "validtime")):
+        if not columns.mostly(named[0], is_clock):
+            is_day_count = columns.letters(named[0]) == "date"
+            return _of_day(columns, (named[0],), of_day if is_day_count else [])
+    if not dated and len(named) == 2 and {columns.letters(index) for index in named} == {"date", "time"}:
+        date, time = sorted(named, key=columns.letters)
+        return _of_day(columns, (date,), [time])
+    columns.ask_which(
+        "--time COLUMN", stamps or dated + of_day or columns.free(), " Give it twice for a date and a time."
+    )
+    return None
+
+
+def _is_span(columns: Columns, first: int, second: int) -> bool:
+    """Whether two columns are a start and an end: by their headings, or because most ends are starts too."""
+    starts, ends = columns.headed(headings.START), columns.headed(headings.END)
+    if {first, second} == {*starts[:1], *ends[:1]}:
+        return True
+    one, other = (columns.export.cells.columns[:2000, index].cast(pl.String) for index in (first, second))
+    is_chained = (
+        (one.unique(maintain_order=True)[1:] == other.unique(maintain_order=True)[:-1])
+        if one.n_unique() == other.n_unique()
+        else one.clear().is_null()
+    )
+    in_two_zones = any(re.search(r"(?i)utc|gmt|local", columns.headings[index]) for index in (first, second))
+    return is_chained.sum() > 0.3 * one.n_unique() and not (one == other).any() and not in_two_zones
+
+
+def _span(columns: Columns, first: int, second: int) -> TimeColumns:
+    start, end = _in_order(columns, first, second)
+    return TimeColumns((start,), end=end)
+
+
+def _in_order(columns: Columns, first: int, second: int) -> tuple[int, int]:
+    return (second, first) if re.fullmatch(headings.END, columns.letters(first)) else (first, second)
+
+
+def _of_day(columns: Columns, date: tuple[int, ...], of_day: list[int]) -> TimeColumns:
+    if not of_day:
+        return TimeColumns(date)
+    if len(of_day) == 2 and all(columns.mostly(index, is_clock) for index in of_day):
+        start, end = _in_order(columns, *of_day)
+        return TimeColumns(date, (start,), end=end)
+    return TimeColumns(date, tuple(of_day), _manner(columns, of_day, in_parts=len(date) == 3))
+
+
+def _manner(columns: Columns, of_day: list[int], in_parts: bool) -> Manner:
+    first, letters = of_day[0], columns.letters(of_day[0])
+    if len(of_day) > 1:
+        return "period" if re.fullmatch(_PERIOD, columns.letters(of_day[1])) else "clock"
+    if columns.mostly(first, lambda cell: re.fullmatch(r"0[.,]\d{3,}", cell)):
+        return "fraction"
+    if columns.mostly(first, lambda cell: re.fullmatch(r"(?i)(he|h|hour) ?\d\d?", cell)):
+        return "hour"
+    numbers = _whole_numbers(columns, first).to_numpy()
+    if not len(numbers):
+        return "clock"
+    if re.fullmatch(_PERIOD, letters):
+        return "period"
+    if numbers.max() >= 100 and (numbers % 100 < 60).all():
+        return "digits"
+    is_called_hour = in_parts or re.fullmatch(f"{_HOUR}|time", letters)
+    return "hour" if is_called_hour and numbers.max() <= _MOST_HOURS else "period"
+
+
+def _with_times_across(columns: Columns, chosen: TimeColumns, power: list[int]) -> TimeColumns:
+    """A row for each day has times of day as headings, or the numbers of its hours or periods."""
+    candidates = sorted({*columns.free(), *power})
+    if _has_time_of_day(columns, chosen.date[0]):
+        return chosen
+    clocks = [index for index in candidates if is_clock(columns.headings[index])]
+    if len(clocks) >= 4:
+        return TimeColumns(chosen.date, across=tuple(clocks))
+    numbered = [
+        index
+        for index in candidates
+        if re.fullmatch(r"(h|he|hr|hour|sp|tp|p|period|q)?\d{1,3}", columns.letters(index))
+    ]
+    numbers = [int(re.sub(r"\D", "", columns.letters(index))) for index in numbered]
+    counts_up = len(numbers) >= 23 and numbers[0] in (0, 1) and numbers == list(range(numbers[0], numbers[-1] + 1))
+    if not counts_up or columns.headings[0] == "1":  # the columns of a file without a header are numbered too
+        return chosen
+    return TimeColumns(chosen.date, manner="hour" if len(numbers) <= _MOST_HOURS else "period", across=tuple(numbered))

@@ -1,0 +1,173 @@
+"""Before anything is stored: are the new readings likely to be right, beside the farm's capacity and history?"""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from windahead import clock
+from windahead.errors import InputError, some
+from windahead.io.ledger import turbines
+from windahead.io.plausibility import SENTINELS, possible, screen
+from windahead.io.schema import PLAUSIBLE_SHARE
+from windahead.io.tables import Table, name_key
+
+_TINY = (
+    PLAUSIBLE_SHARE[1] / 1000
+)  # of capacity. Readings that never pass it would fit if they were 1,000 times as large.
+_FEWEST_READINGS = 6  # from which anything is concluded
+_SAMPLED_ROWS = 200_000
+_SMOOTH_BELOW, _SCRAMBLED_ABOVE, _FEWEST_FOR_ROUGHNESS = 0.45, 0.85, 48
+_MUCH_OF_A_HISTORY, _LONG_REWRITE = 0.3, 30 * clock.DAY
+_NOTICEABLE = 0.01  # of a reading's size, at least of a hundredth of the capacity. Less is a meter's rounding.
+
+
+def refuse_impossible(table: Table, capacity: np.ndarray, notices: list[str]) -> None:
+    """A column that is impossible as a whole is refused. Single values are only named."""
+    for name in table.variables:
+        if name not in ("interval", "cancelled"):
+            _, faults, remarks = screen(table, name, np.zeros(table.rows.height, np.int8), capacity)
+            if faults and _is_one_turbines_sensor(table, name):
+                notices.append(f"{faults[0].message} Such values are left out of the farm's mean.")
+            elif faults:
+                raise InputError(f"{faults[0].message} --unit converts, and --capacity sets a farm's capacity.")
+            notices += [f"{remark.detail} Models take such values as gaps." for remark in remarks]
+
+
+def _is_one_turbines_sensor(table: Table, name: str) -> bool:
+    """Whether a column of wind or air is sound for most turbines, so that its unit is right."""
+    if "turbine" not in table.rows.columns or name == "power_mw":
+        return False
+    return 2 * table.rows.select(possible(name).count()).item() >= table.rows[name].count()
+
+
+def doubtful_values(new: pl.DataFrame, history: pl.DataFrame | None, capacities: dict[str, float]) -> str | None:
+    """Why farms' new readings look wrong, if they do. Both frames have `time`, `farm` and `power_mw`."""
+    if new.height and (latest := new.select(pl.max("time")).item()) > clock.now() + clock.DAY:
+        return (
+            f"the readings run until {clock.show(latest)}, in the future. Check the column and the order of the dates."
+        )
+    power = pl.col("power_mw")
+    sizes = new.group_by("farm", maintain_order=True).agg(
+        peak=power.max(), positive=(power > 0).sum(), count=power.count()
+    )
+    for farm, peak, positive, count in sizes.rows():
+        if positive >= max(_FEWEST_READINGS, count / 2) and peak < _TINY * capacities[farm]:
+            return (
+                f"the highest reading of '{farm}' is {peak:.3g} MW, and its capacity {capacities[farm]:g} MW. They may be a "
+                "thousand times too small: check --unit, --decimal and --capacity."
+            )
+
+    sample = new.head(_SAMPLED_ROWS).filter(~power.is_in(list(map(float, SENTINELS)))).sort("time")
+    jumping = sample.group_by("farm", maintain_order=True).agg(jumps=_jumps_by_thousands()).filter("jumps")
+    if jumping.height:
+        return f"the readings of '{jumping['farm'][0]}' jump by a factor of a thousand. Check --decimal, and whether the unit changes."
+    if history is not None:
+        before = history.tail(_SAMPLED_ROWS).sort("time").group_by("farm").agg(before=_roughness())
+        both = sample.group_by("farm").agg(now=_roughness()).join(before, on="farm")
+        scrambled = both.filter(pl.col("before") < _SMOOTH_BELOW, pl.col("now") > _SCRAMBLED_ABOVE).sort("farm")
+        if scrambled.height:
+            return (
+                f"the readings of '{scrambled['farm'][0]}' jump about as if in random order, unlike its history. Check "
+                "the column, and that values and times were sorted together."
+            )
+    return None
+
+
+def _jumps_by_thousands() -> pl.Expr:
+    """Whether large jumps between readings are mostly by about a thousand, with many readings on either side.
+
+    Wind starting from a calm gives jumps of every size, and a spike has only one reading on its side.
+    """
+    size = pl.col("power_mw").filter(pl.col("power_mw") > 0).log10()
+    jump = size.diff().abs()
+    is_thousandfold = jump.is_between(2.7, 3.3)
+    middle = (size + size.shift()).filter(is_thousandfold).median() / 2
+    smaller_side = pl.min_horizontal((size < middle).sum(), (size > middle).sum())
+    return (is_thousandfold.sum() > 0.6 * (jump > 1.3).sum()) & (smaller_side >= pl.max_horizontal(3, 0.1 * size.len()))
+
+
+def _roughness() -> pl.Expr:
+    """The mean change between readings over that between readings in random order: near 1 for those, far less for wind."""
+    power = pl.col("power_mw").drop_nulls()
+    power = power.clip(power.quantile(0.02), power.quantile(0.98))
+    by_chance = (power - power.shuffle(seed=0)).abs().mean()
+    return pl.when(power.len() >= _FEWEST_FOR_ROUGHNESS, by_chance > 0).then(power.diff().abs().mean() / by_chance)
+
+
+def rewritten_history(new: pl.DataFrame, held: pl.DataFrame, capacities: dict[str, float], step: int) -> str | None:
+    """Why it looks as if new readings were not the farm's at all, if they give much of what is `held` other values."""
+    series = [name for name in ("farm", "turbine") if name in new.columns]
+    power, was = pl.col("power_mw"), pl.col("was")
+    held = held.select("time", *series, was=power).drop_nulls("was")
+    both = new.select("time", *series, power).join(held, on=["time", *series])
+    floor = _NOTICEABLE * pl.col("farm").replace_strict(capacities, default=0.0, return_dtype=pl.Float64)
+    changed = both.filter((power - was).abs() > _NOTICEABLE * pl.max_horizontal(was.abs(), floor)).sort("time")
+    counts = changed.group_by(series, maintain_order=True).agg(pl.first("time", "power_mw", "was"), changed=pl.len())
+    for row in counts.join(held.group_by(series).len(), on=series, maintain_order="left").iter_rows(named=True):
+        is_much = row["changed"] > _MUCH_OF_A_HISTORY * row["len"] or row["changed"] * step > _LONG_REWRITE
+        if is_much and row["changed"] >= _FEWEST_READINGS:
+            whose = " of ".join(f"'{row[name]}'" for name in reversed(series))
+            return (
+                f"this would change {row['changed']:,} of the {row['len']:,} readings of {whose}, the first from "
+                f"{row['was']:g} to {row['power_mw']:g} MW at {clock.show(row['time'])}. Check --farm, --unit and --timezone."
+            )
+    return None
+
+
+def doubtful_turbines(farm: str, new: pl.DataFrame, names: list[str], known: list[str], is_listed: bool) -> str | None:
+    """Why some of the turbines `names` may not be turbines of their own. `is_listed` if a table gave those `known`."""
+    added = [name for name in names if name not in known]
+    for name in added:
+        twin = next((other for other in [*known, *names] if other != name and _is_variant(name, other)), None)
+        if twin:
+            return f"'{name}' would be one more turbine of '{farm}', beside '{twin}'. If it is that one, import it alone with --turbine {twin}."
+    strangers = [name for name in added if is_listed or _pattern(name) not in map(_pattern, known)]
+    if known and strangers:
+        return (
+            f"'{farm}' has the turbines {some(known, 8)}, and {some(strangers)} would be added to them. If this is another "
+            "name for one of them, give --turbine NAME, or use the names as before."
+        )
+    if total := _sum_of_the_others(new, added):
+        return f"'{total}' is the sum of the other turbines of '{farm}', and would count twice. Leave it out with --power or --where."
+    return None
+
+
+def _pattern(name: str) -> str:
+    """T01 and T12 have one pattern, so the second is likely just the next turbine."""
+    return re.sub(r"\d+", "#", name_key(name))
+
+
+def _is_variant(name: str, other: str) -> bool:
+    """As T03_corrected and T3 are of T03."""
+
+    def bare(text: str) -> str:
+        return re.sub(r"(?<!\d)0+(?=\d)|[\s_-]", "", name_key(text))
+
+    has_suffix = re.fullmatch(
+        rf"{re.escape(name_key(other))}[\s_(-]+[^\W\d_]{{2}}.*|{re.escape(name_key(other))}[\s_-]+v\d+", name_key(name)
+    )
+    return (
+        bare(name) == bare(other) and re.sub(r"\D+", " ", name).count(" ") == re.sub(r"\D+", " ", other).count(" ")
+    ) or bool(has_suffix)
+
+
+def _sum_of_the_others(rows: pl.DataFrame, candidates: list[str]) -> str | None:
+    power = pl.col("power_mw")
+    rows = rows.head(_SAMPLED_ROWS).drop_nulls("power_mw").filter(power > 0)
+    rows = rows.with_columns(
+        is_sum=((2 * power / power.sum() - 1).abs() < 0.015).over("time") & (pl.len().over("time") > 2)
+    )
+    found = rows.group_by("turbine").agg(share=pl.mean("is_sum"), kinds=power.n_unique())
+    found = found.filter(
+        pl.col("share") > 0.9, pl.col("kinds") >= _FEWEST_READINGS, pl.col("turbine").is_in(candidates)
+    )
+    return found["turbine"][0] if found.height else None
+
+
+def too_many_megawatts(farm: str, rows: pl.DataFrame, capacity: float) -> str | None:
+    """Whether a farm's turbines together give far more than its capacity."""
+    total = turbines.peaks(rows)["peak"].sum()
+    if total > PLAUSIBLE_SHARE[1] * capacity:
+        return f"the turbines of '{farm}' reach {total:.3g} MW together, and its capacity is {capacity:g} MW. Check --capacity and --unit."
+    return None

@@ -1,0 +1,78 @@
+"""What an import says about farms: their capacity and place, from the options or from a table."""
+
+import math
+import shlex
+
+import polars as pl
+
+from windahead.errors import InputError, some
+from windahead.io.exports.options import Options, Questions, pairs
+from windahead.io.ledger.draft import Draft, Value
+from windahead.io.schema import FARMS, TURBINES
+from windahead.io.tables import name_key
+
+Described = dict[str, dict[str, Value]]  # cells of the farms table, by farm and column
+
+
+def from_table(table: str, rows: pl.DataFrame, draft: Draft) -> Described:
+    """A table of turbines gives only what the farms table lacks: their summed capacity, and their middle."""
+    if table == FARMS.name:
+        cells = rows.select(pl.selectors.by_name(*FARMS.required, *FARMS.optional, require_all=False))
+        return {row.pop("farm"): row for row in cells.to_dicts()}
+    if table != TURBINES.name:
+        return {}
+    places = [name for name in TURBINES.optional if name in rows.columns]
+    farms = rows.group_by("farm", maintain_order=True).agg(
+        pl.sum("capacity_mw").round(6), pl.col(places).mean().round(5)
+    )
+    held = {row["farm"]: row for row in draft.farms.to_dicts()}
+    return {
+        row["farm"]: {
+            key: value for key, value in row.items() if key != "farm" and held.get(row["farm"], {}).get(key) is None
+        }
+        for row in farms.to_dicts()
+    }
+
+
+def from_options(names: list[str], given: Options, draft: Draft) -> Described:
+    capacities = {name_key(draft.farm(name)): _megawatts(text) for name, text in pairs(given.capacity).items()}
+    if len(names) > 1 and ("" in capacities or given.latitude is not None or given.longitude is not None):
+        raise InputError(
+            f"There are {len(names)} farms here. Give --capacity NAME=MW for each, or import a table with --table farms."
+        )
+    described: Described = {}
+    for name in names:
+        cells = {
+            "capacity_mw": capacities.get(name_key(name), capacities.get("")),
+            "latitude": given.latitude,
+            "longitude": given.longitude,
+        }
+        described[name] = {key: value for key, value in cells.items() if value is not None}
+    return described
+
+
+def _megawatts(text: str) -> float:
+    try:
+        mw = float(text.lower().removesuffix("mw"))
+    except ValueError:
+        mw = math.nan
+    if not 0 < mw < math.inf:
+        raise InputError(f"--capacity: {text} is not a number of MW above zero. Write it like 12.5.")
+    return mw
+
+
+def ask_capacities(described: Described, given: Options, draft: Draft, questions: Questions) -> None:
+    """A new farm needs its capacity. So does the farm of a new fleet, even before its name is known."""
+    known = set(draft.farms["farm"])
+    new = [name for name, cells in described.items() if name not in known and cells.get("capacity_mw") is None]
+    if not new and (described or known or given.capacity or given.table in (FARMS.name, TURBINES.name)):
+        return
+    option = (
+        "--capacity MW"
+        if len(described) < 2
+        else " ".join(f"--capacity {shlex.quote(f'{name}=MW')}" for name in new[:10])
+    )
+    why = f"the installed capacity of {some(new) or 'the farm'}; or first import a table of farms with --table farms."
+    if known:
+        why += f" The fleet has {some(sorted(known))}. If a farm has a new name, first run `windahead rename FLEET OLD NEW`."
+    questions.ask(option, why)

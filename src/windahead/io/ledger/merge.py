@@ -1,0 +1,264 @@
+"""Each table's imported.parquet, which is the merge of the imports that stand.
+
+It holds nothing of its own, and can always be made again. Keeping it on disk lets a fleet of a thousand imports load
+as quickly as one of a single import. A change merges only the farms and the span that it touches.
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from windahead import clock
+from windahead.io import steps
+from windahead.io.config import FleetConfig
+from windahead.io.folder import IMPORTS, imported_path
+from windahead.io.ledger import outages, turbines
+from windahead.io.ledger.draft import Draft
+from windahead.io.ledger.entries import Part
+from windahead.io.ledger.overlay import ORDER, SAVED_AT, overlaid, values_of
+from windahead.io.plausibility import SENTINELS, possible
+from windahead.io.schema import MEASUREMENTS, OUTAGES, PLAUSIBLE_SHARE, TURBINES, WEATHER
+from windahead.io.steps import Grid
+
+BASIS = Path(IMPORTS, "merged.json")
+MERGED_TABLES = (MEASUREMENTS.name, WEATHER.name, OUTAGES.name)
+_ALWAYS = 2**61
+_LEAST_COVER = 0.51  # of a step, which finer readings must cover to stand for it
+_SAME_WITHIN = 5e-7  # relatively: what single precision loses
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Some farms, or with None all, from one time to another."""
+
+    farms: frozenset[str] | None = None
+    first: int = -_ALWAYS
+    last: int = _ALWAYS
+
+    def holds(self, rows: pl.DataFrame) -> pl.Expr:
+        in_span = pl.col("time").is_between(self.first, self.last) if "time" in rows.columns else pl.lit(True)
+        return in_span if self.farms is None else in_span & pl.col("farm").is_in(list(self.farms))
+
+    def widened(self, seconds: int) -> "Scope":
+        return Scope(self.farms, self.first - seconds, self.last + seconds)
+
+
+@dataclass(frozen=True)
+class Merged:
+    """A table's imported rows within the scope of a change, before and after it. Those after carry their ORDER."""
+
+    before: pl.DataFrame | None
+    after: pl.DataFrame | None
+
+
+def merge_changed(draft: Draft, changed: list[Part], resized: set[str]) -> dict[str, Merged]:
+    """Merge anew what some parts touch, which have come or gone, and all that rests on the `resized` farms' capacity."""
+    is_same_basis = _settings(draft) == (read_basis(draft.folder) or {}).get("settings")
+    with_turbines = {draft.farm(farm) for part in [*changed, *draft.ledger.standing()] for farm in part.turbines}
+    merged = {}
+    for table in MERGED_TABLES:
+        own = [
+            part for part in changed if part.table == table or (part.table == TURBINES.name and table != WEATHER.name)
+        ]
+        farms = {draft.farm(farm) for part in own for farm in part.farms}
+        if table == OUTAGES.name:  # these are few, and rest on the turbines' readings
+            scope = Scope() if changed or resized or not is_same_basis else None
+        elif not is_same_basis:
+            scope = Scope()
+        elif table == MEASUREMENTS.name and (resized or farms & with_turbines):  # sizes are told from all the history
+            scope = Scope(frozenset(farms | resized))
+        elif own:
+            span = min(part.first or 0 for part in own), max(part.last or 0 for part in own)
+            scope = Scope(frozenset(farms), *span).widened(clock.DAY)  # a reading may be spread over a day
+        else:
+            scope = None
+        if scope:
+            merged[table] = _merge(draft, table, scope)
+    put_basis(draft)
+    return merged
+
+
+def merge_all(draft: Draft) -> None:
+    for table in MERGED_TABLES:
+        _merge(draft, table, Scope())
+    put_basis(draft)
+
+
+def _stamp_to_end(draft: Draft, table: str) -> int:
+    """Stored measurements are stamped as fleet.toml says, like the user's own."""
+    return (draft.ledger.step or 0) if table == MEASUREMENTS.name and draft.config.stamps == "start" else 0
+
+
+def imported_rows(draft: Draft, table: str) -> pl.DataFrame | None:
+    """A merged table, with measurements at the end of their intervals."""
+    rows, shift = draft.imported(table), _stamp_to_end(draft, table)
+    return rows.with_columns(pl.col("time") + shift) if rows is not None and shift else rows
+
+
+def _merge(draft: Draft, table: str, scope: Scope) -> Merged:
+    held = imported_rows(draft, table)
+    after = merged_rows(draft, table, scope)
+
+    pieces = [] if held is None or scope == Scope() else [held.filter(~scope.holds(held))]
+    pieces += [] if after is None else [after.drop(ORDER, SAVED_AT, strict=False)]
+    rows = pl.concat(pieces, how="diagonal_relaxed") if pieces else pl.DataFrame()
+    if rows.height and "time" in rows.columns:
+        rows = rows.select(column.name for column in rows if column.count() or column.name == "power_mw")
+        rows = (
+            rows if rows["time"].is_sorted() else rows.sort("time", maintain_order=True)
+        )  # so old rows can be skipped
+        rows = rows.with_columns(pl.col("time") - _stamp_to_end(draft, table), pl.selectors.float().cast(pl.Float32))
+    if rows.height or held is not None:
+        draft.put(imported_path(table), rows if rows.height else None)
+    return Merged(None if held is None else held.filter(scope.holds(held)), after)
+
+
+def merged_rows(draft: Draft, table: str, scope: Scope) -> pl.DataFrame | None:
+    if not (layers := layers_of(draft, table, scope.widened(clock.DAY))):
+        return None
+    if table == OUTAGES.name:
+        return outages.announcements(overlaid(layers), draft.capacities(), lambda farm: _ratings(draft, farm))
+    rows = overlaid(layers) if table == WEATHER.name else _farms_readings(draft, layers)
+    if scope != Scope():
+        rows = rows.filter(scope.holds(rows))
+    return rows if table == WEATHER.name else _as_corrections(draft, rows)
+
+
+def layers_of(draft: Draft, table: str, scope: Scope, without: frozenset[str] = frozenset()) -> list[pl.DataFrame]:
+    """The rows of each standing part within a scope, oldest first. `without` has the ids of parts to pass over."""
+    layers = []
+    for order, part in enumerate(draft.ledger.standing(table)):
+        farms = set(map(draft.farm, part.farms))
+        first, last = part.first or scope.first, part.last or scope.last
+        if part.id in without or first > scope.last or last < scope.first or not farms & (scope.farms or farms):
+            continue
+        rows = draft.rows_of(part)
+        if first < scope.first or last > scope.last or not farms <= (scope.farms or farms):
+            rows = rows.filter(scope.holds(rows))
+        layers.append(
+            rows.with_columns(pl.lit(order, pl.Int32).alias(ORDER), pl.lit(part.saved_at, pl.Int64).alias(SAVED_AT))
+        )
+    return [rows for rows in layers if rows.height]
+
+
+def _ratings(draft: Draft, farm: str) -> dict[str, float]:
+    layers = [
+        rows for rows in layers_of(draft, MEASUREMENTS.name, Scope(frozenset([farm]))) if "turbine" in rows.columns
+    ]
+    return turbines.ratings(draft, farm, _on_the_grid(draft, layers) if layers else None)
+
+
+def _farms_readings(draft: Draft, layers: list[pl.DataFrame]) -> pl.DataFrame:
+    """Where a farm has both a meter's readings and its turbines', the later import counts."""
+    metered = [rows for rows in layers if "turbine" not in rows.columns]
+    by_turbine = [rows for rows in layers if "turbine" in rows.columns]
+    readings = [_on_the_grid(draft, metered)] if metered else []
+    if by_turbine:
+        farms = _on_the_grid(draft, by_turbine).partition_by("farm", as_dict=True).items()
+        sums = [turbines.summed(rows, turbines.ratings(draft, farm, rows)) for (farm,), rows in farms]
+        readings += [pl.concat(sums)] if sums else []
+    return overlaid(readings) if readings else layers[0].clear().drop("turbine", "interval")
+
+
+def _on_the_grid(draft: Draft, layers: list[pl.DataFrame]) -> pl.DataFrame:
+    """Readings of one length are overlaid before they are averaged, since two files may share one of the fleet's steps."""
+    grid = Grid(draft.ledger.step or clock.HOUR, draft.ledger.phase)
+    by_length: dict[int, list[pl.DataFrame]] = {}
+    for rows in layers:
+        for length in (lengths := rows["interval"].unique()):
+            own = rows if len(lengths) == 1 else rows.filter(interval=length)
+            by_length.setdefault(length, []).append(own.drop("interval"))
+    gridded = []
+    for length, same_length in by_length.items():
+        rows = overlaid(same_length)
+        is_on_grid = length == grid.step and ((rows["time"] - grid.phase) % grid.step == 0).all()
+        gridded.append(rows if is_on_grid else _regridded(draft, rows, length, grid))
+    return (
+        overlaid(gridded, [name for name in ("time", "farm", "turbine") if name in gridded[0].columns])
+        if len(gridded) > 1
+        else gridded[0]
+    )
+
+
+def _regridded(draft: Draft, rows: pl.DataFrame, length: int, grid: Grid) -> pl.DataFrame:
+    """A reading that reaches past the end of one of the grid's intervals is known only once its own has ended."""
+    series = [name for name in ("farm", "turbine") if name in rows.columns]
+    if "received_at" in rows.columns:
+        rows = overlaid([rows.sort("received_at"), rows.clear()], ["time", *series])
+    power = pl.col("power_mw")
+    capacity = pl.col("farm").replace_strict(draft.capacities(), default=None, return_dtype=pl.Float64)
+    is_possible = (power / capacity).is_between(*PLAUSIBLE_SHARE) & ~power.is_in(
+        [float(mark) for mark in SENTINELS if mark < 0]
+    )
+    rows = rows.filter(is_possible).with_columns(*map(possible, values_of(rows)), pl.col("time").alias("#ended"))
+    means = steps.regridded(rows, series, length, grid, _LEAST_COVER)
+    known = pl.when(pl.col("#ended") > pl.col("time")).then(pl.col("#ended") + draft.config.measurement_delay)
+    means = means.with_columns(received_at=pl.max_horizontal("^received_at$", known)).drop("#ended")
+    return means if means["received_at"].count() else means.drop("received_at")
+
+
+def own_final_readings(draft: Draft) -> pl.DataFrame | None:
+    """The last version of each reading in the user's own files and from the service, at the end of its interval."""
+    if (own := draft.own_readings) is None:
+        return None
+    if "received_at" in own.columns:
+        own = own.sort("received_at", maintain_order=True).drop("received_at")
+    own = own.select("time", "farm", *values_of(own)).unique(["time", "farm"], keep="last")
+    return own.with_columns(pl.col("time") + _stamp_to_end(draft, MEASUREMENTS.name))
+
+
+def _as_corrections(draft: Draft, rows: pl.DataFrame) -> pl.DataFrame:
+    """A reading that differs from one in the user's own files corrects it, from when its export was saved."""
+    if (own := own_final_readings(draft)) is None:
+        return rows
+    both = rows.join(own, on=["time", "farm"], how="left", maintain_order="left", suffix="#own")
+    differs = pl.any_horizontal(differ(name, f"{name}#own") for name in values_of(rows) if name in own.columns)
+    after_the_first = pl.col("time") + draft.config.measurement_delay + 1
+    corrected_at = pl.when(differs).then(pl.max_horizontal(SAVED_AT, after_the_first))
+    return both.with_columns(received_at=pl.coalesce("^received_at$", corrected_at)).select(
+        *rows.columns, *([] if "received_at" in rows.columns else ["received_at"])
+    )
+
+
+def differ(one: str, other: str) -> pl.Expr:
+    """Whether two columns differ by more than rounding. Null where either is."""
+    return (pl.col(one) - pl.col(other)).abs() > _SAME_WITHIN * pl.col(one).abs()
+
+
+# What the merged tables rest on, besides the imports. A user may edit these, and the tables must then be made again.
+
+
+def settings_of(config: FleetConfig, last_step: int | None) -> dict[str, Any]:
+    return config.model_dump(include={"stamps", "measurement_delay", "renamed"}) | {"step": config.step or last_step}
+
+
+def _settings(draft: Draft) -> dict[str, Any]:
+    return settings_of(draft.config, draft.ledger.step)
+
+
+def read_basis(folder: Path) -> dict[str, Any] | None:
+    try:
+        return json.loads((folder / BASIS).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def put_basis(draft: Draft) -> None:
+    step = draft.ledger.step
+    is_plain = lambda part: (
+        part.table == WEATHER.name
+        or (part.table == MEASUREMENTS.name and not part.turbines and set(part.farms.values()) == {step})
+    )  # noqa: E731
+    sized = {
+        draft.farm(farm)
+        for part in draft.ledger.standing()
+        if part.table in MERGED_TABLES and not is_plain(part)
+        for farm in part.farms
+    }
+    capacities = {farm: mw for farm, mw in draft.capacities().items() if farm in sized}
+    tables = [table for table in MERGED_TABLES if draft.will_have(imported_path(table))]
+    basis = {"settings": _settings(draft), "capacities": capacities, "tables": tables}
+    draft.put(BASIS, json.dumps(basis, ensure_ascii=False, indent=1) + "\n")

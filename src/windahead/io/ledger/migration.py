@@ -1,0 +1,96 @@
+"""Fleet folders of format 1, which merged all imports into one file for each table, become ledgers.
+
+Each of those files becomes one import. It is a single change of the journal, so a kill leaves format 1 as it was.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from windahead import clock, files
+from windahead.errors import InputError
+from windahead.io import steps
+from windahead.io.exports.options import Options
+from windahead.io.folder import imported_path
+from windahead.io.ledger import facts, merge
+from windahead.io.ledger.draft import Draft
+from windahead.io.ledger.entries import LEDGER, Entry, Recipe
+from windahead.io.ledger.parts import describe
+from windahead.io.schema import MEASUREMENTS, OUTAGES, WEATHER
+
+_TURBINES, _OPTIONS = Path("turbines.parquet"), Path("imports.json")
+_RECENTLY = 14 * clock.DAY  # a step that has held for most of this long is the fleet's, and no passing thinning
+
+
+def is_needed(folder: Path) -> bool:
+    old_files = [_OPTIONS, *map(imported_path, merge.MERGED_TABLES)]
+    return not (folder / LEDGER).exists() and any((folder / path).is_file() for path in old_files)
+
+
+def migrate(draft: Draft) -> None:
+    draft.ledger.earlier_recipes = _recipes(draft.folder / _OPTIONS)
+    draft.put(_OPTIONS, None)
+    if (readings := draft.imported(MEASUREMENTS.name)) is not None:
+        _carry_measurements(draft, readings)
+    if (weather := draft.imported(WEATHER.name)) is not None:
+        _carry(draft, WEATHER.name, imported_path(WEATHER.name), weather)
+    if (outages := draft.imported(OUTAGES.name)) is not None:
+        outages = outages.with_columns(unavailable_mw=pl.lit(None, pl.Float32), cancelled=False)
+        _carry(draft, OUTAGES.name, imported_path(OUTAGES.name), outages)
+    merge.merge_all(draft)
+    draft.commit()
+
+
+def _recipes(path: Path) -> list[Recipe]:
+    try:
+        saved = json.loads(path.read_bytes()) if path.is_file() else []
+        return [
+            Recipe(headings=layout["headings"], name=name, folder=None, options=Options(**layout["choices"]).lasting())
+            for layout in saved
+            for name in layout["files"]
+        ]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged. Delete it, and give the options again.") from None
+
+
+def _carry_measurements(draft: Draft, readings: pl.DataFrame) -> None:
+    """Format 1 stamped readings as fleet.toml says, and turbines' at their end. It kept no intervals."""
+    readings = _with_intervals(readings, draft.config.stamps, draft.config.step)
+    facts.state_grid(draft, [], readings, draft.config.step)
+    by_turbine = draft.table(_TURBINES)
+    if by_turbine is not None and {"time", "farm", "turbine", "power_mw"} <= set(by_turbine.columns):
+        _carry(draft, MEASUREMENTS.name, _TURBINES, _with_intervals(by_turbine, "end", draft.ledger.step))
+        draft.put(_TURBINES, None)
+        # Sums that the turbines give again are left to them, so that they follow a corrected capacity. Any other
+        # reading stays as it was, since a farm's own export may have corrected it.
+        sums = merge.merged_rows(draft, MEASUREMENTS.name, merge.Scope())
+        if sums is not None:
+            both = readings.join(sums.select("time", "farm", summed="power_mw"), on=["time", "farm"], how="left")
+            is_sum = ~merge.differ("power_mw", "summed") & pl.col("available_mw").is_not_null()
+            if "received_at" in readings.columns:
+                is_sum &= pl.col("received_at").is_null()
+            readings = both.filter(~is_sum.fill_null(False)).drop("summed")
+    if readings.height:
+        _carry(draft, MEASUREMENTS.name, imported_path(MEASUREMENTS.name), readings)
+
+
+def _with_intervals(rows: pl.DataFrame, stamps: str, step: int | None) -> pl.DataFrame:
+    times = rows["time"].to_numpy()
+    recent_gaps = np.diff(steps.distinct_times(times[times > times.max() - _RECENTLY]))
+    if step is None and len(recent_gaps) and times.max() - times.min() > _RECENTLY:
+        step = steps.commonest(recent_gaps)
+    lengths = steps.intervals(times, (rows["farm"].rank("dense") - 1).to_numpy(), stamps, step)
+    lengths = np.where(lengths > 0, lengths, clock.HOUR).astype(np.int32)  # a single reading does not show its own
+    return rows.with_columns(time=times + lengths * (stamps == "start"), interval=lengths)
+
+
+def _carry(draft: Draft, table: str, path: Path, rows: pl.DataFrame) -> None:
+    number, source = len(draft.ledger.entries) + 1, draft.folder / path
+    part = describe(f"{number}-1", table, source, files.digest(source), rows)
+    draft.put(part.file, rows)
+    entry = Entry(
+        number=number, imported_at=part.saved_at, table=table, options="(all imports before the ledger)", parts=[part]
+    )
+    draft.ledger.entries.append(entry)

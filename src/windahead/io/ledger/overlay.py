@@ -1,0 +1,30 @@
+"""The rule for imports that overlap: a later value replaces an earlier one, and an empty cell replaces nothing."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+# Beside each row while imports are merged: the place of its file among those that stand, and when that was saved.
+ORDER, SAVED_AT = "#order", "#saved_at"
+_KEYS = ("time", "start", "farm", "turbine", "source", "issued_at", "received_at", "announced_at")
+
+
+def keys_of(rows: pl.DataFrame) -> list[str]:
+    """The columns that say which cell a row is about."""
+    return [name for name in _KEYS if name in rows.columns]
+
+
+def values_of(rows: pl.DataFrame) -> list[str]:
+    return [name for name in rows.columns if name not in (*_KEYS, "interval") and not name.startswith("#")]
+
+
+def overlaid(layers: Sequence[pl.DataFrame], keys: Sequence[str] | None = None) -> pl.DataFrame:
+    """Layers, each without repeats, as one. Rows with an ORDER go by that, and others by the order of the layers."""
+    if len(layers) == 1:
+        return layers[0]
+    rows = pl.concat(layers, how="diagonal_relaxed")
+    keys = keys_of(rows) if keys is None else keys
+    last = pl.all().drop_nulls().last()
+    if ORDER not in rows.columns:
+        return rows.group_by(keys, maintain_order=True).agg(last)
+    return rows.sort(ORDER, maintain_order=True).group_by(keys, maintain_order=True).agg(last)

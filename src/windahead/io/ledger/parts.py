@@ -1,0 +1,118 @@
+"""From the rows that were read to a part of the ledger: merging repeats, and describing what is left."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from windahead import clock
+from windahead.errors import InputError, some
+from windahead.io.ledger.entries import Part
+from windahead.io.ledger.overlay import keys_of, values_of
+from windahead.io.sheets import ROW
+from windahead.io.tables import FARM, FILE, MAX_FARMS, Table
+
+# Loggers repeat a few stamps with other values, mostly when clocks change. If more than this share of the times clash,
+# the rows are rather of different turbines or farms.
+_MOST_CLASHES = 0.1
+
+
+def describe(
+    part_id: str, table: str, path: Path, digest: str, rows: pl.DataFrame, turbines: Iterable[tuple[str, str]] = ()
+) -> Part:
+    """`turbines` are farms and names that the file lists, whether or not they have rows."""
+    if "interval" not in rows.columns:
+        farms = dict.fromkeys(rows["farm"].unique(maintain_order=True), 0)
+    elif rows["interval"].min() == rows["interval"].max():
+        farms = dict.fromkeys(rows["farm"].unique(maintain_order=True), rows["interval"][0])
+    else:
+        newest = pl.col("interval").get(pl.col("time").arg_max())
+        farms = dict(rows.group_by("farm", maintain_order=True).agg(newest).rows())
+    if "turbine" in rows.columns:
+        turbines = [*turbines, *rows.select("farm", "turbine").drop_nulls().unique(maintain_order=True).rows()]
+    by_farm: dict[str, list[str]] = {}
+    for farm, turbine in dict.fromkeys(turbines):
+        by_farm.setdefault(farm, []).append(turbine)
+    first, last = (
+        rows.select(first=pl.min("time"), last=pl.max("time")).row(0) if "time" in rows.columns else (None, None)
+    )
+    return Part(
+        id=part_id,
+        table=table,
+        path=str(path),
+        digest=digest,
+        saved_at=int(path.stat().st_mtime),
+        rows=rows.height,
+        first=first,
+        last=last,
+        farms=farms,
+        turbines=by_farm,
+    )
+
+
+def without_repeats(table: Table, zone: str, notices: list[str]) -> pl.DataFrame:
+    """Each sheet with one row for a farm and time. Equal rows merge; a few that disagree become gaps, and more are refused."""
+    rows, keys = table.rows, keys_of(table.rows)
+    if _all_differ(rows, keys):
+        return rows
+    if "cancelled" in rows.columns:
+        return _worst_outages(rows, keys)
+    values = values_of(rows)
+    by_cell = rows.with_row_index("#index").group_by(keys, maintain_order=True)
+    cells = by_cell.agg("#index", clash=pl.any_horizontal(pl.col(values).drop_nulls().n_unique() > 1))
+    clashes = cells.filter("clash")["#index"]
+    if len(clashes):
+        first, second = clashes[0][0], clashes[0][-1]
+        when = f" at {clock.show(rows['time'][first], zone)}" if "time" in keys else ""
+        clash = (
+            f"{table.place(second)} and {table.place(first)} have different values for '{rows['farm'][first]}'{when}"
+        )
+        if "time" not in keys or len(clashes) > _MOST_CLASHES * cells.height:
+            raise InputError(f"{clash} ({len(clashes):,} times in all). {_cause(table, first, second, zone)}")
+        times = cells.filter("clash")["time"].unique().sort()
+        listed = some((clock.show(time, zone) for time in times), 50)
+        notices.append(f"{clash}. All {len(times):,} such times are left as gaps: {listed}.")
+        rows = rows.filter(~pl.int_range(pl.len()).is_in(clashes.explode().cast(pl.Int64).implode()))
+    return rows.group_by(FILE, *keys, maintain_order=True).agg(pl.all().drop_nulls().first())
+
+
+def _all_differ(rows: pl.DataFrame, keys: list[str]) -> bool:
+    if keys != ["time", "farm"]:
+        return not rows.select(keys).is_duplicated().any()
+    cells = rows["time"].to_numpy() * MAX_FARMS + rows[FARM].to_numpy()  # much quicker than comparing the names
+    return bool((np.diff(cells) > 0).all() or np.diff(np.sort(cells)).all())
+
+
+def _worst_outages(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """A log often has several alarms for one stop. Of the rows with one start, the longest and lowest holds."""
+    rows = rows.filter(~pl.col("cancelled") | pl.col("cancelled").all().over(keys))
+    return rows.group_by(FILE, *keys, maintain_order=True).agg(
+        pl.first(ROW, FARM, "cancelled"),
+        pl.min("available_mw"),
+        pl.max("unavailable_mw"),
+        end=pl.when(~pl.col("end").has_nulls()).then(pl.max("end")),
+    )
+
+
+def _cause(table: Table, first: int, second: int, zone: str) -> str:
+    if "time" not in table.rows.columns:
+        return "Keep one row for each."
+    hours = clock.datetimes(table.rows["time"].unique().to_numpy(), zone).dt.hour()
+    if hours.n_unique() >= 12 and hours.is_between(1, 13).all():
+        return (
+            "Every time lies from 1:00 to 12:59, so this is a 12-hour clock that has lost its AM and PM. Export it "
+            "with them, or with a 24-hour clock."
+        )
+    names = [table.files[table.rows[FILE][index]] for index in (first, second)]
+    if names[0] == names[1]:
+        return (
+            "If the rows are of different turbines or farms, give --turbine-column, --farm-column or --where. If a "
+            "column holds the time of day, give it as a second --time. Else remove one."
+        )
+    if len({name.partition(", sheet ")[0] for name in names}) == 1:
+        return "If each sheet is a turbine or a farm, give --sheets turbines or --sheets farms."
+    return (
+        "If each file is a turbine or a farm, give --files turbines or --files farms. If one corrects the other, "
+        "import it afterwards."
+    )
