@@ -54,7 +54,7 @@ class _OneBlasThread(ContextDecorator):
 
     @staticmethod
     def _in_passing(change: Callable[[], Result]) -> Result:
-        """threadpoolctl obeys only the first thread that sets a limit, for as long as it lives. This one ends at once."""
+        """threadpoolctl obeys only the first thread to set a limit, while that lives. This one ends at once."""
         with ThreadPoolExecutor(1) as passing:
             return passing.submit(change).result()
 

@@ -11,6 +11,7 @@ from windahead import InputError, clock
 
 FARM = {"farm": "Hill", "capacity": 200}
 UTC = FARM | {"timezone": "UTC", "stamps": "end"}
+FRENCH = "Zone\tHeure\tÉolien (MW)\nRéunion\t2026-01-13 01:00\t1\nRéunion\t2026-01-13 02:00\t2\n"
 
 
 def lines(*rows):
@@ -102,11 +103,7 @@ def test_periods_of_part_of_a_day_need_their_length(bring, fleet):
             {"stamps": None},
         ),
         (
-            {
-                "export.xls": "Zone\tHeure\tÉolien (MW)\nRéunion\t2026-01-13 01:00\t1\nRéunion\t2026-01-13 02:00\t2\n".encode(
-                    "cp1252"
-                )
-            },
+            {"export.xls": FRENCH.encode("cp1252")},
             {"power": "Éolien"},
         ),
         (lines("Time,MW", "2026-01-13 01:00,1", "2026-01-13 02:00,2").encode("utf-16"), {}),

@@ -301,7 +301,7 @@ def test_any_sequence_of_imports_corrections_undos_and_kills_equals_the_imports_
 
 @pytest.fixture
 def released(fleet):
-    """A folder as 0.2.0 stored it: turbines, a correction of them, the user's own file, weather, outages, posted rows."""
+    """As 0.2.0 stored it: turbines, a correction of them, the user's own file, weather, outages and posted rows."""
     return shutil.copytree(RELEASED / "fleet", fleet)
 
 

@@ -219,5 +219,6 @@ def test_hour_ending_stamps_across_the_clock_changes(read, day, clock_hours):
 
 
 def test_one_column_settles_the_order_of_dates_for_the_whole_file(read):
-    text = "time,farm,power_mw,received_at\n01/12/2026 01:00,Alpha,1,01/13/2026 09:00\n01/12/2026 02:00,Alpha,2,01/13/2026 09:00\n"
+    text = "time,farm,power_mw,received_at\n"
+    text += "".join(f"01/12/2026 0{hour}:00,Alpha,1,01/13/2026 09:00\n" for hour in (1, 2))
     assert list(read(text)) == ["2026-01-12 00:00Z", "2026-01-12 01:00Z"]

@@ -168,5 +168,6 @@ def _refuse_users_work(folder: Path, coming: Iterable[str] = ()) -> None:
     ]
     if changed:
         raise InputError(
-            f"A new demo would replace your changes to {some(sorted(changed))} in {folder}. Give a new folder, or delete it."
+            f"A new demo would replace your changes to {some(sorted(changed))} in {folder}. Give a new folder, or "
+            "delete it."
         )

@@ -119,7 +119,8 @@ def _show_import(result: "Imported", into: Path) -> None:
     counts = result.counts
     removed = f", {counts.removed:,} removed" if counts.removed else ""
     print(
-        f"Import {result.number}, rows of {result.table}: {counts.added:,} added, {counts.changed:,} changed, {counts.unchanged:,} unchanged{removed}."
+        f"Import {result.number}, rows of {result.table}: {counts.added:,} added, {counts.changed:,} changed, "
+        f"{counts.unchanged:,} unchanged{removed}."
     )
     print(f"To take it back: windahead imports {into} --undo {result.number}")
 

@@ -64,7 +64,8 @@ def read_cells(
 ) -> list[Cells]:
     """The table in a file; in a workbook, every sheet in which `locate` finds one.
 
-    The `encoding` of text is detected if it is None. `skip` says how many leading rows of a Parquet file need not be read.
+    The `encoding` of text is detected if it is None. `skip` says how many leading rows of a Parquet file need
+    not be read.
     """
     refuse_too_large(path)
     if filetype.guess_extension(path) in (

@@ -10,7 +10,7 @@ from windahead.io.sheets import Sheet
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
-# In English, German, French, Spanish, Italian, Portuguese, Dutch, the Scandinavian languages and Polish, without accents.
+# Without accents, in English, German, French, Spanish, Italian, Portuguese, Dutch, Polish and Scandinavia's languages.
 _MONTH_NAMES = (
     "january januar janner janvier enero gennaio janeiro januari styczen stycznia",
     "february februar fevrier febrero febbraio fevereiro februari luty lutego",

@@ -10,6 +10,7 @@ from windahead.io.exports.export import Export
 _CALLED_A_COUNTER = re.compile(r"(?i)cumul|kumul|acumul|counter|zähler|zaehler|meter ?reading|lifetime|so far|累计")
 _FEWEST_RISES = 5  # for each fall, and in all. The energy of real intervals falls about as often as it rises.
 _SHORTEST_COUNT = 12 * clock.HOUR  # between two resets
+_FALLS = pl.col("follows") & (pl.col("power_mw") < pl.col("before"))
 
 
 def is_counter(rows: pl.DataFrame, series: list[str], headings: list[str], export: Export) -> bool:
@@ -27,7 +28,8 @@ def is_counter(rows: pl.DataFrame, series: list[str], headings: list[str], expor
     if rises >= _FEWEST_RISES * max(falls, 1) and falls <= resets:
         export.ask(
             "--counter|--no-counter",
-            f"the energy in {export.name} nearly always rises. Is it a meter's running count, or that of each interval?",
+            f"the energy in {export.name} nearly always rises. Is it a meter's running count, or that of each "
+            "interval?",
         )
     return False
 
@@ -53,25 +55,31 @@ def counted_energy(rows: pl.DataFrame, series: list[str], zone: str) -> pl.DataF
 
 def _first_of_day(rows: pl.DataFrame, zone: str) -> pl.Expr:
     """The readings that count from zero, if the meter is reset each day: at a local time, or at one in UTC."""
-    count, start = pl.col("power_mw"), pl.col("time") - pl.col("interval")
-    falls = pl.col("follows") & (count < pl.col("before"))
+    falls = rows.filter(_FALLS)
     for clock_zone in (zone, "UTC"):
-        time_of_day = clock.as_datetime(start, clock_zone).dt.time()
-        fell_at = rows.filter(falls).select(time_of_day.mode().min()).item()
-        is_then = time_of_day == (pl.time(0) if fell_at is None else fell_at)
-        then = rows.filter(is_then)
-        if fell_at is None:  # a file of one day, whose first count is no larger than a step of it
-            largest_step = rows.select((count - pl.col("before")).max()).item() or 0
-            is_daily = (
-                then.height > 0 and then.select((pl.col("before").is_null() & (count <= 2 * largest_step)).all()).item()
-            )
+        time_of_day = clock.as_datetime(pl.col("time") - pl.col("interval"), clock_zone).dt.time()
+        if falls.height:
+            is_first = time_of_day == falls.select(time_of_day.mode().min()).item()
+            is_daily = _falls_each_day(rows.filter(is_first), falls.height)
         else:
-            after_output = then.filter(pl.col("before") > 0)
-            is_daily = (
-                2 * after_output.filter(falls).height > after_output.height
-                and 2 * then.filter(falls).height > rows.filter(falls).height
-            )
-            is_daily = is_daily and 2 * then.filter(falls, count == 0).height <= then.filter(falls).height
+            is_first = time_of_day == pl.time(0)
+            is_daily = _starts_from_zero(rows, is_first)
         if is_daily:
-            return is_then
+            return is_first
     return pl.col("time").is_null()
+
+
+def _falls_each_day(firsts: pl.DataFrame, all_falls: int) -> bool:
+    """From the readings at one time of day. A count that mostly falls to exactly 0 was reset after that interval."""
+    falls = firsts.filter(_FALLS)
+    could_fall = firsts.filter(pl.col("before") > 0).height
+    to_zero = falls.filter(pl.col("power_mw") == 0).height
+    return 2 * falls.height > max(could_fall, all_falls) and 2 * to_zero <= falls.height
+
+
+def _starts_from_zero(rows: pl.DataFrame, is_first: pl.Expr) -> bool:
+    """For a file of one day: whether it opens at midnight with no more than an interval could have added."""
+    count = pl.col("power_mw")
+    largest_rise = rows.select((count - pl.col("before")).max()).item() or 0
+    opens_low = rows.filter(is_first).select(pl.col("before").is_null() & (count <= 2 * largest_rise))[:, 0]
+    return len(opens_low) > 0 and opens_low.all()

@@ -103,6 +103,9 @@ class Export:
         if option in self.options.confirm:
             return told
         if was_typed:
-            why = f"{self.name} says {zone_label(str(said))}, but --{option} says {zone_label(str(told))}. Leave the option out, or confirm that the file is wrong."
+            why = (
+                f"{self.name} says {zone_label(str(said))}, but --{option} says {zone_label(str(told))}. Leave the "
+                "option out, or confirm that the file is wrong."
+            )
             self.doubt(option, why)
         return said

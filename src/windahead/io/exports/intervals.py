@@ -104,14 +104,12 @@ def _lengths(
     if export.given.interval:
         spacing = clock.spell(int(lengths[lengths % (told or 1) > 0][0]))
         raise InputError(
-            f"--interval: {export.name} has readings {spacing} apart, so they cannot each cover {export.given.interval}."
+            f"--interval: {export.name} has readings {spacing} apart, so they cannot each cover "
+            f"{export.given.interval}."
         )
 
-    if export.fleet.config.step and (
-        not lengths.all()
-        or lengths.max()
-        > min([export.fleet.config.step, *(history.interval for history in export.fleet.histories.values())])
-    ):
+    usual = [history.interval for history in export.fleet.histories.values()]
+    if (step := export.fleet.config.step) and (not lengths.all() or lengths.max() > min([step, *usual])):
         for (farm,), own in rows.select("farm").with_row_index().partition_by("farm", as_dict=True).items():
             index = own["index"].to_numpy()
             if expected := _expected_length(farm, times[index], int(lengths[index].min()), is_energy, export):
@@ -142,13 +140,17 @@ def _expected_length(farm: str, times: np.ndarray, spacing: int, is_energy: bool
     if is_regular and (is_energy or not export.has_known_layout):
         export.ask(
             "--interval DURATION",
-            f"the readings in {export.name} are {clock.spell(spacing)} apart, and {farm}'s earlier ones {clock.spell(expected)}. "
-            f"Give {clock.spell(spacing)} if each covers that long, or {clock.spell(expected)} if those between are missing.",
+            f"the readings in {export.name} are {clock.spell(spacing)} apart, and {farm}'s earlier ones "
+            f"{clock.spell(expected)}. "
+            f"Give {clock.spell(spacing)} if each covers that long, or {clock.spell(expected)} if those between are "
+            "missing.",
         )
     elif is_regular:
         export.notices.append(
-            f"{export.name}: {farm}'s readings are {clock.spell(spacing)} apart, not {clock.spell(expected)}, so those between "
-            f"count as gaps. If each covers {clock.spell(spacing)}, import it again with --interval {clock.spell(spacing)}."
+            f"{export.name}: {farm}'s readings are {clock.spell(spacing)} apart, not {clock.spell(expected)}, so those "
+            "between "
+            f"count as gaps. If each covers {clock.spell(spacing)}, import it again with --interval "
+            f"{clock.spell(spacing)}."
         )
     return expected
 

@@ -144,10 +144,11 @@ def _choose_power(columns: Columns, layout: Layout) -> None:
 
 def _check_weather(columns: Columns, layout: Layout) -> None:
     export = columns.export
-    if not any(name.startswith(("wind_speed", "wind_u")) for name in layout.values):
-        if not layout.values or "no-wind" not in export.options.confirm:
-            more = " No heading names a wind speed. If the file has none, give --confirm no-wind in place of this."
-            columns.ask_which("--column wind_speed_100m=COLUMN", columns.numeric(), more)
+    has_wind = any(name.startswith(("wind_speed", "wind_u")) for name in layout.values)
+    is_confirmed = bool(layout.values) and "no-wind" in export.options.confirm
+    if not has_wind and not is_confirmed:
+        more = " No heading names a wind speed. If the file has none, give --confirm no-wind in place of this."
+        columns.ask_which("--column wind_speed_100m=COLUMN", columns.numeric(), more)
     if not (layout.has("issued_at") or export.options.known_ahead or export.fleet.config.weather_known_ahead):
         export.ask(
             "--known-ahead DURATION",

@@ -16,14 +16,15 @@ _RUNNING = re.compile(
     r"info|warn|communic|^(ok|normal|run|operat|produc|generat|ready|available|online|in service|start)|curtail"
 )
 _OUT = re.compile(
-    r"stop|fault|error|fail|outage|mainten|service|repair|down|offline|unavail|forced|planned|active|störung|wartung|closed|complete|ended|confirmed"
+    r"stop|fault|error|fail|outage|mainten|service|repair|down|offline|unavail"
+    r"|forced|planned|active|störung|wartung|closed|complete|ended|confirmed"
 )
 
 
 def outage_rows(sheet: Sheet, columns: Columns, layout: Layout) -> pl.DataFrame:
-    """Rows with `start`, `end`, `announced_at`, `available_mw`, `unavailable_mw` and `cancelled`; all but the first may be null.
+    """Rows with `start` and `cancelled`, and maybe `end`, `announced_at`, `available_mw` or `unavailable_mw`.
 
-    A row with neither amount is a whole turbine's, or a whole farm's.
+    A row with neither amount is the stop of a whole turbine.
     """
     export, rows = columns.export, sheet.rows
     has_amount = layout.has("available_mw") or layout.has("unavailable_mw")
@@ -36,7 +37,8 @@ def outage_rows(sheet: Sheet, columns: Columns, layout: Layout) -> pl.DataFrame:
     elif not has_amount and "turbine" not in rows.columns:
         export.ask(
             "--turbine NAME",
-            f"{export.name} has no MW, so it is taken for a log of one turbine's stops. Or give --turbine-column, --files turbines, or --column available_mw=COLUMN.",
+            f"{export.name} has no MW, so it is taken for a log of one turbine's stops. Or give --turbine-column, "
+            "--files turbines, or --column available_mw=COLUMN.",
         )
     if "end" not in rows.columns and layout.has("status") and not has_amount:  # each state lasts until the next
         owners = [name for name in ("farm", "turbine") if name in rows.columns]

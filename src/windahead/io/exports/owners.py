@@ -98,13 +98,7 @@ def _rename_or_pick(columns: Columns, layout: Layout, owners: Owners) -> None:
     farm, heading = str(export.options.farm), columns.headings[index]
     names = {name_key(name): name for name in columns.samples[index]}
     if len(names) == 1:  # the sample may have missed a farm with few rows
-        rows = (
-            export.cells.columns.filter(export.cells.columns[:, layout.time.date[0]].is_not_null())
-            if layout.time and layout.time.date
-            else export.cells.columns
-        )
-        cells = rows[:, index].unique().drop_nulls().cast(str)
-        names = {name_key(name): name.strip() for name in cells if name.strip() not in ("", heading)}
+        names = {name_key(name): name for name in columns.texts(index) if name != heading}
     ours = [name for name in names.values() if name_key(export.fleet.farm(name) or name) == name_key(farm)]
 
     if ours or index in layout.filters:
@@ -133,5 +127,8 @@ def _ask_farm(columns: Columns) -> None:
         index for index in columns.free() if len(set(columns.samples[index])) > 1 and columns.mostly(index, is_name)
     ]
     if naming:
-        why += f" Or give --farm-column or --turbine-column, if one of these names them: {some(map(columns.label, naming))}."
+        why += (
+            " Or give --farm-column or --turbine-column, if one of these names them: "
+            f"{some(map(columns.label, naming))}."
+        )
     export.ask("--farm NAME", why)

@@ -122,7 +122,7 @@ def _follows_clock(length: int) -> pl.Expr:
 
 
 def _period_length(rows: pl.DataFrame, columns: Columns, layout: Layout) -> int:
-    """As told, or from a day that is whole. A file that ends at period 24 may hold a day of hours or half of half-hours."""
+    """As told, or from a whole day. Periods that end at 24 may be a day of hours, or a morning of half-hours."""
     export = columns.export
     if typed := export.given.seconds("interval"):
         return typed
@@ -147,7 +147,8 @@ def _period_length(rows: pl.DataFrame, columns: Columns, layout: Layout) -> int:
         return found[0]
     export.ask(
         "--interval DURATION",
-        f"the length of a period, like 30m or 15m. {export.name} numbers them up to {days['last'].max()!r}, and has no whole day to show it.",
+        f"the length of a period, like 30m or 15m. {export.name} numbers them up to {days['last'].max()!r}, and has no "
+        "whole day to show it.",
     )
     return clock.MINUTE  # any number of these fits in a day, so reading goes on to the other questions
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Literal
 
 import polars as pl
@@ -15,7 +15,10 @@ from windahead.io.schema import WEATHER
 # How the time within a day is told: by a clock, by the number of its hour or settlement period, or by digits like 1430.
 Manner = Literal["clock", "hour", "period", "digits", "fraction"]
 
-_HOUR = r"(delivery|opr|operating)?(hours?|hr|he|h)(ending|end|beginning|starting|start)?|stunde|heures?|hora|ora|uur|godzina"
+_HOUR = (
+    r"(delivery|opr|operating)?(hours?|hr|he|h)(ending|end|beginning|starting|start)?"
+    r"|stunde|heures?|hora|ora|uur|godzina"
+)
 _PERIOD = (
     r"(settlement|trading|delivery|dispatch)?(period|interval|block|slot)(id|no|number)?"
     r"|sp|tp|isp|ptu|mtu|pte|quarter(hour)?|halfhour|viertelstunde|periodo?e?"
@@ -29,6 +32,8 @@ _PARTS = (
     r"seconds?|sec",
 )
 _TIME = r"(valid)?time(stamp)?|datetime|epoch|unix(time)?|date|zeit(stempel)?"
+_SAMPLED_ROWS = 2000
+_LEAST_CHAINED = 0.3  # of the rows, whose end must be the next start. Gaps break the chain.
 _MOST_HOURS = 25  # on the day that clocks go back
 
 
@@ -95,28 +100,32 @@ def _lies_within(columns: Columns, index: int, low: int, high: int) -> bool:
 
 
 def _by_parts(columns: Columns) -> TimeColumns | None:
-    """Year, month, day and so on in columns of their own: by their headings or, without any, by a column of years."""
+    """Year, month, day and so on in columns of their own, unless the file has whole stamps too."""
+    dated = [index for index in columns.free() if columns.mostly(index, is_date)]
     found = [headed[0] for headed in takewhile(bool, map(columns.headed, _PARTS))]
     if len(found) >= 3 and _lies_within(columns, found[2], 1, 31):
-        if any(_has_time_of_day(columns, index) for index in columns.free() if columns.mostly(index, is_date)):
-            return None
-        return _of_day(columns, tuple(found[:3]), found[3:] or _times_of_day(columns))
-    free = columns.free()
-    if not all(columns.headings[index].isdecimal() for index in free):
-        return None
-    year = next((index for index in free if _lies_within(columns, index, 1970, 2099)), None)
-    if year is None or any(columns.mostly(index, is_date) for index in free):
+        has_stamps = any(_has_time_of_day(columns, index) for index in dated)
+        return None if has_stamps else _of_day(columns, tuple(found[:3]), found[3:] or _times_of_day(columns))
+    has_no_header = all(heading.isdecimal() for heading in columns.headings)
+    return _around_the_year(columns) if has_no_header and not dated else None
+
+
+def _around_the_year(columns: Columns) -> TimeColumns | None:
+    """Without a header: a column of years, the month and day before or after it, and then hour, minute and second."""
+    year = next((index for index in columns.free() if _lies_within(columns, index, 1970, 2099)), None)
+    if year is None:
         return None
     year_is_last = year >= 2 and all(_lies_within(columns, index, 1, 31) for index in (year - 2, year - 1))
     first = year - 2 if year_is_last else year
-    if first + 3 >= len(columns.headings):
+    following = list(range(first + 3, len(columns.headings)))
+    if not following:
         return None
-    # The last column is never taken for a time, since the power must stand somewhere.
-    limits = zip(range(first + 3, len(columns.headings) - 1), (24, 59), strict=False)
-    of_day = [index for index, _ in takewhile(lambda limit: _lies_within(columns, limit[0], 0, limit[1]), limits)]
-    following = first + 5
-    if len(of_day) == 2 and following < len(columns.headings) - 1 and len(_whole_numbers(columns, following)) == 1:
-        of_day += [following] * _lies_within(columns, following, 0, 59)  # a logger's constant second
+    of_day: list[int] = []
+    for index, highest in zip(following[:-1], (24, 59, 59), strict=False):  # the last column must hold the power
+        is_second = len(of_day) == 2  # a column of seconds is told from a reading only if it never changes
+        if not _lies_within(columns, index, 0, highest) or (is_second and len(_whole_numbers(columns, index)) > 1):
+            break
+        of_day.append(index)
     return _of_day(columns, (first, first + 1, first + 2), of_day)
 
 
@@ -136,10 +145,13 @@ def _times_of_day(columns: Columns, without: int | None = None) -> list[int]:
     periods = [index for index in columns.headed(_PERIOD) if len(_whole_numbers(columns, index))]
     if clocks:
         return clocks
-    if hours:
-        within = [index for index in periods if _lies_within(columns, index, 1, 12)]
-        return [hours[0], *(columns.headed(_PARTS[4]) or within)[:1]] if within or not periods else periods[:1]
-    return periods[:1]
+    if not hours:
+        return periods[:1]
+    within_hour = [index for index in periods if _lies_within(columns, index, 1, 12)]
+    if periods and not within_hour:  # they count through the day, so the hour adds nothing
+        return periods[:1]
+    minutes = columns.headed(_PARTS[4])
+    return hours[:1] + (minutes or within_hour)[:1]
 
 
 def _by_cells(columns: Columns) -> TimeColumns | None:
@@ -160,10 +172,11 @@ def _by_cells(columns: Columns) -> TimeColumns | None:
         return _of_day(columns, (dated[0],), of_day)
     if not dated and of_day and columns.export.preamble.date and _is_time_of_day(columns, of_day[0]):
         return _of_day(columns, (), of_day)
-    if len(named) == 1 and (not dated or columns.letters(named[0]) in ("time", "validtime")):
-        if not columns.mostly(named[0], is_clock):
-            is_day_count = columns.letters(named[0]) == "date"
-            return _of_day(columns, (named[0],), of_day if is_day_count else [])
+    # Counts of days or seconds look like any other number, so only their headings tell them.
+    if len(named) == 1 and not columns.mostly(named[0], is_clock):
+        heading = columns.letters(named[0])
+        if not dated or heading in ("time", "validtime"):
+            return _of_day(columns, (named[0],), of_day if heading == "date" else [])
     if not dated and len(named) == 2 and {columns.letters(index) for index in named} == {"date", "time"}:
         date, time = sorted(named, key=columns.letters)
         return _of_day(columns, (date,), [time])
@@ -178,14 +191,13 @@ def _is_span(columns: Columns, first: int, second: int) -> bool:
     starts, ends = columns.headed(headings.START), columns.headed(headings.END)
     if {first, second} == {*starts[:1], *ends[:1]}:
         return True
-    one, other = (columns.export.cells.columns[:2000, index].cast(pl.String) for index in (first, second))
-    is_chained = (
-        (one.unique(maintain_order=True)[1:] == other.unique(maintain_order=True)[:-1])
-        if one.n_unique() == other.n_unique()
-        else one.clear().is_null()
-    )
-    in_two_zones = any(re.search(r"(?i)utc|gmt|local", columns.headings[index]) for index in (first, second))
-    return is_chained.sum() > 0.3 * one.n_unique() and not (one == other).any() and not in_two_zones
+    if any(re.search(r"(?i)utc|gmt|local", columns.headings[index]) for index in (first, second)):
+        return False  # the same time in two zones, which may be an hour apart just as a start and an end are
+    sample = columns.export.cells.columns[:_SAMPLED_ROWS]
+    one, other = (sample[:, index].cast(pl.String) for index in (first, second))
+    next_after = dict(pairwise(one.unique(maintain_order=True)))
+    chained = sum(next_after.get(start) == end for start, end in zip(one, other, strict=True))
+    return chained > _LEAST_CHAINED * len(one) and not (one == other).any()
 
 
 def _span(columns: Columns, first: int, second: int) -> TimeColumns:

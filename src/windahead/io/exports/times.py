@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -28,7 +29,11 @@ Result = TypeVar("Result")
 UNTIL = "#until"  # the end of a row's interval, as the file spells it
 _CLOCK = r"\d\d?[ab]?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?"
 # Two times in one cell. A hyphen without spaces parts them only after a bare time of day: 14:00-05:00 may be an offset.
-_RANGE = rf"(?i)^(?<start>.*?\d:\d\d\S*?(?: ?[ap]m)?)(?: [-\u2013~] | to | bis |/| ?[\u2013~] ?)(?<end>.*\d[ab]?:\d\d.*?)(?<zone> ?\(.*\))?$"
+_RANGE = (
+    r"(?i)^(?<start>.*?\d[ab]?:\d\d\S*?(?: ?[ap]m)?)"
+    r"(?: [-\u2013~] | to | bis |/| ?[\u2013~] ?)"
+    r"(?<end>.*\d[ab]?:\d\d.*?)(?<zone> ?\(.*\))?$"
+)
 _SHORT_RANGE = rf"(?i)^(?<start>(?:.*[ t])?{_CLOCK})-(?<end>\d\d?:\d\d(?::\d\d)?)(?<zone>)$"
 _QUESTIONS = {
     "timezone": "--timezone ZONE",
@@ -148,7 +153,7 @@ def read_instants(sheet: Sheet, columns: Columns, layout: Layout) -> tuple[Sheet
         timing = replace(
             timing, interval=numbered.interval, stamps=_agreed_stamps(numbered.stamps, timing.stamps, export)
         )
-    instants += [_in_zone(lambda zone, name=name: read(name, zone), timing.zone, export) for name in names]  # type: ignore[misc]
+    instants += [_in_zone(partial(read, name), timing.zone, export) for name in names]
     if export.schema is MEASUREMENTS and not timing.stamps:
         export.ask("--stamps start|end", "whether a time marks the start or the end of its interval.")
 

@@ -59,17 +59,19 @@ def listing(folder: Path) -> pl.DataFrame:
 
 
 def undo(folder: Path, number: int) -> None:
-    """Leave the fleet as if an import had never been made. Its rows stay on disk, and readings that it replaced return."""
+    """Leave the fleet as if an import had never been made. Its rows stay on disk."""
     with changing(folder) as draft:
         ledger = draft.ledger
         if not 1 <= number <= len(ledger.entries):
             raise InputError(
-                f"--undo: {folder} has no import {number}. `windahead imports {folder}` lists the {len(ledger.entries)} that it has."
+                f"--undo: {folder} has no import {number}. `windahead imports {folder}` lists the "
+                f"{len(ledger.entries)} that it has."
             )
         entry = ledger.entries[number - 1]
         if entry.undone_at is not None:
             raise InputError(
-                f"--undo: import {number} was undone on {clock.show(entry.undone_at)}. To have it back, import its files again."
+                f"--undo: import {number} was undone on {clock.show(entry.undone_at)}. To have it back, import its "
+                "files again."
             )
         before, capacities = {part.id: part for part in ledger.standing()}, draft.capacities()
         entry.undone_at = clock.now()
@@ -100,7 +102,8 @@ def rename(folder: Path, old: str, new: str) -> None:
             raise InputError(f"{folder} has no farm '{old}'. {choices(old, listed.values())}")
         if is_listed and not draft.can_edit(old):
             raise InputError(
-                f"First change '{old}' to '{new}' in the farms table, which windahead does not rewrite. Then run this again."
+                f"First change '{old}' to '{new}' in the farms table, which windahead does not rewrite. Then run this "
+                "again."
             )
         if is_listed:
             draft.edit_farms({old: {"farm": new}})

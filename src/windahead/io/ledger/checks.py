@@ -54,14 +54,18 @@ def doubtful_values(new: pl.DataFrame, history: pl.DataFrame | None, capacities:
     for farm, peak, positive, count in sizes.rows():
         if positive >= max(_FEWEST_READINGS, count / 2) and peak < _TINY * capacities[farm]:
             return (
-                f"the highest reading of '{farm}' is {peak:.3g} MW, and its capacity {capacities[farm]:g} MW. They may be a "
+                f"the highest reading of '{farm}' is {peak:.3g} MW, and its capacity {capacities[farm]:g} MW. They may "
+                "be a "
                 "thousand times too small: check --unit, --decimal and --capacity."
             )
 
     sample = new.head(_SAMPLED_ROWS).filter(~power.is_in(list(map(float, SENTINELS)))).sort("time")
     jumping = sample.group_by("farm", maintain_order=True).agg(jumps=_jumps_by_thousands()).filter("jumps")
     if jumping.height:
-        return f"the readings of '{jumping['farm'][0]}' jump by a factor of a thousand. Check --decimal, and whether the unit changes."
+        return (
+            f"the readings of '{jumping['farm'][0]}' jump by a factor of a thousand. Check --decimal, and whether the "
+            "unit changes."
+        )
     if history is not None:
         before = history.tail(_SAMPLED_ROWS).sort("time").group_by("farm").agg(before=_roughness())
         both = sample.group_by("farm").agg(now=_roughness()).join(before, on="farm")
@@ -88,7 +92,7 @@ def _jumps_by_thousands() -> pl.Expr:
 
 
 def _roughness() -> pl.Expr:
-    """The mean change between readings over that between readings in random order: near 1 for those, far less for wind."""
+    """The mean change between readings, over what it would be in random order. For wind it is far below 1."""
     power = pl.col("power_mw").drop_nulls()
     power = power.clip(power.quantile(0.02), power.quantile(0.98))
     by_chance = (power - power.shuffle(seed=0)).abs().mean()
@@ -110,7 +114,8 @@ def rewritten_history(new: pl.DataFrame, held: pl.DataFrame, capacities: dict[st
             whose = " of ".join(f"'{row[name]}'" for name in reversed(series))
             return (
                 f"this would change {row['changed']:,} of the {row['len']:,} readings of {whose}, the first from "
-                f"{row['was']:g} to {row['power_mw']:g} MW at {clock.show(row['time'])}. Check --farm, --unit and --timezone."
+                f"{row['was']:g} to {row['power_mw']:g} MW at {clock.show(row['time'])}. Check --farm, --unit and "
+                "--timezone."
             )
     return None
 
@@ -121,15 +126,22 @@ def doubtful_turbines(farm: str, new: pl.DataFrame, names: list[str], known: lis
     for name in added:
         twin = next((other for other in [*known, *names] if other != name and _is_variant(name, other)), None)
         if twin:
-            return f"'{name}' would be one more turbine of '{farm}', beside '{twin}'. If it is that one, import it alone with --turbine {twin}."
+            return (
+                f"'{name}' would be one more turbine of '{farm}', beside '{twin}'. If it is that one, import it alone "
+                f"with --turbine {twin}."
+            )
     strangers = [name for name in added if is_listed or _pattern(name) not in map(_pattern, known)]
     if known and strangers:
         return (
-            f"'{farm}' has the turbines {some(known, 8)}, and {some(strangers)} would be added to them. If this is another "
+            f"'{farm}' has the turbines {some(known, 8)}, and {some(strangers)} would be added to them. If this is "
+            "another "
             "name for one of them, give --turbine NAME, or use the names as before."
         )
     if total := _sum_of_the_others(new, added):
-        return f"'{total}' is the sum of the other turbines of '{farm}', and would count twice. Leave it out with --power or --where."
+        return (
+            f"'{total}' is the sum of the other turbines of '{farm}', and would count twice. Leave it out with --power "
+            "or --where."
+        )
     return None
 
 
@@ -169,5 +181,8 @@ def too_many_megawatts(farm: str, rows: pl.DataFrame, capacity: float) -> str | 
     """Whether a farm's turbines together give far more than its capacity."""
     total = turbines.peaks(rows)["peak"].sum()
     if total > PLAUSIBLE_SHARE[1] * capacity:
-        return f"the turbines of '{farm}' reach {total:.3g} MW together, and its capacity is {capacity:g} MW. Check --capacity and --unit."
+        return (
+            f"the turbines of '{farm}' reach {total:.3g} MW together, and its capacity is {capacity:g} MW. Check "
+            "--capacity and --unit."
+        )
     return None

@@ -7,20 +7,33 @@ import polars as pl
 
 from windahead.errors import InputError, some
 from windahead.io.exports.options import Options, Questions, pairs
+from windahead.io.ledger.batch import Batch
 from windahead.io.ledger.draft import Draft, Value
+from windahead.io.ledger.parts import without_repeats
 from windahead.io.schema import FARMS, TURBINES
 from windahead.io.tables import name_key
 
 Described = dict[str, dict[str, Value]]  # cells of the farms table, by farm and column
 
 
-def from_table(table: str, rows: pl.DataFrame, draft: Draft) -> Described:
+def described_farms(batch: Batch, draft: Draft) -> Described:
+    """The farms that an import is about, with what it says of them. A capacity that is lacking becomes a question."""
+    described = _from_options(batch.farms, batch.given, draft)
+    is_about_places = batch.table in (FARMS.name, TURBINES.name)
+    if is_about_places and batch.rows is not None:
+        rows = without_repeats(batch.as_table(batch.rows), "UTC", [])
+        for farm, cells in _from_table(batch.table, rows, draft).items():
+            described[farm] = cells | described[farm]
+    if batch.rows is not None or not is_about_places:
+        _ask_capacities(described, batch.given, draft, batch.questions)
+    return described
+
+
+def _from_table(table: str, rows: pl.DataFrame, draft: Draft) -> Described:
     """A table of turbines gives only what the farms table lacks: their summed capacity, and their middle."""
     if table == FARMS.name:
         cells = rows.select(pl.selectors.by_name(*FARMS.required, *FARMS.optional, require_all=False))
         return {row.pop("farm"): row for row in cells.to_dicts()}
-    if table != TURBINES.name:
-        return {}
     places = [name for name in TURBINES.optional if name in rows.columns]
     farms = rows.group_by("farm", maintain_order=True).agg(
         pl.sum("capacity_mw").round(6), pl.col(places).mean().round(5)
@@ -34,11 +47,12 @@ def from_table(table: str, rows: pl.DataFrame, draft: Draft) -> Described:
     }
 
 
-def from_options(names: list[str], given: Options, draft: Draft) -> Described:
+def _from_options(names: list[str], given: Options, draft: Draft) -> Described:
     capacities = {name_key(draft.farm(name)): _megawatts(text) for name, text in pairs(given.capacity).items()}
     if len(names) > 1 and ("" in capacities or given.latitude is not None or given.longitude is not None):
         raise InputError(
-            f"There are {len(names)} farms here. Give --capacity NAME=MW for each, or import a table with --table farms."
+            f"There are {len(names)} farms here. Give --capacity NAME=MW for each, or import a table with --table "
+            "farms."
         )
     described: Described = {}
     for name in names:
@@ -61,11 +75,11 @@ def _megawatts(text: str) -> float:
     return mw
 
 
-def ask_capacities(described: Described, given: Options, draft: Draft, questions: Questions) -> None:
+def _ask_capacities(described: Described, given: Options, draft: Draft, questions: Questions) -> None:
     """A new farm needs its capacity. So does the farm of a new fleet, even before its name is known."""
     known = set(draft.farms["farm"])
     new = [name for name, cells in described.items() if name not in known and cells.get("capacity_mw") is None]
-    if not new and (described or known or given.capacity or given.table in (FARMS.name, TURBINES.name)):
+    if not new and (described or known or given.capacity):
         return
     option = (
         "--capacity MW"
@@ -74,5 +88,8 @@ def ask_capacities(described: Described, given: Options, draft: Draft, questions
     )
     why = f"the installed capacity of {some(new) or 'the farm'}; or first import a table of farms with --table farms."
     if known:
-        why += f" The fleet has {some(sorted(known))}. If a farm has a new name, first run `windahead rename FLEET OLD NEW`."
+        why += (
+            f" The fleet has {some(sorted(known))}. If a farm has a new name, first run `windahead rename FLEET OLD "
+            "NEW`."
+        )
     questions.ask(option, why)

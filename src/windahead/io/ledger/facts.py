@@ -54,7 +54,8 @@ def state_grid(draft: Draft, replaced: list[Part], readings: pl.DataFrame, wante
         step = (wanted or steps.latest_step(ends, farm, lengths)) if is_open else step
         if step is None or step > clock.DAY:
             raise InputError(
-                f"The readings are {clock.spell(step or 0)} apart, and a step is at most a day. Check --day-first and --time."
+                f"The readings are {clock.spell(step or 0)} apart, and a step is at most a day. Check --day-first and "
+                "--time."
             )
         ledger.step, ledger.phase = step, steps.grid_of(ends, lengths, step, draft.config.timezone or "UTC").phase
     return state(draft, "step", clock.spell(ledger.step or 0)) if is_open or not draft.config.step else []
@@ -89,7 +90,8 @@ def state_duration(
     if held is not None and not was_stated_by(draft, key, replaced):
         name = key.partition(".")[0]
         raise InputError(
-            f"{option} differs from {name} in fleet.toml, {clock.spell(held)}. Change it there, or leave the option out."
+            f"{option} differs from {name} in fleet.toml, {clock.spell(held)}. Change it there, or leave the option "
+            "out."
         )
     return state(draft, key, clock.spell(wanted))
 
@@ -152,7 +154,7 @@ def _value_without(history: list[tuple[Entry, Fact]], undone: Entry) -> Value:
 
 
 def tidy(draft: Draft) -> None:
-    """Remove the farms and settings that imports added and that nothing needs now, and bring back any that is needed."""
+    """Remove the farms and settings that imports added and nothing needs now, and bring back a farm that is."""
     standing = draft.ledger.standing()
     needed = {draft.farm(farm) for part in standing for farm in part.farms}
     listed = set(draft.farms["farm"])

@@ -6,7 +6,6 @@ and whoever opens the fleet next puts the copies back.
 """
 
 import json
-import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -85,7 +84,7 @@ def _prepare(folder: Path, contents: Mapping[Path, Content]) -> None:
         }
     files.sync_folders({(work / "old" / path).parent for path in contents})
     (work / "list").write_text(json.dumps(listed), encoding="utf-8")
-    os.replace(files.with_data_on_disk(work / "list"), folder / _LIST)
+    files.with_data_on_disk(work / "list").replace(folder / _LIST)
     files.sync_folders([work, folder])
 
 

@@ -55,7 +55,7 @@ class Merged:
 
 
 def merge_changed(draft: Draft, changed: list[Part], resized: set[str]) -> dict[str, Merged]:
-    """Merge anew what some parts touch, which have come or gone, and all that rests on the `resized` farms' capacity."""
+    """Merge anew what the parts that came or went touch, and all that rests on the `resized` farms' capacity."""
     is_same_basis = _settings(draft) == (read_basis(draft.folder) or {}).get("settings")
     with_turbines = {draft.farm(farm) for part in [*changed, *draft.ledger.standing()] for farm in part.turbines}
     merged = {}
@@ -164,7 +164,7 @@ def _farms_readings(draft: Draft, layers: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _on_the_grid(draft: Draft, layers: list[pl.DataFrame]) -> pl.DataFrame:
-    """Readings of one length are overlaid before they are averaged, since two files may share one of the fleet's steps."""
+    """Readings of one length are overlaid before they are averaged, since one step may span two files."""
     grid = Grid(draft.ledger.step or clock.HOUR, draft.ledger.phase)
     by_length: dict[int, list[pl.DataFrame]] = {}
     for rows in layers:
@@ -246,18 +246,16 @@ def read_basis(folder: Path) -> dict[str, Any] | None:
         return None
 
 
+def _rests_on_capacity(part: Part, step: int | None) -> bool:
+    """Turbines' and outages' MW follow it, and readings on another step are screened by it before they are averaged."""
+    if part.table == MEASUREMENTS.name:
+        return bool(part.turbines) or set(part.farms.values()) != {step}
+    return part.table == OUTAGES.name
+
+
 def put_basis(draft: Draft) -> None:
-    step = draft.ledger.step
-    is_plain = lambda part: (
-        part.table == WEATHER.name
-        or (part.table == MEASUREMENTS.name and not part.turbines and set(part.farms.values()) == {step})
-    )  # noqa: E731
-    sized = {
-        draft.farm(farm)
-        for part in draft.ledger.standing()
-        if part.table in MERGED_TABLES and not is_plain(part)
-        for farm in part.farms
-    }
+    parts = [part for part in draft.ledger.standing() if _rests_on_capacity(part, draft.ledger.step)]
+    sized = {draft.farm(farm) for part in parts for farm in part.farms}
     capacities = {farm: mw for farm, mw in draft.capacities().items() if farm in sized}
     tables = [table for table in MERGED_TABLES if draft.will_have(imported_path(table))]
     basis = {"settings": _settings(draft), "capacities": capacities, "tables": tables}

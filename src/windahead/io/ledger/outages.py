@@ -116,7 +116,7 @@ def _summed(stops: list[_Stop], capacity: float, planned: bool) -> Iterator[_Out
 
 
 def _apart_from(others: list[_Outage], outages: Iterator[_Outage]) -> list[_Outage]:
-    """Outages of one farm with one start are revisions of each other, so one that only coincides starts a second later."""
+    """Outages with one start count as revisions of each other, so one that only coincides starts a second later."""
     taken = {outage.start for outage in others}
     moved = []
     for outage in outages:

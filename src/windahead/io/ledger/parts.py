@@ -52,7 +52,7 @@ def describe(
 
 
 def without_repeats(table: Table, zone: str, notices: list[str]) -> pl.DataFrame:
-    """Each sheet with one row for a farm and time. Equal rows merge; a few that disagree become gaps, and more are refused."""
+    """One row for each farm and time. Equal rows merge; a few that disagree become gaps, and more are refused."""
     rows, keys = table.rows, keys_of(table.rows)
     if _all_differ(rows, keys):
         return rows

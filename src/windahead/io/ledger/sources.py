@@ -67,7 +67,7 @@ def is_imported(source: Source, given: Options, standing: list[Part], draft: Dra
 
 
 def read_sources(sources: list[Source], given: Options, draft: Draft) -> None:
-    """Fill in each source's exports and readings. What one file settles, such as the order of dates, serves the others."""
+    """Fill in each source's exports and readings. What one file settles, like the order of dates, serves all."""
     digests = {source.digest for source in sources}
     standing = draft.ledger.standing()
     fleet = _destination(draft, leaving=[part for part in standing if part.digest in digests])

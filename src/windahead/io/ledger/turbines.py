@@ -49,7 +49,7 @@ def peaks(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def ratings(draft: Draft, farm: str, rows: pl.DataFrame | None) -> dict[str, float]:
-    """Each known turbine's part of the farm's capacity, in MW: by the table of turbines, else by its readings `rows`."""
+    """Each turbine's part of the farm's capacity, in MW: by the table of turbines, else by its readings `rows`."""
     names = known_turbines(draft, draft.ledger.standing()).get(farm, [])
     sizes = dict.fromkeys(names, 1.0)
     if rows is not None and (found := peaks(rows)).height:

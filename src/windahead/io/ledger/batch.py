@@ -1,0 +1,126 @@
+"""All that one import has read, as one table under the fleet's own spelling of names."""
+
+from functools import cached_property
+
+import polars as pl
+
+from windahead.errors import InputError
+from windahead.io import steps
+from windahead.io.exports.options import Doubt, Options, Questions
+from windahead.io.ledger import checks
+from windahead.io.ledger.draft import Draft
+from windahead.io.ledger.merge import MERGED_TABLES
+from windahead.io.ledger.parts import without_repeats
+from windahead.io.ledger.sources import Source
+from windahead.io.ledger.turbines import known_turbines
+from windahead.io.schema import PLAIN_SOURCE, TURBINES, WEATHER
+from windahead.io.sheets import ROW, per_distinct
+from windahead.io.tables import FARM, FILE, Table, name_key
+
+
+class Batch:
+    """`rows` has FILE as the number of each row's reading, and is None if no file could be read yet.
+
+    `given` are the typed options, and `options` add those that were recalled for the first file.
+    """
+
+    def __init__(self, sources: list[Source], given: Options, draft: Draft):
+        self.sources, self.given, self._draft = sources, given, draft
+        self.exports = [export for source in sources for export in source.exports]
+        self.readings = [reading for source in sources for reading in source.readings if reading]
+        self.options = self.exports[0].options
+        self.table = self.options.table
+        if any(export.options.table != self.table for export in self.exports):
+            raise InputError("These files are for different tables. Import one table at a time.")
+
+        self.questions = Questions()
+        self.notices: list[str] = []
+        for export in self.exports:
+            self.notices += export.notices
+            for option, why in export.questions.open.items():
+                self.questions.ask(option, why)
+
+        self._farms: dict[str, str] = {}
+        known = known_turbines(draft, draft.ledger.standing())
+        self._turbines = {(farm, name_key(name)): name for farm, names in known.items() for name in names}
+        self.rows = self._respelled() if self.readings else None
+
+    def doubt(self, doubt: Doubt, why: str | None) -> None:
+        """Ask the user to confirm something, if there is a reason `why` and that is not done."""
+        if why and doubt not in self.given.confirm:
+            self.questions.ask(f"--confirm {doubt}", why)
+
+    def farm(self, name: str) -> str:
+        """As the fleet spells it or, for a new farm, as this import first did."""
+        farm = self._draft.farm(name)
+        return self._farms.setdefault(name_key(farm), farm)
+
+    def turbine(self, farm: str, name: str) -> str:
+        return self._turbines.setdefault((self.farm(farm), name_key(name)), name)
+
+    @property
+    def farms(self) -> list[str]:
+        """Those of the rows or, before any are read, of the options."""
+        if self.rows is None:
+            return list({self.farm(export.options.farm) for export in self.exports if export.options.farm})
+        return list(self._farms.values())
+
+    @cached_property
+    def sources_needing_delay(self) -> list[str]:
+        """The weather sources with runs that do not say when they arrived."""
+        if self.rows is None or self.table != WEATHER.name or "issued_at" not in self.rows.columns:
+            return []
+        runs = self.rows.drop_nulls("issued_at")
+        if "received_at" in runs.columns:
+            runs = runs.filter(pl.col("received_at").is_null())
+        sources = runs["source"] if "source" in runs.columns else pl.Series([None] * runs.height, dtype=pl.String)
+        return sources.fill_null(PLAIN_SOURCE).unique(maintain_order=True).to_list()
+
+    def _respelled(self) -> pl.DataFrame:
+        numbered = (
+            reading.rows.with_columns(pl.lit(number, pl.Int32).alias(FILE))
+            for number, reading in enumerate(self.readings)
+        )
+        rows = pl.concat(numbered, how="diagonal_relaxed")
+        farms = {name: self.farm(name) for name in rows["farm"].unique(maintain_order=True)}
+        if list(farms) != list(farms.values()):
+            rows = rows.with_columns(pl.col("farm").replace(farms))
+        if "turbine" in rows.columns:
+            names = rows.select("farm", "turbine").drop_nulls().unique(maintain_order=True)
+            spelled = pl.Series([self.turbine(farm, name) for farm, name in names.rows()], dtype=pl.String)
+            rows = rows.join(
+                names.with_columns(spelled=spelled), on=["farm", "turbine"], how="left", maintain_order="left"
+            )
+            rows = rows.with_columns(turbine="spelled").drop("spelled")
+        if "source" in rows.columns:
+            rows = rows.with_columns(pl.col("source").str.to_lowercase())
+        return rows
+
+    def as_table(self, rows: pl.DataFrame) -> Table:
+        """Rows with their files' names, so that a message can say where one stands."""
+        return Table([reading.name for reading in self.readings], rows)
+
+    def screened(self) -> pl.DataFrame:
+        """The rows without repeats, once their farms are in the farms table. What is impossible is refused."""
+        assert self.rows is not None
+        farms, rows = self._draft.farms, self.rows
+        positions = {name: index for index, name in enumerate(farms["farm"])}
+        position = per_distinct(
+            rows["farm"], lambda names: pl.Series([positions[name] for name in names], dtype=pl.Int32)
+        )
+        if self.table in MERGED_TABLES:
+            rows = rows.with_columns(pl.selectors.float().cast(pl.Float32))
+        table = self.as_table(rows.with_columns(position.alias(FARM)))
+        zone = self.readings[0].zone or self._draft.config.timezone or "UTC"
+
+        if self.table == TURBINES.name and len(unrated := (rows["capacity_mw"].fill_null(0) <= 0).arg_true()):
+            raise InputError(f"{table.place(unrated[0])}: the turbine has no rating above zero. Fill it in.")
+        if "time" in rows.columns:
+            checks.refuse_impossible(table, farms["capacity_mw"].to_numpy(), self.notices)
+            steps.refuse_stray_years(table, rows["time"].to_numpy(), zone)
+        return without_repeats(table, zone, self.notices)
+
+
+def without_places(rows: pl.DataFrame) -> pl.DataFrame:
+    """Without the columns that only say where a row came from."""
+    return rows.drop(ROW, FILE, FARM, strict=False)

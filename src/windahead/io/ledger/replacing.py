@@ -1,0 +1,100 @@
+"""Which parts an import adds to the ledger, and which earlier readings of the same files they replace."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from windahead.io.ledger.batch import Batch, without_places
+from windahead.io.ledger.draft import Draft
+from windahead.io.ledger.entries import Part
+from windahead.io.ledger.overlay import overlaid
+from windahead.io.ledger.parts import describe
+from windahead.io.ledger.recall import recipe_of
+from windahead.io.ledger.sources import Source
+from windahead.io.tables import FILE
+
+_KEY_BY_OPTION = {  # of fleet.toml
+    "timezone": "timezone",
+    "step": "step",
+    "known_ahead": "weather_known_ahead",
+    "weather_delay": "weather_delay",
+}
+
+
+@dataclass(frozen=True)
+class Turnover:
+    """Of the parts that stood before, some are `leaving` and the others `staying`.
+
+    `replaced` adds those that the leaving ones had replaced in turn, which must not return if only they are undone.
+    """
+
+    added: list[Part]
+    leaving: list[Part]
+    staying: list[Part]
+    replaced: list[Part]
+
+
+def add_parts(batch: Batch, rows: pl.DataFrame, number: int, draft: Draft) -> Turnover:
+    """Put the rows of each file that says something new into the draft, as parts of the import `number`."""
+    earlier = [part for entry in draft.ledger.not_undone for part in entry.parts]
+    standing = draft.ledger.standing()
+    standing_ids = {part.id for part in standing}
+    added, replaced = list[Part](), dict[str, Part]()
+    for source, own in _rows_by_file(batch, rows):
+        part = _part(batch, source, own, f"{number}-{len(added) + 1}")
+        readings = [old for old in earlier if _reads_the_same_cells(part, old, draft)]
+        if not any(old.id in standing_ids and _adds_nothing(old, own, batch, draft) for old in readings):
+            draft.put(part.file, own)
+            added.append(part)
+            replaced |= {old.id: old for old in readings}
+    leaving = [part for part in standing if part.id in replaced]
+    staying = [part for part in standing if part.id not in replaced]
+    return Turnover(added, leaving, staying, list(replaced.values()))
+
+
+def _rows_by_file(batch: Batch, rows: pl.DataFrame) -> Iterator[tuple[Source, pl.DataFrame]]:
+    """A workbook's sheets are separate readings, but one part."""
+    by_reading = {(0,): rows} if len(batch.readings) == 1 else rows.partition_by(FILE, as_dict=True)
+    first = 0
+    for source in batch.sources:
+        numbers = range(first, first + len(source.readings))
+        first = numbers.stop
+        if sheets := [without_places(by_reading[number,]) for number in numbers if (number,) in by_reading]:
+            own = overlaid(sheets)
+            is_whole_farms = "turbine" in own.columns and not own["turbine"].count()  # the column is another file's
+            yield source, own.drop("turbine") if is_whole_farms else own
+
+
+def _part(batch: Batch, source: Source, rows: pl.DataFrame, part_id: str) -> Part:
+    readings = [reading for reading in source.readings if reading]
+    turbines = [
+        (batch.farm(farm), batch.turbine(farm, name)) for reading in readings for farm, name in reading.turbines
+    ]
+    part = describe(part_id, batch.table, source.path.resolve(), source.digest, rows, turbines)
+    part.typed = batch.given.model_dump(exclude_unset=True)
+    part.selection = json.dumps([reading.selection for reading in readings], ensure_ascii=False)
+    by_layout = {tuple(recipe.headings): recipe for recipe in map(recipe_of, source.exports)}
+    part.recipes = list(by_layout.values())
+    return part
+
+
+def _reads_the_same_cells(new: Part, old: Part, draft: Draft) -> bool:
+    """Of one file, for the same farm or from the same columns. Else the file just holds several farms."""
+    if (new.digest, new.table) != (old.digest, old.table):
+        return False
+
+    def owners(part: Part) -> set[tuple[str, str | None]]:
+        return {(draft.farm(farm), turbine) for farm in part.farms for turbine in part.turbines.get(farm, [None])}
+
+    return bool(owners(new) & owners(old)) or (new.path, new.selection) == (old.path, old.selection)
+
+
+def _adds_nothing(old: Part, rows: pl.DataFrame, batch: Batch, draft: Draft) -> bool:
+    """Whether an earlier reading has these very rows, and no option corrects what it stated in fleet.toml."""
+    stated = {fact.key.partition(".")[0] for fact in draft.ledger.entry_of(old).facts}
+    for option, key in _KEY_BY_OPTION.items():
+        if key in stated and getattr(batch.given, option) not in (None, old.typed.get(option)):
+            return False
+    return draft.rows_of(old).equals(rows)

@@ -1,0 +1,83 @@
+"""Putting an import through the checks. Doubts become its questions, and what is only worth knowing its notices."""
+
+import polars as pl
+
+from windahead import clock
+from windahead.errors import some
+from windahead.io.ledger import checks, merge
+from windahead.io.ledger.batch import Batch
+from windahead.io.ledger.draft import Draft
+from windahead.io.ledger.overlay import overlaid
+from windahead.io.ledger.replacing import Turnover
+from windahead.io.ledger.turbines import known_turbines, stated_ratings
+from windahead.io.schema import MEASUREMENTS
+
+
+def history_of(draft: Draft) -> pl.DataFrame | None:
+    """The power that a fleet holds, from all its files, at the ends of the intervals."""
+    held = (merge.own_final_readings(draft), merge.imported_rows(draft, MEASUREMENTS.name))
+    layers = [rows.select("time", "farm", "power_mw") for rows in held if rows is not None]
+    return overlaid(layers) if layers else None
+
+
+def vet_turbines(batch: Batch, rows: pl.DataFrame, turnover: Turnover, draft: Draft) -> None:
+    """For measurements: are the turbines those that the farm has?"""
+    before = known_turbines(draft, turnover.staying)
+    for farm, names in known_turbines(draft, turnover.added).items():
+        known, own = before.get(farm, []), rows.filter(farm=farm).drop_nulls("turbine")
+        is_listed = bool(stated_ratings(draft, farm))
+        batch.doubt("turbines", checks.doubtful_turbines(farm, own, names, known, is_listed))
+        batch.doubt("values", checks.too_many_megawatts(farm, own, draft.capacities()[farm]))
+
+        added = [name for name in names if name not in known]
+        if known and added:
+            batch.notices.append(f"'{farm}' now has {len(known) + len(added)} turbines. New: {some(added, 20)}.")
+        reporting = set(own.drop_nulls("power_mw")["turbine"].unique())
+        if silent := [name for name in known + added if name not in reporting]:
+            batch.notices.append(
+                f"'{farm}': this import has no power for {some(silent, 20)}. Where a turbine has no reading the "
+                "others are scaled up for it or, if it has never reported, it counts as unavailable."
+            )
+
+
+def vet_stops(batch: Batch, turnover: Turnover, draft: Draft) -> None:
+    """For outages: a turbine's stop needs its rating."""
+    known = known_turbines(draft, turnover.staying)
+    for part in turnover.added if batch.options.rating is None else []:
+        for farm, names in part.turbines.items():
+            if unknown := [name for name in names if name not in known.get(farm, [])]:
+                why = f"the rating of the turbine {some(unknown)}, which '{farm}' does not list."
+                if farm in known:
+                    why += f" If it is one of {some(known[farm], 8)}, give --turbine NAME in place of this."
+                batch.questions.ask("--rating MW", f"{why} Or first import --table turbines.")
+
+
+def vet_readings(
+    batch: Batch,
+    rows: pl.DataFrame,
+    stored: pl.DataFrame,
+    history: pl.DataFrame | None,
+    turnover: Turnover,
+    draft: Draft,
+) -> None:
+    """`rows` are as they were read, and `stored` as the farms would get them, on the fleet's step."""
+    capacities, step = draft.capacities(), draft.ledger.step or 0
+    if not stored["power_mw"].count() and "turbine" not in rows.columns:
+        batch.notices.append(
+            f"These readings cover no step of {clock.spell(step)} by more than half, so they add nothing yet."
+        )
+    batch.doubt("values", checks.doubtful_values(stored, None if turnover.leaving else history, capacities))
+
+    # A second reading of a file is meant to change what the first gave.
+    corrected = {draft.farm(farm) for part in turnover.leaving for farm in part.farms}
+    # One more turbine changes every sum, so where a farm had turbines already, each is compared with itself.
+    earlier = known_turbines(draft, [part for part in turnover.staying if part.table == MEASUREMENTS.name])
+    by_turbine = earlier.keys() & known_turbines(draft, turnover.added).keys()
+    if history is not None:
+        whole_farms = stored.filter(~pl.col("farm").is_in([*corrected, *by_turbine]))
+        batch.doubt("overwrite", checks.rewritten_history(whole_farms, history, capacities, step))
+    if farms := frozenset(by_turbine - corrected):
+        added = frozenset(part.id for part in turnover.added)
+        layers = merge.layers_of(draft, MEASUREMENTS.name, merge.Scope(farms), without=added)
+        if layers := [layer for layer in layers if "turbine" in layer.columns]:
+            batch.doubt("overwrite", checks.rewritten_history(rows, overlaid(layers), capacities, step))
