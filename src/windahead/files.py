@@ -154,8 +154,11 @@ def also_written(table: pl.DataFrame, path: Path | None) -> pl.DataFrame:
     return table
 
 
-def digest(path: Path) -> str:
+def digest(path: Path, size: int | None = None) -> str:
+    """Of a file, or of its first `size` bytes."""
     with path.open("rb") as file:
+        if size is not None:
+            return hashlib.sha256(file.read(size)).hexdigest()
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

@@ -171,6 +171,7 @@ def test_the_order_of_dates_and_the_decimal_mark_carry_over_from_files_that_sett
         ([100 * hour for hour in range(1, 25)] * 2, 1, [0.1] * 48),  # reset at midnight
         ([2200, 2300, 2400, 100, 200, 300], 22, [0.1] * 5),
         ([9000, 9100, 9300, None, 9700, 9800, 0, 9900, 9950, 20, 50], 3, [0.1, 0.2, 0.1, 0.05, 0.03]),  # lifetime
+        ([9000, 9100, 0, 0, 0, 9500, 9600, 9599, 9699], 3, [0.1, 0.1, -0.001, 0.1]),  # a lost link, and a calm
     ],
 )
 def test_counters(bring, fleet, counts, first, due):
@@ -254,3 +255,87 @@ def test_a_stray_cell_far_from_the_table_is_refused(tmp_path, cell):
         sheet.write(cell, "x")
     with pytest.raises(InputError, match=f"reach as far as cell {cell}"):
         windahead.import_files(tmp_path / "stray.xlsx", tmp_path / "fleet")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        lines("Date,21:00,22:00,23:00,00:00", "2026-01-13,1,2,3,4"),
+        lines("Date,21:00,22:00,23:00,00:00,Temperature (C)", "2026-01-13,1,2,3,4,9"),
+        lines("Date,Time,P", *(f"2026-01-13,{hour}:00,{mw}" for mw, hour in enumerate(("21", "22", "23", "00"), 1))),
+    ],
+)
+def test_a_midnight_that_comes_last_in_its_date_ends_that_day(bring, fleet, text):
+    bring(text, **UTC, unit="MW")
+    assert_counts_up_from("2026-01-13 21:00", 60, 4, fleet)
+
+
+@pytest.mark.parametrize(
+    ("heading", "question"),
+    [
+        ("Time (GMT/BST),MW,x", "--timezone"),
+        ("Time (UTC+1/+2),MW,x", "--timezone"),
+        ("Time (UTC),Wind,Demand (MW)", "--power"),
+        ("Time (UTC),Export,Other (kWh)", "--power"),
+        ("Time (UTC),Power (x10 kW),x", "--unit"),
+    ],
+)
+def test_headings_that_settle_less_than_they_seem_to(bring, heading, question):
+    cells = "1,2" if "Wind" in heading or "Export" in heading else "1,a"
+    with pytest.raises(InputError, match=question):
+        bring(lines(heading, f"2026-07-13 01:00,{cells}", f"2026-07-13 02:00,{cells}"), **FARM, stamps="end")
+
+
+def test_marks_of_gaps_count_in_the_files_unit_and_so_do_flags(bring, fleet):
+    cells = ["1000,Good", "-999,Good", "9999,Good", "9999,Good", "0,Bad", "I/O Timeout,Good", "2000,Good"]
+    bring(export(cells, "Power (kW),Quality"), **UTC, interval="1h")
+    assert list(readings(fleet).values()) == [1, 2]
+
+
+def test_periods_that_count_from_zero_are_remembered(bring, fleet):
+    bring(numbered("Date,Period,MW", ("2026-01-13", range(48))), **UTC, interval="30m")
+    bring(numbered("Date,Period,MW", ("2026-01-14", [24, 25])))
+    assert list(readings(fleet))[-2:] == ["2026-01-14 12:30", "2026-01-14 13:00"]
+
+
+def test_where_takes_several_values_and_keeps_a_date_that_stands_only_in_a_dropped_row(bring, fleet):
+    rows = ["2026-01-12,23:00,a,1", "2026-01-13,00:00,c,9", ",00:00,b,2", ",01:00,a,3"]
+    bring(lines("Date,Time,Kind,MW", *rows), **UTC, where=["Kind=a", "Kind=b"])
+    assert_counts_up_from("2026-01-12 23:00", 60, 3, fleet)
+
+
+def test_one_of_many_interleaved_farms_is_found(bring, fleet):
+    rows = [f"{farm},{row}" for row in export(breeze(100)).splitlines()[1:] for farm in "ABCD"]
+    bring(lines("Site,Time,MW", *rows), **UTC | {"farm": "B"})
+    assert list(readings(fleet, "B").values()) == breeze(100)
+
+
+def test_a_step_whose_samples_lie_in_two_files_is_averaged_whole(bring, fleet):
+    def samples(seconds, mw):
+        return lines("Time,MW", *(f"2026-01-13 00:{second // 60:02}:{second % 60:02},{mw}" for second in seconds))
+
+    bring({"a.csv": samples(range(10, 541, 10), 3)}, **UTC, step="10m")
+    bring({"b.csv": samples(range(550, 601, 10), 6)})
+    assert readings(fleet) == {"2026-01-13 00:10": 3.3}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        lines("date,hors,ws (m/s),wd", "2026071400,1,5,SSW", "2026071400,2,5,N"),
+        lines("Model run,Lead (h),ws (m/s)", "2026-07-14 00:00,1,5", "2026-07-14 00:00,2,5"),
+        lines("valid_time,lead_hours,ws (m/s)", "2026-07-14 01:00,1,5", "2026-07-14 02:00,2,5"),
+        lines(
+            "Issue time (UTC+2),Time,ws (m/s)",
+            "2026-07-14 02:00,2026-07-14 01:00,5",
+            "2026-07-14 02:00,2026-07-14 02:00,5",
+        ),
+    ],
+)
+def test_runs_with_leads_or_with_issue_times_in_their_own_zone(bring, text):
+    rows = bring(text, **FARM, table="weather", timezone="UTC", weather_delay="5h").rows
+    assert [clock.show(time)[8:] for time in (*rows["issued_at"].unique(), *rows["time"])] == [
+        "14 00:00Z",
+        "14 01:00Z",
+        "14 02:00Z",
+    ]

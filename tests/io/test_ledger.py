@@ -353,3 +353,53 @@ def test_the_migration_survives_a_real_sigkill(released):
     assert (released / ".unfinished").is_dir()
     assert_whole(released)
     assert windahead.imports(released).height == 4
+
+
+def test_each_farm_of_one_file_keeps_its_own_column_for_the_next_file(bring, fleet):
+    first, second = (export(["1,3", "2,4"], "P1 (MW),P2 (MW)", start) for start in (1, 3))
+    bring({"a_2026-01-01.csv": first}, **HILL, power="P1")
+    bring({"a_2026-01-01.csv": first}, farm="Valley", capacity=5, power="P2")
+    for farm in ("Hill", "Valley"):
+        bring({"a_2026-01-02.csv": second}, farm=farm)
+    assert (values(fleet, "Hill"), values(fleet, "Valley")) == ([1, 2, 1, 2], [3, 4, 3, 4])
+
+
+@pytest.mark.parametrize(("first", "second"), [("Hill.csv", "Churchill.csv"), ("x_1.csv", "x_2.csv")])
+def test_a_name_or_a_title_of_another_farm_is_asked_about(bring, first, second):
+    bring({first: "Wind farm: Hill\n" * ("x" in first) + export([1, 2])}, **HILL)
+    with pytest.raises(InputError, match="--farm NAME"):
+        bring({second: "Wind farm: Dale\n" * ("x" in first) + export([3, 4], first=3)})
+
+
+def test_a_file_that_is_put_back_as_it_was_counts_again(bring, fleet):
+    for mw in (2, 7, 2):
+        assert bring(export([1, mw]), **HILL).changed
+    assert values(fleet) == [1, 2]
+
+
+def test_an_option_corrects_the_reading_of_a_file_that_has_grown_since(bring, fleet):
+    bring(export([1, 2]), **HILL | {"timezone": "Asia/Tokyo"})
+    bring(export([1, 2, 3]), timezone="UTC")
+    assert (values(fleet), windahead.load_fleet(fleet).timezone) == ([1, 2, 3], "UTC")
+
+
+def test_a_capacity_that_a_later_import_repeated_outlasts_an_undo(bring, fleet):
+    for number, capacity in enumerate((10, 20, 20)):
+        bring({f"{number}.csv": export([1, 2], first=2 * number)}, **HILL | {"capacity": capacity})
+    windahead.imports(fleet, undo=2)
+    assert windahead.load_fleet(fleet).capacity.tolist() == [20]
+
+
+def test_a_capacity_is_written_under_the_users_heading_and_with_the_fleets_decimal_mark(bring, fleet):
+    fleet.mkdir()
+    (fleet / "fleet.toml").write_text('decimal = ","\n')
+    (fleet / "farms.csv").write_text("farm,Capacity (MW)\nHill,10\n")
+    bring(export([1, 2]), **HILL | {"capacity": 12.125})
+    assert windahead.load_fleet(fleet).capacity.tolist() == [12.125]
+
+
+def test_a_lost_ledger_is_named_and_no_rows_are_overwritten(bring, fleet):
+    bring(export([1, 2]), **HILL)
+    (fleet / "imports" / "ledger.json").unlink()
+    with pytest.raises(InputError, match=r"ledger\.json is missing"):
+        bring(export([3, 4], first=3), **HILL)

@@ -222,3 +222,10 @@ def test_one_column_settles_the_order_of_dates_for_the_whole_file(read):
     text = "time,farm,power_mw,received_at\n"
     text += "".join(f"01/12/2026 0{hour}:00,Alpha,1,01/13/2026 09:00\n" for hour in (1, 2))
     assert list(read(text)) == ["2026-01-12 00:00Z", "2026-01-12 01:00Z"]
+
+
+def test_a_mark_of_a_gap_is_not_averaged_into_the_fleets_step(read):
+    rows = (
+        f"2026-01-13 {1 + count // 2}:{count % 2 * 30:02},Alpha,{mw}\n" for count, mw in enumerate([9, 30, -99, 30, 30])
+    )
+    assert read("time,farm,power_mw\n" + "".join(rows), 'timezone = "UTC"\nstep = "1h"') == {"2026-01-13 03:00Z": 30}

@@ -9,6 +9,7 @@ from helpers import HOUR, T0, breeze, export, readings
 
 import windahead
 from windahead import InputError
+from windahead.io.exports.export import plain_name
 
 UTC = {"farm": "Hill", "timezone": "UTC", "stamps": "end"}
 
@@ -140,3 +141,105 @@ def test_an_outage_that_was_exported_beforehand_is_known_from_then(tmp_path, fle
     os.utime(path, (T0 + HOUR,) * 2)
     windahead.import_files(path, fleet, table="outages")
     assert (available(0), available(1)) == ([8] * 6, [8, 8, 8, 2, 8, 8])
+
+
+@pytest.mark.parametrize(
+    ("stem", "name"),
+    [
+        *((f"T01{date}", "T01") for date in ("_20160218_061502", "_160213", "_13Feb16", "_2016Q1", "_1455343200")),
+        *((f"T01{date}", "T01") for date in ("_2016-02-13T06-00-00Z", "_part1", " (2)", "_2026")),
+        ("WEA2001_2016-02-13", "WEA2001"),
+        ("2011_2016-02-13", "2011"),
+        ("2026-01 Hill week 3", "Hill"),
+    ],
+)
+def test_a_files_name_without_its_date(stem, name):
+    assert plain_name(stem) == name
+
+
+def test_turbines_that_never_report_together_are_asked_about(bring):
+    texts = {"T1_001.csv": export([1, 1]), "T1_002.csv": export([1, 1], first=3)}
+    with pytest.raises(InputError, match="never report at the same time"):
+        bring(texts, files="turbines", capacity=4, **UTC)
+
+
+def test_a_mean_is_left_out_and_a_column_named_unlike_the_turbines_is_asked_about(bring, fleet):
+    options = UTC | {"columns": "turbines", "capacity": 4, "unit": "MW"}
+    with pytest.raises(InputError, match="Setpoint is named unlike the other turbines"):
+        bring(export(["1,1,4"] * 2, "T1,T2,Setpoint"), **options)
+    bring(export(["1,1,1"] * 2, "T1,T2,Average"), **options)
+    assert values(fleet) == [2, 2]
+
+
+def test_one_turbine_in_the_wrong_unit_is_asked_about(bring):
+    with pytest.raises(InputError, match="turbine 'T3' may be a thousand times too small"):
+        bring(files(T1=[1] * 6, T2=[1] * 6, T3=[0.001] * 6), files="turbines", capacity=4, **UTC)
+
+
+def test_the_farms_wind_beside_its_turbines_is_kept_on_a_longer_step(bring, fleet):
+    text = export(["1,1,6", "1,1,8"], "T1 (MW),T2 (MW),Wind speed (m/s)", minutes=30)
+    bring(text, columns="turbines", capacity=4, step="1h", **UTC)
+    assert (values(fleet), values(fleet, "wind_speed")) == ([2], [7])
+
+
+def at(hour):
+    return f"2026-01-01 {hour:02}:00"
+
+
+def test_a_state_lasts_into_the_next_days_file_and_through_a_warning(bring, available, caplog):
+    bring({"1.csv": f"Turbine,Time,Status\nT1,{at(1)},Generator fault\nT1,{at(2)},Warning\n"}, table="outages")
+    assert "with no end" in caplog.text
+    bring({"2.csv": f"Turbine,Time,Status\nT1,{at(3)},No fault\n"})
+    assert available() == [8, 6, 6, 8, 8, 8]
+
+
+def test_statuses_in_unknown_words_are_asked_about(bring, available):
+    log = f"Turbine,Time,Status\nT1,{at(1)},7\nT1,{at(2)},9\nT1,{at(3)},0\n"
+    with pytest.raises(InputError, match="--stopped STATUS"):
+        bring(log, table="outages")
+    bring(log, table="outages", stopped=[7, 9])
+    assert available() == [8, 6, 6, 8, 8, 8]
+
+
+@pytest.mark.parametrize(
+    ("text", "due"),
+    [
+        (f"Turbine,Start,Duration,Status\nT1,{at(1)},02:00:00,Stop\n", [8, 6, 6, 8, 8, 8]),
+        (f"Unit,Start,Duration (min)\nT1,{at(1)},120\n", [8, 6, 6, 8, 8, 8]),
+        (f'Message,Turbine,Start,End\n"Two\nlines",T1,{at(1)},{at(3)}\n', [8, 6, 6, 8, 8, 8]),
+        (
+            "Site,Start date,Start time,End date,End time,Available (MW)\nHill,2026-01-01,01:00,2026-01-01,03:00,6\n",
+            [8, 6, 6, 8, 8, 8],
+        ),
+        ("Site,Date,From,To,Available (MW)\nHill,2026-01-01,01:00,03:00,6\n", [8, 6, 6, 8, 8, 8]),
+        ("Site,From,To,Available (MW)\nHill,2026-01-01,2026-01-01,6\n", [6] * 6),
+        (f"Site,From,To,Available (MW)\nHill,{at(4)},9999-12-31 00:00,6\n", [8, 8, 8, 8, 6, 6]),
+        (f"Site,From,To,Unavailable (MW)\nHill,{at(1)},{at(4)},2\nHill,{at(3)},{at(5)},3\n", [8, 6, 6, 3, 5, 8]),
+        (
+            f"Message ID,Site,From,To,Available (MW),Published\n"
+            f"A,Hill,{at(1)},{at(3)},2,{at(0)}\nA,Hill,{at(4)},{at(5)},2,{at(1)}\n",
+            [8, 8, 8, 8, 2, 8],
+        ),
+        (
+            f"Message ID,Site,From,To,Available (MW),Published\n"
+            f"A,Hill,{at(2)},{at(5)},2,{at(0)}\nB,Hill,{at(2)},{at(3)},4,{at(1)}\n",
+            [8, 8, 2, 2, 2, 8],
+        ),
+        (
+            f"Status,Site,From,To,Available (MW)\nActive,Hill,{at(1)},{at(3)},2\nCancelled,Hill,{at(1)},{at(3)},2\n",
+            [8] * 6,
+        ),
+    ],
+)
+def test_outage_layouts(bring, available, text, due):
+    bring(text, table="outages")
+    assert available() == pytest.approx(due, abs=0.01)
+
+
+def test_a_later_import_replaces_an_outage_whole_or_cancels_an_announced_one(bring, available):
+    bring({"a.csv": f"Site,From,To,Available (MW)\nHill,{at(1)},{at(2)},4\n"}, table="outages")
+    bring({"b.csv": f"Site,From,To,Unavailable (MW)\nHill,{at(1)},{at(2)},1\n"}, table="outages")
+    bring({"c.csv": f"Site,From,To,Available (MW),Published\nHill,{at(4)},{at(5)},4,{at(0)}\n"}, table="outages")
+    assert available() == [8, 7, 8, 8, 4, 8]
+    bring({"d.csv": f"Site,From,To,Available (MW),Status\nHill,{at(4)},{at(5)},4,Cancelled\n"}, table="outages")
+    assert available(10**6) == [8, 7, 8, 8, 8, 8]

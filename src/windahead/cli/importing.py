@@ -12,7 +12,7 @@ from windahead.errors import some
 if TYPE_CHECKING:
     import polars as pl
 
-    from windahead.io.exports.reading import Reading
+    from windahead.io.exports.reading import ParsedTable
     from windahead.io.ledger.importing import Imported
 
 _OWNERS = "farms|turbines"
@@ -32,6 +32,7 @@ def import_(
     turbine: Annotated[str | None, Option(metavar="NAME", help="The turbine that the file is for.")] = None,
     capacity: Annotated[list[str] | None, Option(metavar="[NAME=]MW", help="A farm's installed capacity.")] = None,
     rating: Annotated[float | None, Option(metavar="MW", help="Of each turbine in a status log.")] = None,
+    stopped: Annotated[list[str] | None, Option(metavar="STATUS", help="In a status log, this means a stop.")] = None,
     latitude: Annotated[float | None, Option(help="Of the farm, in degrees north.")] = None,
     longitude: Annotated[float | None, Option(help="Of the farm, in degrees east.")] = None,
     time: Annotated[
@@ -60,6 +61,7 @@ def import_(
     interval: Annotated[
         str | None, Option(metavar="DURATION", help="How long each reading or numbered period is.")
     ] = None,
+    first_period: Annotated[int | None, Option(metavar="0|1", help="The number of a day's first period.")] = None,
     step: Annotated[
         str | None, Option(metavar="DURATION", help="A new fleet's step. [default: that of the readings]")
     ] = None,
@@ -125,7 +127,7 @@ def _show_import(result: "Imported", into: Path) -> None:
     print(f"To take it back: windahead imports {into} --undo {result.number}")
 
 
-def _how_read(reading: "Reading") -> str:
+def _how_read(reading: "ParsedTable") -> str:
     from windahead import clock
     from windahead.io.config import zone_label
 
@@ -152,7 +154,7 @@ def _show_first_rows(rows: "pl.DataFrame") -> None:
             return clock.show(value)
         return f"{value:.6g}" if isinstance(value, float) else str(value)
 
-    names = [column.name for column in rows if column.count() and column.name not in ("interval", "cancelled")]
+    names = [column.name for column in rows if column.count() and column.name != "interval"]
     names.sort(key=lambda name: (name not in TIMES, rows[name].dtype.is_numeric() and name not in TIMES))
     first = rows.select(names).head(_ROWS_SHOWN).to_dicts()
     title = (

@@ -11,7 +11,8 @@ from windahead.errors import InputError
 from windahead.io import steps
 from windahead.io.config import FleetConfig
 from windahead.io.folder import IMPORTED
-from windahead.io.plausibility import Remark
+from windahead.io.ledger.overlay import last_values
+from windahead.io.plausibility import SENTINELS, Remark, possible
 from windahead.io.steps import Grid, commonest, refusal_of_time
 from windahead.io.tables import FARM, FILE, Table
 
@@ -82,5 +83,9 @@ def _regridded(rows: pl.DataFrame, length: int, grid: Grid, config: FleetConfig)
     """One farm's final readings as means over the grid's intervals that they cover, known when the last of them was."""
     due = pl.col("time") + config.measurement_delay
     rows = rows.with_columns(received_at=pl.max_horizontal("time", pl.coalesce("^received_at$", due)))
-    final = rows.sort("received_at", maintain_order=True).group_by("time").agg(pl.all().drop_nulls().last())
+    final = last_values(rows.sort("received_at", maintain_order=True), ["time"])
+    marks_a_gap = pl.col("power_mw").is_in([float(mark) for mark in SENTINELS if mark < 0])
+    final = final.filter(~marks_a_gap.fill_null(False)).with_columns(map(possible, final.columns))
+    if final.is_empty():
+        return final
     return steps.regridded(final, [FARM], length, grid, least_cover=1)

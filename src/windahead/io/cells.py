@@ -50,7 +50,6 @@ class Cells:
     first_row: int
     preamble: Rows = ()
     separator: str | None = None
-    encoding: str | None = None
     tab: str | None = None
     counts_from_1904: bool = False
 
@@ -101,7 +100,7 @@ def text_cells(data: bytes, name: str, locate: Locate, encoding: str | None, how
             f"{name} is not {encoding} text. Save it as UTF-8, or name its encoding: {how_to_encode}"
         ) from None
     with _readable(name):
-        return replace(_delimited(data, locate, name), encoding=encoding)
+        return _delimited(data, locate, name)
 
 
 def _detected_encoding(data: bytes) -> str:
@@ -150,6 +149,7 @@ def _delimited(data: bytes, locate: Locate, name: str) -> Cells:
     data = data.removeprefix(b"\xef\xbb\xbf")
     data = data if b"\n" in data[: 2**20] else data.replace(b"\r", b"\n")
     lines = [line + b"\n" for line in data[: 2**22].split(b"\n", HEADER_WITHIN)[:HEADER_WITHIN]]
+    lines = _with_broken_cells_joined(lines)
     texts = [line.decode(errors="ignore").replace("\r", "") for line in lines]
     splits = [
         [next(csv.reader([text], delimiter=mark, skipinitialspace=mark != "\t")) for text in texts]
@@ -174,6 +174,18 @@ def _delimited(data: bytes, locate: Locate, name: str) -> Cells:
         )
     preamble = splits[header.split][: header.data_from]
     return Cells(name, header.headings, columns[:, :-1], header.data_from + 1, preamble, mark)
+
+
+def _with_broken_cells_joined(lines: list[bytes]) -> list[bytes]:
+    """A quoted cell may hold line breaks. A quote in the middle of a cell, or one never closed, is only a mark."""
+    rows, start = [], 0
+    while start < len(lines):
+        end = start + 1
+        if lines[start].count(b'"') % 2 and re.search(rb'(^|[,;\t|])"[^"]*$', lines[start]):
+            end = next((index + 1 for index in range(end, len(lines)) if lines[index].count(b'"') % 2), end)
+        rows.append(b"".join(lines[start:end]))
+        start = end
+    return rows
 
 
 def _workbook(path: Path, locate: Locate) -> list[Cells]:

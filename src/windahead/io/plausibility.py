@@ -10,7 +10,7 @@ from windahead.io.tables import FARM, FILE, Table
 
 SENTINELS = (-99, -273, -999, -9999, -99999, -32768, 999, 9999, 99999, 32767, 65535)
 _UNITS = {
-    "power_mw": "Give power in MW, not kW, and check the farm's capacity_mw.",
+    "power_mw": "Give power in MW, not kW, with output above zero, and check the farm's capacity_mw.",
     "wind_speed": "Give speed in m/s, and check that speed and direction are not swapped.",
     "wind_direction": "Give direction in degrees.",
     "temperature_c": "Give temperature in °C, not kelvin.",

@@ -18,6 +18,7 @@ from windahead.io.schema import TEXTS, Schema
 ROW = "#row"
 _HOW_TO_ENCODE = 'encoding = "cp1252" in fleet.toml.'
 _GAPS = ["", "na", "n/a", "n/e", "#n/a", "nan", "nat", "null", "none", "-", "--", "\u2013", "\u2014", "\\n", "<na>"]
+_GAPS += ["no data", "bad", "bad input", "i/o timeout", "comm fail"]  # as plant historians write them
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from windahead.io.tables import Table
 LONGEST_GAP = 5 * 366 * clock.DAY
 STEADY_GAPS = 24  # equal gaps in a row, which show a step and not a run of lost readings
 _COMMON_SHARE = 0.1  # of a farm's gaps: a shorter gap that is this common is its step, and the usual one is thinning
+_FEWEST_SURE_GAPS = 20  # between a farm's readings, to give it a step of its own
 _SAMPLE_ROWS = 1_000_000  # of a long table, which show each farm's step as well as all would
 _SAMPLED_PER_FARM = 50
 _PHASE_SAMPLE = 99_991  # rows; a prime, so that the sample does not follow a pattern in the rows
@@ -93,7 +94,10 @@ def latest_step(times: np.ndarray, farm: np.ndarray, lengths: np.ndarray) -> int
 
 
 def _steady_steps(distinct: np.ndarray, stamps: str, stated_step: int | None) -> Int[np.ndarray, " time"] | None:
-    """The step at each of the distinct times, if the gaps between them were steady at more than one length."""
+    """The step at each of the distinct times, if the gaps between them were steady at more than one length.
+
+    Stretches with gaps of 60, 15 and 30 minutes give 60, 15 and 15: the last is thinned, unless 30 is the stated step.
+    """
     gaps = pl.Series(distinct).diff().shift(-1 if stamps == "start" else 0)
     runs = gaps.rle().struct.unnest()
     runs = runs.select("len", step=pl.when(pl.col("len") >= STEADY_GAPS).then("value"))
@@ -125,7 +129,7 @@ def _farms_steps(times: np.ndarray, farm: np.ndarray) -> tuple[Int[np.ndarray, "
     is_thinned = (gap % shortest == 0).all() & ((gap == shortest).sum() > 1 + _COMMON_SHARE * gap.len())
     step = pl.when(is_thinned).then(shortest).otherwise(usual)
     rows = pl.DataFrame({"farm": farm[sample], "time": times[sample]})
-    found = rows.group_by("farm").agg(step=step, sure=(gap.len() > 20) & (shortest == step)).drop_nulls()
+    found = rows.group_by("farm").agg(step=step, sure=(gap.len() > _FEWEST_SURE_GAPS) & (shortest == step)).drop_nulls()
     steps, is_sure = np.zeros(farms, int), np.zeros(farms, bool)
     steps[found["farm"]] = found["step"]
     is_sure[found["farm"]] = found["sure"]

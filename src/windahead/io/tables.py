@@ -1,6 +1,7 @@
 """Sheets to typed, checked tables."""
 
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -90,11 +91,15 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def farm_positions(farms: list[str], renamed: dict[str, str]) -> dict[str, int]:
-    """Each farm's place in the farms table, by the `name_key` of its name and of its former names."""
+def farm_spellings(farms: Iterable[str], renamed: dict[str, str]) -> dict[str, str]:
+    """Each farm's name, by the `name_key` of that name and of its former ones."""
+    return {name_key(old): new for old, new in renamed.items()} | {name_key(farm): farm for farm in farms}
+
+
+def farm_positions(farms: list[str], renamed: dict[str, str]) -> dict[str, int | None]:
+    """Each farm's place in the farms table, by the same keys."""
     positions = {name_key(farm): index for index, farm in enumerate(farms)}
-    former = {name_key(old): positions[name_key(new)] for old, new in renamed.items() if name_key(new) in positions}
-    return former | positions
+    return {key: positions.get(name_key(farm)) for key, farm in farm_spellings(farms, renamed).items()}
 
 
 def read_farms(sheets: list[Sheet], config: FleetConfig) -> pl.DataFrame:

@@ -33,6 +33,9 @@ _SPELLINGS = {unit.lower(): unit for table in UNITS.values() for unit in table} 
     **dict.fromkeys(["mbar", "mb"], "hPa"),
     **{"kelvin": "K", "pct": "%", "percent": "%", "rad": "radians"},
 }
+_TOTALS = {"total", "totals", "totale", "sum", "summe", "gesamt", "all", "average", "avg", "mean", "合计", "合計"}
+_BESIDE_TOTALS = {"active", "power", "energy", "output", "production", "generation", "leistung", "grand", "of"}
+_BESIDE_TOTALS |= {"wind", "farm", "farms", "park", "plant", "site", "fleet", "turbines", "wtg", "wtgs"}
 
 
 def named(text: str) -> str | None:
@@ -42,6 +45,10 @@ def named(text: str) -> str | None:
 def split_heading(heading: str) -> tuple[str, str | None]:
     """A heading like `Power (kW)` or `power_kw` as its name and its unit."""
     heading = unicodedata.normalize("NFKC", heading)
+    if re.search(
+        r"(?i)([(\[]|\bx) ?[x\u00d7*]?\d[\d.,]* ?[kmg]?wh?\b", heading
+    ):  # as in (x10 kW): not a unit that we have
+        return heading.strip(), None
     bracketed = re.finditer(r"[(\[]([^()\[\]]+)[)\]]", heading)
     in_two_words = re.search(r"(?i)[\s_,-]+(km[_ ]h|m[_ ]s|deg[_ ][cf])$", heading)
     last_word = re.search(r"[\s_,/-]+(?:in )?([^\s_,]+)$", heading)
@@ -67,8 +74,9 @@ def checked(unit: str, variable: str) -> str:
 
 
 def is_total(name: str) -> bool:
-    """Whether a heading or a name, without its unit, stands for a sum of the others."""
-    return bool(re.search(r"(?i)(?<![a-z])(totals?|totale|sum|summe|gesamt\w*|all)(?![a-z])|合计|合計", name))
+    """Whether a heading or a name, without its unit, stands for a sum or a mean of the others."""
+    words = set(re.findall(r"[^\W_]+", name.lower()))
+    return bool(words & _TOTALS) and words <= _TOTALS | _BESIDE_TOTALS
 
 
 def is_energy(unit: str | None) -> bool:

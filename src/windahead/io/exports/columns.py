@@ -10,7 +10,7 @@ import polars as pl
 from windahead.errors import InputError, some
 from windahead.io import units
 from windahead.io.exports.export import Export
-from windahead.io.exports.header import is_date, is_number
+from windahead.io.exports.header import is_clock, is_date, is_number
 from windahead.io.tables import name_key
 
 _SAMPLED_ROWS = 300
@@ -54,6 +54,10 @@ class Columns:
             and not self.mostly(index, is_date)
             and not _ROW_COUNTER.fullmatch(self.headings[index].lower())
         ]
+
+    def dated(self) -> list[int]:
+        """The free columns of dates or whole stamps."""
+        return [index for index in self.free() if self.mostly(index, is_date) and not self.mostly(index, is_clock)]
 
     def mostly(self, index: int, test: Callable[[str], object]) -> bool:
         cells = self.samples[index]

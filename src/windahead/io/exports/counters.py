@@ -10,7 +10,9 @@ from windahead.io.exports.export import Export
 _CALLED_A_COUNTER = re.compile(r"(?i)cumul|kumul|acumul|counter|zähler|zaehler|meter ?reading|lifetime|so far|累计")
 _FEWEST_RISES = 5  # for each fall, and in all. The energy of real intervals falls about as often as it rises.
 _SHORTEST_COUNT = 12 * clock.HOUR  # between two resets
-_FALLS = pl.col("follows") & (pl.col("power_mw") < pl.col("before"))
+# A net meter runs back a little in a calm. A fall of up to this share of a large rise is that, and no reset.
+_IDLE_SHARE, _LARGE_RISE = 0.05, 0.95
+_FALLS = pl.col("follows") & (pl.col("power_mw") < pl.col("before") - pl.col("idle"))
 
 
 def is_counter(rows: pl.DataFrame, series: list[str], headings: list[str], export: Export) -> bool:
@@ -20,7 +22,9 @@ def is_counter(rows: pl.DataFrame, series: list[str], headings: list[str], expor
     change = pl.col("power_mw").sort_by("time").drop_nulls().diff()
     span = pl.col("time").max() - pl.col("time").min()
     each = rows.group_by(series).agg(
-        rises=(change > 0).sum(), falls=(change < 0).sum(), resets=1 + span // _SHORTEST_COUNT
+        rises=(change > 0).sum(),
+        falls=(change < -_IDLE_SHARE * change.quantile(_LARGE_RISE).clip(0)).sum(),
+        resets=1 + span // _SHORTEST_COUNT,
     )
     rises, falls, resets = each.select(pl.sum("rises", "falls", "resets")).row(0)
     if all(map(_CALLED_A_COUNTER.search, headings)) and falls <= resets:
@@ -41,19 +45,32 @@ def counted_energy(rows: pl.DataFrame, series: list[str], zone: str) -> pl.DataF
     """
     count = pl.col("power_mw")
     rows = rows.filter(count.is_not_null()).unique([*series, "time", "power_mw"]).sort(*series, "time")
-    rows = rows.with_columns(
+    rows = _with_counts_before(rows, series)
+    starts_afresh = _first_of_day(rows, zone)
+    if starts_afresh is None:  # such a meter shows 0 only while its link is down
+        rows, starts_afresh = (
+            _with_counts_before(rows.filter((count != 0) | (count.cum_max().over(series) == 0)), series),
+            pl.lit(False),
+        )
+    rows = rows.with_columns(is_first=starts_afresh)
+    had_dipped = (pl.col("before") < pl.col("two_before") - pl.col("idle")) & ~pl.col("is_first").shift()
+    recovers = had_dipped & (count >= pl.col("two_before"))
+    is_sound = pl.col("follows") & ~_FALLS & ~recovers.fill_null(False)
+    energy = pl.when("is_first").then(count).when(is_sound).then(count - pl.col("before"))
+    return rows.with_columns(power_mw=energy).drop("before", "two_before", "follows", "idle", "is_first")
+
+
+def _with_counts_before(rows: pl.DataFrame, series: list[str]) -> pl.DataFrame:
+    count = pl.col("power_mw")
+    return rows.with_columns(
+        idle=_IDLE_SHARE * count.diff().quantile(_LARGE_RISE).clip(0).fill_null(0).over(series),
         before=count.shift().over(series),
         two_before=count.shift(2).over(series),
         follows=(pl.col("time").diff() == pl.col("interval")).over(series),
     )
-    starts_afresh = _first_of_day(rows, zone)
-    recovers = (pl.col("before") < pl.col("two_before")) & (count >= pl.col("two_before")) & ~starts_afresh.shift()
-    is_sound = pl.col("follows") & (count >= pl.col("before")) & ~recovers.fill_null(False)
-    energy = pl.when(starts_afresh).then(count).when(is_sound).then(count - pl.col("before"))
-    return rows.with_columns(power_mw=energy).drop("before", "two_before", "follows")
 
 
-def _first_of_day(rows: pl.DataFrame, zone: str) -> pl.Expr:
+def _first_of_day(rows: pl.DataFrame, zone: str) -> pl.Expr | None:
     """The readings that count from zero, if the meter is reset each day: at a local time, or at one in UTC."""
     falls = rows.filter(_FALLS)
     for clock_zone in (zone, "UTC"):
@@ -66,7 +83,7 @@ def _first_of_day(rows: pl.DataFrame, zone: str) -> pl.Expr:
             is_daily = _starts_from_zero(rows, is_first)
         if is_daily:
             return is_first
-    return pl.col("time").is_null()
+    return None
 
 
 def _falls_each_day(firsts: pl.DataFrame, all_falls: int) -> bool:

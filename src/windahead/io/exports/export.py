@@ -11,22 +11,32 @@ from windahead.io.config import FleetConfig, zone_label
 from windahead.io.exports.options import Doubt, Options, Questions
 from windahead.io.exports.preamble import Preamble, read_preamble
 from windahead.io.schema import SCHEMAS, TURBINES, Schema
-from windahead.io.tables import name_key
+from windahead.io.tables import farm_spellings, name_key
 
 Value = TypeVar("Value")
 
-_DATE_IN_A_NAME = re.compile(
-    r"(?<!\d)(19|20)\d\d([-_. ]?(0[1-9]|1[0-2])([-_. ]?[0-3]\d)?)?(?!\d)"  # 2026, 2026-01 or 20260113
-    r"|\d\d?[-_.]\d\d?[-_.]20\d\d"  # 13.01.2026
-    r"|(?<![a-z])(week|kw|cw)[-_ ]?\d\d?"  # week 2
-    r"| \(\d+\)$",  # a browser's second download
+_YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", "(?:0[1-9]|1[0-2])", r"[0-3]\d"
+_TIME = r"(?:[-_ t]?\d\d[-_.h]?\d\d(?:[-_.]?\d\d)?z?)?"
+_DATES_IN_A_NAME = re.compile(
+    "|".join(
+        f"(?:{pattern})(?!\\d)"
+        for pattern in (
+            rf"(?<!\d){_YEAR}[-_. ]?{_MONTH}[-_. ]?{_DAY}{_TIME}",  # 2026-01-13, or 20260113_061502
+            rf"(?<![a-z\d])\d\d?[-_.]\d\d?[-_.]{_YEAR}{_TIME}",  # 13.01.2026
+            r"(?<=[-_. ])(?:\d\d)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}[-_ ]?\d\d(?:\d\d)?",
+            rf"(?<![a-z\d]){_YEAR}(?:[-_. ]?(?:{_MONTH}|[qh][1-4]|w\d\d))",  # 2026-01, or 2026Q1
+            rf"(?<=[-_. ])(?:{_YEAR}|\d\d{_MONTH}{_DAY}|1\d{{9}})$",  # 2026, 260113 or Unix time, at the end
+            r"(?<![a-z])(?:week|kw|cw|part)[-_ ]?\d\d?",
+            r" \(\d+\)$",  # a browser's second download
+        )
+    ),
     re.IGNORECASE,
 )
 
 
 def plain_name(name: str) -> str:
     """A file's stem without dates and week numbers, which is the same for each export of one farm or turbine."""
-    undated = _DATE_IN_A_NAME.sub("", name)
+    undated = _DATES_IN_A_NAME.sub("", name)
     return re.sub(r"[-_. ]{2,}", "_", undated).strip("-_. ")
 
 
@@ -48,8 +58,7 @@ class Destination:
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        former = {name_key(old): new for old, new in self.config.renamed.items()}
-        return former | {name_key(farm): farm for farm in self.farms}
+        return farm_spellings(self.farms, self.config.renamed)
 
     def farm(self, name: str) -> str | None:
         """The fleet's spelling of a farm's name or former name, or None if it has no such farm."""
@@ -60,7 +69,8 @@ class Destination:
 class Export:
     """`given` are the options that the user typed, and `options` add those recalled from earlier files of this layout.
 
-    `called` is what earlier files called the recalled farm. Reading leaves `questions` and `notices` here, and in
+    `called_before` is what earlier files called the recalled farm, and `called` what this one does. Reading leaves
+    `questions` and `notices` here, and in
     `learnt` the options that this file settled by itself and that the next may not.
     """
 
@@ -70,6 +80,7 @@ class Export:
     options: Options
     fleet: Destination
     has_known_layout: bool = False
+    called_before: str | None = None
     called: str | None = None
     questions: Questions = field(default_factory=Questions)
     notices: list[str] = field(default_factory=list)

@@ -44,7 +44,8 @@ PATTERNS: dict[Schema, dict[str, str]] = {
     WEATHER: {
         "farm": _FARM,
         "source": r"source|model",
-        "issued_at": r"issued?(at|time|date)?|run(time)?|init(time)?|(forecast)?referencetime",
+        "issued_at": r"issued?(at|time|date)?|(model)?run(time)?|init(time)?|(forecast)?referencetime",
+        "lead_hours": r"(lead(time)?|horizon|hors|forecasthour|fhr|step)(h|hrs?|hours)?",
         **_AIR,
     },
     OUTAGES: {
@@ -55,6 +56,8 @@ PATTERNS: dict[Schema, dict[str, str]] = {
         "announced_at": rf"(announced|published|publication|announcement)(at)?{_WHEN}",
         "available_mw": r"(available|remaining)(capacity|power)?",
         "unavailable_mw": r"(unavailable|lost)(capacity|power)?|reduction",
+        "duration": r"(stop|outage)?(duration|downtime|dauer)(s|secs?|seconds|mins?|minutes|h|hrs?|hours)?",
+        "outage_id": r"(message|outage|umm|remit)(id|no|number)|mrid",
         "status": r"(event|outage|message)?(status|state)",
     },
 }

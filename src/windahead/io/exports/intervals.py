@@ -10,7 +10,7 @@ from windahead.io import steps
 from windahead.io.exports import counters
 from windahead.io.exports.export import Export
 from windahead.io.exports.times import Timing
-from windahead.io.plausibility import SENTINELS, possible
+from windahead.io.plausibility import possible
 from windahead.io.sheets import ROW, per_distinct
 from windahead.io.tables import name_key
 
@@ -35,7 +35,7 @@ def as_mean_power(rows: pl.DataFrame, timing: Timing, energy_headings: list[str]
     if 0 < spacing < _SAMPLES_WITHIN:
         if is_energy:
             rows = _as_power(rows.with_columns(interval=spacing), series, is_counter, timing)
-        return _averaged_samples(rows, series, timing, f"has a reading every {clock.spell(spacing)}", export)
+        return _averaged_samples(rows, series, timing, spacing, export)
 
     times = steps.on_the_minute(rows["time"].to_numpy())
     owner = _numbered(rows, series)
@@ -43,7 +43,7 @@ def as_mean_power(rows: pl.DataFrame, timing: Timing, energy_headings: list[str]
     times = _past_last_minute(times, lengths, timing)
     is_stray = _strays(rows, times, lengths, owner)
     if is_stray.sum() > 1 + _MOST_STRAYS * len(is_stray) and not is_energy:
-        return _averaged_samples(rows, series, timing, "has readings at uneven times", export)
+        return _averaged_samples(rows, series, timing, None, export)
     if is_stray.any():
         strays = some(map(str, rows[ROW].filter(is_stray).unique(maintain_order=True)))
         grid = clock.spell(steps.commonest(lengths[is_stray]))
@@ -73,22 +73,26 @@ def _usual_spacing(rows: pl.DataFrame, series: list[str]) -> int:
     return int(gaps.select(pl.col("time").explode().median()).item() or 0)
 
 
-def _averaged_samples(rows: pl.DataFrame, series: list[str], timing: Timing, how: str, export: Export) -> pl.DataFrame:
-    """Samples as their means over the fleet's steps."""
+def _averaged_samples(
+    rows: pl.DataFrame, series: list[str], timing: Timing, spacing: int | None, export: Export
+) -> pl.DataFrame:
+    """Samples as means over intervals. `spacing` is the seconds between them, or None if that is uneven."""
     step = export.fleet.config.step or export.options.seconds("step")
     if step is None:
+        how = f"has a reading every {clock.spell(spacing)}" if spacing else "has readings at uneven times"
         export.ask("--step DURATION", f"{export.name} {how}. Give the step to average them to, like 1m or 10m.")
         return rows
-    grid = steps.local_grid(step, timing.zone or "UTC", rows["time"][0])
+    # Regular samples are kept by the minute, so that a step whose samples lie in two files is still averaged whole.
+    length = clock.MINUTE if spacing else step
+    grid = steps.local_grid(length, timing.zone or "UTC", rows["time"][0])
     within = pl.col("time") + int(timing.stamps == "start")  # a sample at a boundary then opens the next interval
     values = [name for name in rows.columns if name not in (*series, "time", "interval", ROW)]
-    power = pl.col("power_mw")
-    marks_a_gap = pl.any_horizontal(
-        power.is_in([mark * factor for mark in SENTINELS if mark < 0]) for factor in (1.0, 1e-3)
-    )
-    rows = rows.with_columns(map(possible, values)).with_columns(pl.when(~marks_a_gap).then(power))
-    means = rows.group_by(*series, time=within + (grid.phase - within) % step, maintain_order=True)
-    return means.agg(pl.first(ROW), *map(steps.averaged, values)).with_columns(interval=pl.lit(step, pl.Int32))
+    samples = rows.with_columns(map(possible, values))
+    means = samples.group_by(*series, time=within + (grid.phase - within) % length, maintain_order=True)
+    rows = means.agg(pl.first(ROW), *map(steps.averaged, values), count=pl.len())
+    if spacing:
+        rows = rows.filter(2 * pl.col("count") * spacing >= length)
+    return rows.drop("count").with_columns(interval=pl.lit(length, pl.Int32))
 
 
 def _lengths(

@@ -7,18 +7,20 @@ from windahead.errors import InputError
 from windahead.io import units
 from windahead.io.exports import headings
 from windahead.io.exports.columns import Columns
-from windahead.io.exports.header import is_date
+from windahead.io.exports.header import is_clock
 from windahead.io.exports.options import pairs
 from windahead.io.exports.time_columns import TimeColumns, choose_time
 from windahead.io.plausibility import SENTINELS
 from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, TEXTS, TIMES, TURBINES, WEATHER
+from windahead.io.tables import name_key
 
-LABELS = (*TEXTS, "turbine", "status")
+LABELS = (*TEXTS, "turbine", "status", "duration", "outage_id")
 _POWER = re.compile(r"power|energy|output|generat|production|leistung|erzeugung|puissance|potencia|^p$|功率|発電")
 _NOT_MEASURED = re.compile(
     r"theor|forecast|pre|expect|possible|potential|react|appar|avail|set|limit|curtail|factor|min|max|std|dev|lost"
-    r"|capacity|solar"
+    r"|capacity|solar|demand|load|consum|import|price"
 )
+_MAY_BE_POWER = re.compile(r"wind|export|net|gross|actual")
 _COMPONENT = re.compile(r"wind_[uv](_\d+m)?")
 
 
@@ -26,13 +28,15 @@ _COMPONENT = re.compile(r"wind_[uv](_\d+m)?")
 class Layout:
     """Columns by their position, under our names. A value with several has one for each farm, turbine or time of day.
 
-    `labels` are the columns of names, and of times other than `time`. `filters` keeps the rows with a certain text.
+    `labels` are the columns of names, and of times other than `time`. Where such a column has only the time of
+    day, `dates` has the column of its date. `filters` keeps the rows with one of some texts.
     """
 
     time: TimeColumns | None = None
     labels: dict[str, int] = field(default_factory=dict)
     values: dict[str, list[int]] = field(default_factory=dict)
-    filters: dict[int, str] = field(default_factory=dict)
+    dates: dict[str, int] = field(default_factory=dict)
+    filters: dict[int, list[str]] = field(default_factory=dict)
 
     def has(self, name: str) -> bool:
         return name in self.labels or name in self.values
@@ -49,7 +53,16 @@ def choose_layout(columns: Columns) -> Layout:
     export, layout = columns.export, Layout()
     told_time = _as_told(columns, layout)
     _by_heading(columns, layout)
-    if export.schema in (MEASUREMENTS, WEATHER):
+    _find_dates(columns, layout)
+    if (
+        export.schema is WEATHER
+        and layout.has("lead_hours")
+        and layout.has("issued_at")
+        and not told_time
+        and not columns.dated()
+    ):
+        layout.time = TimeColumns((layout.labels.pop("issued_at"),), is_issue=True)
+    elif export.schema in (MEASUREMENTS, WEATHER):
         layout.time = choose_time(columns, told_time, layout.values.get("power_mw", []))
     if export.schema is MEASUREMENTS:
         _choose_power(columns, layout)
@@ -78,8 +91,10 @@ def our_name(typed: str, columns: Columns) -> str:
 def _as_told(columns: Columns, layout: Layout) -> list[int]:
     """Assign the columns that options name, and give those of --time."""
     options = columns.export.options
-    for typed, text in pairs(options.where).items():
-        layout.filters[columns.take(columns.find(typed, "--where"))[0]] = text
+    for condition in options.where:
+        typed, _, text = condition.partition("=")
+        index = columns.take(columns.find(typed.strip(), "--where"))[0]
+        layout.filters.setdefault(index, []).append(text.strip())
     told = {"farm": options.farm_column, "turbine": options.turbine_column}
     told |= {our_name(name, columns): typed for name, typed in pairs(options.column).items()}
     for name, column in told.items():
@@ -101,7 +116,7 @@ def _by_heading(columns: Columns, layout: Layout) -> None:
         heading = columns.headings[index].lower()
         is_ours = export.schema.knows(heading) and heading != "time"
         name = heading if is_ours else headings.column_for(columns.letters(index), export.schema)
-        if name is None or layout.has(name) or (name in LABELS and columns.unit(index)):
+        if name is None or layout.has(name) or (name in ("farm", "turbine") and columns.unit(index)):
             continue
         needs_unit = export.schema is MEASUREMENTS and units.kind_of(name) not in (None, "direction")
         if is_ours or not needs_unit or columns.unit(index) or name in pairs(export.options.unit):
@@ -109,14 +124,31 @@ def _by_heading(columns: Columns, layout: Layout) -> None:
     for name, indices in found.items():
         if len(indices) == 1:
             layout.assign(name, columns.take(indices))
+        elif name in TIMES and len(clocks := [index for index in indices if columns.mostly(index, is_clock)]) == 1:
+            layout.assign(name, columns.take(clocks))  # its date is found later
         elif export.schema is not MEASUREMENTS:
             columns.ask_which(f"--column {name}=COLUMN", indices)
+
+
+def _find_dates(columns: Columns, layout: Layout) -> None:
+    """A start or an end with only a time of day has its date in the nearest such column to its left."""
+    dated = columns.dated()
+    for name, index in layout.labels.items():
+        if (
+            name in TIMES
+            and columns.mostly(index, is_clock)
+            and (to_the_left := [other for other in dated if other < index])
+        ):
+            layout.dates[name] = columns.take(to_the_left[-1:])[0]
 
 
 def _choose_power(columns: Columns, layout: Layout) -> None:
     export = columns.export
     if layout.time and layout.time.across:
-        layout.values["power_mw"] = columns.take(layout.time.across)
+        columns.taken -= {
+            index for indices in layout.values.values() for index in indices
+        }  # a day's own values are not read
+        layout.values = {"power_mw": columns.take(layout.time.across)}
     if layout.has("power_mw"):
         return
     marks_of_gaps = set(map(str, SENTINELS))
@@ -130,7 +162,9 @@ def _choose_power(columns: Columns, layout: Layout) -> None:
         return
     likely = [index for index in numeric if index in with_unit or _POWER.search(columns.name(index).lower())]
     candidates = likely or numeric
-    if len(candidates) == 1 and not _NOT_MEASURED.search(columns.name(candidates[0]).lower()):
+    rivals = [index for index in numeric if index not in candidates and _MAY_BE_POWER.fullmatch(columns.letters(index))]
+    is_named = len(candidates) == 1 and (_POWER.search(columns.name(candidates[0]).lower()) or not rivals)
+    if is_named and not _NOT_MEASURED.search(columns.name(candidates[0]).lower()):
         layout.values["power_mw"] = columns.take(candidates)
         return
     more = (
@@ -149,7 +183,12 @@ def _check_weather(columns: Columns, layout: Layout) -> None:
     if not has_wind and not is_confirmed:
         more = " No heading names a wind speed. If the file has none, give --confirm no-wind in place of this."
         columns.ask_which("--column wind_speed_100m=COLUMN", columns.numeric(), more)
-    if not (layout.has("issued_at") or export.options.known_ahead or export.fleet.config.weather_known_ahead):
+    if not (
+        layout.has("issued_at")
+        or layout.has("lead_hours")
+        or export.options.known_ahead
+        or export.fleet.config.weather_known_ahead
+    ):
         export.ask(
             "--known-ahead DURATION",
             f"{export.name} has no issue times. Give --column issued_at=COLUMN, or how far ahead it was known. "
@@ -159,11 +198,19 @@ def _check_weather(columns: Columns, layout: Layout) -> None:
 
 def _choose_outage_times(columns: Columns, layout: Layout, told: list[int]) -> None:
     """A start and an end; or one column, which holds both or, in a log of states, the time of each change."""
-    dated = told or [index for index in columns.free() if columns.mostly(index, is_date)]
+    dated = told or columns.dated()
+    if layout.has("farm") and not layout.has("turbine") and _names_turbines(columns, layout.labels["farm"]):
+        layout.labels["turbine"] = layout.labels.pop("farm")
     if not layout.has("start") and (len(dated) == 1 or len(told) == 2):
         layout.labels |= dict(zip(("start", "end"), columns.take(dated), strict=False))
     if not layout.has("start"):
         columns.ask_which("--column start=COLUMN", dated or columns.free())
+
+
+def _names_turbines(columns: Columns, index: int) -> bool:
+    """A column headed `Unit` may name either farms or turbines."""
+    known = {name_key(name) for names in columns.export.fleet.turbines.values() for name in names}
+    return all(name_key(name) in known for name in columns.samples[index])
 
 
 def _choose_names_and_capacity(columns: Columns, layout: Layout) -> None:

@@ -23,7 +23,7 @@ def read_netcdf(path: Path, farms: pl.DataFrame) -> Cells:
         import xarray as xr
     except ImportError:
         raise InputError(
-            f"Reading {path} needs the netcdf extra. In the checkout, run: uv sync --extra netcdf"
+            f"Reading {path} needs the netcdf extra. In the checkout, run: pip install '.[netcdf]'"
         ) from None
     lacking = farms.filter(pl.col("latitude").is_null() | pl.col("longitude").is_null())["farm"]
     if len(lacking) or farms.is_empty():

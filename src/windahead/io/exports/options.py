@@ -56,6 +56,7 @@ class Options(BaseModel):
     timezone: Annotated[str, AfterValidator(zone_name)] | None = None
     stamps: Annotated[Literal["start", "end"], Lowered] | None = None
     interval: Step | None = None
+    first_period: Literal[0, 1] | None = None
     step: Step | None = None
     counter: bool | None = None
     day_first: bool | None = None
@@ -67,6 +68,7 @@ class Options(BaseModel):
     weather_delay: Duration | None = None
     capacity: Texts = []
     rating: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    stopped: Texts = []
     latitude: float | None = None
     longitude: float | None = None
     confirm: Annotated[list[Doubt], BeforeValidator(_words)] = []

@@ -1,87 +1,133 @@
 """Outage exports and turbines' status logs, as spans in which less than all is available."""
 
 import re
-import shlex
 from dataclasses import replace
 
 import polars as pl
 
+from windahead import clock
 from windahead.errors import some
 from windahead.io.exports.columns import Columns
 from windahead.io.exports.layout import Layout
 from windahead.io.sheets import Sheet
+from windahead.io.tables import name_key
 
-_CANCELLED = re.compile(r"cancel|withdraw|dismiss|revoked|inactive|deleted|storn|annul")
-_RUNNING = re.compile(
-    r"info|warn|communic|^(ok|normal|run|operat|produc|generat|ready|available|online|in service|start)|curtail"
+# The `kind` of a row. In a log of states, which has no ends, a row says that its turbine STOPS or RUNS from then on.
+OUTAGE, CANCELLED, STOPS, RUNS = "outage", "cancelled", "stops", "runs"
+_REMARK = "remark"  # such as a warning, which neither starts nor ends a stop
+
+_MEANINGS = (  # the first that fits a status counts
+    (CANCELLED, r"cancel|withdraw|dismiss|revoked|reject|postponed|inactive|deleted|storn|annul"),
+    (RUNS, r"^(no|kein\w*) |cleared|reset|^in service"),
+    (_REMARK, r"^(info|warn|communication|curtail)"),
+    (
+        OUTAGE,
+        r"stop|fault|error|fail|outage|mainten|service|repair|down|offline|unavail|forced|planned|störung|wartung",
+    ),
+    (OUTAGE, r"^(active|closed|completed?|ended|confirmed)$"),
+    (RUNS, r"^(ok|normal|run|operat|produc|generati|ready|available|online|start|betrieb)"),
 )
-_OUT = re.compile(
-    r"stop|fault|error|fail|outage|mainten|service|repair|down|offline|unavail"
-    r"|forced|planned|active|störung|wartung|closed|complete|ended|confirmed"
-)
+_OPTIONAL = {"end": pl.Int64, "announced_at": pl.Int64, "available_mw": pl.Float64, "unavailable_mw": pl.Float64}
+_SECONDS_IN = {"s|sec|secs|seconds": 1, "min|mins|minutes": clock.MINUTE, "h|hr|hrs|hours": clock.HOUR}
 
 
 def outage_rows(sheet: Sheet, columns: Columns, layout: Layout) -> pl.DataFrame:
-    """Rows with `start` and `cancelled`, and maybe `end`, `announced_at`, `available_mw` or `unavailable_mw`.
+    """Rows with `start` and `kind`, and maybe `end`, `announced_at`, `available_mw` or `unavailable_mw`.
 
-    A row with neither amount is the stop of a whole turbine.
+    A row with neither amount is about a whole turbine. `source` is the outage's own identifier, if it has one.
     """
-    export, rows = columns.export, sheet.rows
-    has_amount = layout.has("available_mw") or layout.has("unavailable_mw")
-    if not has_amount and "turbine" not in rows.columns and not layout.has("status") and not layout.filters:
-        columns.ask_which(
-            "--column available_mw=COLUMN",
-            columns.numeric() or columns.free(),
-            " For one turbine's stops, give --turbine NAME in its place.",
-        )
-    elif not has_amount and "turbine" not in rows.columns:
-        export.ask(
-            "--turbine NAME",
-            f"{export.name} has no MW, so it is taken for a log of one turbine's stops. Or give --turbine-column, "
-            "--files turbines, or --column available_mw=COLUMN.",
-        )
-    if "end" not in rows.columns and layout.has("status") and not has_amount:  # each state lasts until the next
-        owners = [name for name in ("farm", "turbine") if name in rows.columns]
-        rows = rows.sort("start", maintain_order=True).with_columns(end=pl.col("start").shift(-1).over(owners))
-    elif "end" not in rows.columns:
-        columns.ask_which("--column end=COLUMN", columns.free())
+    export = columns.export
+    amount = next((name for name in ("available_mw", "unavailable_mw") if layout.has(name)), None)
+    rows = _with_ends(sheet, columns, layout).rename({"outage_id": "source"}, strict=False)
+    is_log_of_states = "end" not in rows.columns and layout.has("status") and not amount
+    if not amount and "turbine" not in rows.columns:
+        _ask_what_is_out(columns, layout)
+    if "end" not in rows.columns and not is_log_of_states:
+        more = " For a log of states, give --column status=COLUMN in its place."
+        columns.ask_which("--column end=COLUMN", columns.free(), more)
 
-    kinds = {
-        "end": pl.Int64,
-        "announced_at": pl.Int64,
-        "available_mw": pl.Float64,
-        "unavailable_mw": pl.Float64,
-        "status": pl.String,
-    }
-    rows = rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in kinds.items() if name not in rows.columns)
-    meanings = {status: _meaning(status) for status in rows["status"].drop_nulls().unique(maintain_order=True)}
-    if (unknown := [status for status, meaning in meanings.items() if not meaning]) and not has_amount:
-        heading = columns.headings[layout.labels["status"]]
-        why = f"which status means that the turbine is stopped. {export.name} has {some(unknown, 10)}."
-        export.ask(f"--where {shlex.quote(f'{heading}=VALUE')}", why)
-    meaning = pl.col("status").replace_strict(meanings, default=None, return_dtype=pl.String)
-    rows = rows.with_columns(cancelled=meaning.eq_missing("cancelled"))
-    if not has_amount:
-        rows = rows.filter(meaning.ne_missing("running"))
-    if passed_over := [
-        status for status, meant in meanings.items() if meant == "cancelled" or (meant == "running" and not has_amount)
-    ]:
-        export.notices.append(f"{export.name}: rows with the status {some(passed_over)} are no outages.")
-
-    checked = replace(sheet, rows=rows.filter(~pl.col("cancelled")))
-    checked.refuse(
+    rows = rows.with_columns(
+        pl.lit(None, kind).alias(name) for name, kind in _OPTIONAL.items() if name not in rows.columns
+    )
+    rows = _with_kinds(rows, columns, bool(amount), is_log_of_states)
+    outages = replace(sheet, rows=rows.filter(kind=OUTAGE))
+    outages.refuse(
         pl.col("end") < pl.col("start"), "end", "is before the start. Correct it, or leave it empty if it is unknown."
     )
-    for name in ("available_mw", "unavailable_mw"):
-        checked.refuse(pl.col(name) < 0, name, "is below zero. Correct it.")
-    if has_amount:
-        name = "available_mw" if layout.has("available_mw") else "unavailable_mw"
-        checked.refuse(pl.col(name).is_null(), name, "where a value is needed. Fill it in, or remove the row.")
-    if export.options.rating and not has_amount:
+    if amount:
+        outages.refuse(pl.col(amount) < 0, amount, "is below zero. Correct it.")
+        outages.refuse(pl.col(amount).is_null(), amount, "where a value is needed. Fill it in, or remove the row.")
+    elif export.options.rating:
         rows = rows.with_columns(unavailable_mw=pl.lit(export.options.rating))
-    return rows.filter(pl.col("end").ne_missing(pl.col("start"))).drop("status")
+    return rows.filter(pl.col("end").ne_missing(pl.col("start")))
 
 
-def _meaning(status: str) -> str | None:
-    patterns = {"cancelled": _CANCELLED, "running": _RUNNING, "out": _OUT}
-    return next((meaning for meaning, pattern in patterns.items() if pattern.search(status.lower())), None)
+def _ask_what_is_out(columns: Columns, layout: Layout) -> None:
+    if layout.has("status") or layout.filters:
+        columns.export.ask(
+            "--turbine NAME",
+            f"{columns.export.name} has no MW, so it is taken for a log of one turbine's stops. Or give "
+            "--turbine-column, --files turbines, or --column available_mw=COLUMN.",
+        )
+    else:
+        more = " For one turbine's stops, give --turbine NAME in its place."
+        columns.ask_which("--column available_mw=COLUMN", columns.numeric() or columns.free(), more)
+
+
+def _with_ends(sheet: Sheet, columns: Columns, layout: Layout) -> pl.DataFrame:
+    """With ends from a column of durations; or a day later, where bare dates show that the last day is included."""
+    rows = sheet.rows
+    if "end" not in rows.columns and layout.has("duration"):
+        seconds = _duration_seconds(columns.headings[layout.labels["duration"]])
+        unread = pl.col("duration").is_not_null() & seconds.is_null()
+        sheet.refuse(
+            unread, "duration", "is not a duration. Write it like 2:30:00, or put a unit such as (min) in its heading."
+        )
+        rows = rows.with_columns(end=pl.col("start") + seconds.round().cast(pl.Int64))
+    elif layout.has("end") and (rows["end"] == rows["start"]).any() and "end" not in layout.dates:
+        cells = columns.samples[layout.labels["end"]]
+        if not any(re.search(r"\d:\d\d", cell.removesuffix(" 00:00:00")) for cell in cells):
+            rows = rows.with_columns(pl.col("end") + clock.DAY)
+    return rows.drop("duration", strict=False)
+
+
+def _duration_seconds(heading: str) -> pl.Expr:
+    text = pl.col("duration").cast(pl.String).str.strip_prefix("1899-12-31 ")  # as a spreadsheet dates a bare time
+    parts = text.str.extract_groups(r"^(?:(\d+) ?d(?:ays?)?,? )?(\d+):(\d\d)(?::(\d\d))?$").struct
+    days, hours, minutes, seconds = (parts[index].cast(pl.Float64) for index in range(4))
+    spelled = days.fill_null(0) * clock.DAY + hours * clock.HOUR + minutes * clock.MINUTE + seconds.fill_null(0)
+    for words, unit in _SECONDS_IN.items():
+        if re.search(rf"(?i)[\s_(\[]({words})[)\]]?$", heading):
+            return spelled.fill_null(text.str.replace(",", ".").cast(pl.Float64, strict=False) * unit)
+    return spelled
+
+
+def _with_kinds(rows: pl.DataFrame, columns: Columns, has_amount: bool, is_log_of_states: bool) -> pl.DataFrame:
+    """With `kind` in place of `status`, and without the rows that say nothing about availability."""
+    if "status" not in rows.columns:
+        return rows.with_columns(kind=pl.lit(OUTAGE))
+    export, stopped = columns.export, set(map(name_key, columns.export.options.stopped))
+    meanings = {status: _meaning(status, stopped) for status in rows["status"].drop_nulls().unique(maintain_order=True)}
+    if has_amount:  # the MW say what is out
+        meanings = {status: CANCELLED if meant == CANCELLED else OUTAGE for status, meant in meanings.items()}
+    if unknown := [status for status, meant in meanings.items() if meant is None]:
+        why = (
+            f"which statuses mean that the turbine is stopped; give it for each. {export.name} has {some(unknown, 10)}."
+        )
+        export.ask("--stopped STATUS", why)
+    if passed_over := [status for status, meant in meanings.items() if meant != OUTAGE]:
+        export.notices.append(f"{export.name}: rows with the status {some(passed_over, 10)} are no outages.")
+
+    kind = pl.col("status").replace_strict(meanings, default=OUTAGE, return_dtype=pl.String)
+    rows = rows.with_columns(kind=kind).drop("status")
+    if is_log_of_states:
+        return rows.filter(pl.col("kind").is_in([OUTAGE, RUNS])).with_columns(pl.col("kind").replace(OUTAGE, STOPS))
+    return rows.filter(pl.col("kind").is_in([OUTAGE, CANCELLED]))
+
+
+def _meaning(status: str, stopped: set[str]) -> str | None:
+    """`stopped` are the statuses that --stopped named. With them, no other status is a stop."""
+    meant = next((meaning for meaning, pattern in _MEANINGS if re.search(pattern, name_key(status))), None)
+    if not stopped:
+        return meant
+    return OUTAGE if name_key(status) in stopped else meant if meant in (_REMARK, CANCELLED) else RUNS

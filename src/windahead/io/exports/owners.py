@@ -3,6 +3,8 @@
 import shlex
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from windahead.errors import some
 from windahead.io import units
 from windahead.io.exports.columns import Columns
@@ -75,12 +77,12 @@ def _farm(columns: Columns, layout: Layout, owners: Owners) -> str | None:
     """For a file without a column of farms. Its title counts for more than a recalled option."""
     export = columns.export
     titled = export.preamble.farm
-    called_before, export.called = export.called, titled
+    export.called = titled
     if export.given.farm:
         return export.given.farm
     if titled and export.fleet.farm(titled):
         return titled
-    if export.options.farm and titled == called_before:
+    if export.options.farm and titled == export.called_before:
         return export.options.farm
     if export.schema is not OUTAGES:
         return None
@@ -96,20 +98,23 @@ def _rename_or_pick(columns: Columns, layout: Layout, owners: Owners) -> None:
     """--farm names the only farm of a file, or picks one of several."""
     export, index = columns.export, layout.labels["farm"]
     farm, heading = str(export.options.farm), columns.headings[index]
-    names = {name_key(name): name for name in columns.samples[index]}
-    if len(names) == 1:  # the sample may have missed a farm with few rows
-        names = {name_key(name): name for name in columns.texts(index) if name != heading}
+    cells = export.cells.columns
+    rows_of_data = cells.filter(pl.sum_horizontal(pl.all().is_not_null()) > 1)  # a note has only one cell
+    found = (name.strip() for name in rows_of_data[:, index].cast(pl.String).drop_nulls().unique(maintain_order=True))
+    names = {name_key(name): name for name in found if name not in ("", heading) and not units.is_total(name)}
     ours = [name for name in names.values() if name_key(export.fleet.farm(name) or name) == name_key(farm)]
 
     if ours or index in layout.filters:
-        layout.filters.setdefault(index, ours[0] if ours else "")
+        if index not in layout.filters and (others := [name for name in names.values() if name not in ours]):
+            export.notices.append(f"{export.name}: only the rows of {farm} are read, and not those of {some(others)}.")
+        layout.filters.setdefault(index, ours)
     elif len(names) > 1 and not layout.filters:
         why = f"{export.name} has several farms, and --farm is none of them: {some(sorted(names.values()))}."
         export.ask(f"--where {shlex.quote(f'{heading or index + 1}=VALUE')}", why)
     elif len(names) == 1:
         (name,) = names.values()
-        called_before, export.called = export.called, name
-        if not export.given.farm and name != called_before:
+        export.called = name
+        if not export.given.farm and name != export.called_before:
             return  # the file is about another farm than the last, so its own name for it counts
     del layout.labels["farm"]
     owners.constant["farm"] = farm

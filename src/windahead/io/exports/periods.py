@@ -11,6 +11,7 @@ import polars as pl
 from windahead import clock
 from windahead.io.dates import DateOrder
 from windahead.io.exports.columns import Columns
+from windahead.io.exports.export import Export
 from windahead.io.exports.layout import Layout
 from windahead.io.sheets import Sheet
 from windahead.io.stamps import read_times, wall_clock
@@ -40,14 +41,14 @@ def read(
         return read_times(sheet.with_columns(*walls), "time", zone, order, series, ends)
 
     number = pl.col("number")
+    counts_from_zero = _counts_from_zero(rows, columns.export)
     if WITHIN_HOUR in sheet.rows.columns:
         within = _whole_numbers(sheet, WITHIN_HOUR, 1)
         length = columns.export.options.seconds("interval") or _length_within_hour(within, columns)
-        hours_before = number - int((rows["number"] > 0).all())
+        hours_before = number + counts_from_zero - 1
         return Numbered(on_the_clock(hours_before * clock.HOUR + pl.lit(within) * length), length, "end")
 
     length = clock.HOUR if layout.time.manner == "hour" else _period_length(rows, columns, layout)
-    counts_from_zero = bool((rows["number"] == 0).any())
     if layout.time.manner == "hour" and (counts_from_zero or (rows["number"] < 24).all()):
         is_full_short_day = ((rows["length"] < clock.DAY) & (rows["number"] == 23)).any() and not counts_from_zero
         if not is_full_short_day:  # these may be a clock's hours, at either end of their intervals
@@ -69,6 +70,14 @@ def read(
     # A numbered period is the whole of its interval, so --stamps has nothing to add. Hours could have been a clock's.
     stamps = "end" if layout.time.manner == "hour" else columns.export.options.stamps or "end"
     return Numbered(times - length if stamps == "start" else times, length, stamps)
+
+
+def _counts_from_zero(rows: pl.DataFrame, export: Export) -> bool:
+    """A file that starts late in the day does not show it, so it is remembered from those that do."""
+    if (rows["number"] == 0).any():
+        export.learnt["first_period"] = 0
+        return True
+    return export.options.first_period == 0
 
 
 def _with_numbers(sheet: Sheet, rows: pl.DataFrame) -> Sheet:
@@ -126,7 +135,7 @@ def _period_length(rows: pl.DataFrame, columns: Columns, layout: Layout) -> int:
     export = columns.export
     if typed := export.given.seconds("interval"):
         return typed
-    counts_from_zero = int((rows["number"] == 0).any())
+    counts_from_zero = int(_counts_from_zero(rows, export))
     days = rows.group_by("day").agg(pl.first("length"), last=pl.max("number") + counts_from_zero).sort("day")
     whole_days = days if layout.time and layout.time.across else days.filter(pl.col("day").shift(-1).is_not_null())
 

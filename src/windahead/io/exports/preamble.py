@@ -15,9 +15,10 @@ _ABOUT_THE_CLOCK = re.compile(
 _A_MOMENT = re.compile(r"(?<![-+\d])\d\d?:\d\d")  # as in 'Exported at 09:00 UTC', which says nothing about the rows
 _NAMED_ZONE = re.compile(r"(?i)\b(?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific|Etc|US)/[\w/+-]+")
 _OFFSET = re.compile(r"(?i)(?<![a-z])(?:utc|gmt)(?: ?[-+] ?\d\d?(?::?\d\d)?)?(?![a-z\d]| ?[-+] ?\d|offset| offset)")
-_WINDOWS_ZONE = re.compile(r"(?i)\((utc|gmt)[^)]*\) ?[a-z]")  # '(UTC+01:00) Berlin' leaves summer time unsaid
+# An offset with more behind it is only winter's: GMT/BST, UTC+1/+2, or '(UTC+01:00) Berlin' as Windows writes it.
+_HAS_SUMMER_TIME = re.compile(r"(?i)(utc|gmt)[-+\d: ]*/|/ ?(utc|gmt)|\((utc|gmt) ?[-+][^)]*\) ?[a-z]")
 _CENTRAL_EUROPE = re.compile(r"(?i)\bcet/cest\b|\bmez/mesz\b")
-_POWER_UNIT = re.compile(r"(?<![\dA-Za-z])(?<!\d )([kKMG]Wh?)(?![A-Za-z/])")
+_POWER_UNIT = re.compile(r"(?<![\dA-Za-z万千])(?<!\d )([kKMG]Wh?)(?![A-Za-z/])")
 _NOT_THE_ROWS = re.compile(r"(?i)capacity|rated|installed|nominal|total|price")
 _FARM_KEYS = r"(wind ?)?(farm|site|plant|park)( name)?"
 _TURBINE_KEYS = r"(wind )?(turbine|wtg|wec)( name| id)?"
@@ -68,13 +69,15 @@ def zone_in(text: str) -> str | None:
     """The zone that a heading or a line names. A bare CET or EST is used too loosely to count."""
     if _CENTRAL_EUROPE.search(text):
         return "Europe/Brussels"
-    found = _NAMED_ZONE.search(text) or (None if _WINDOWS_ZONE.search(text) else _OFFSET.search(text.replace("_", " ")))
+    text = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2013", "-")
+    if named := _NAMED_ZONE.search(text):
+        name = named[0]
+    elif not _HAS_SUMMER_TIME.search(text) and (offset := _OFFSET.search(text.replace("_", " "))):
+        name = "UTC" + offset[0][3:].replace(" ", "")
+    else:
+        return None
     try:
-        return (
-            zone_name(found[0].upper().replace(" ", "").replace("GMT", "UTC", found[0][:3].upper() == "GMT"))
-            if found
-            else None
-        )
+        return zone_name(name)
     except ValueError:
         return None
 

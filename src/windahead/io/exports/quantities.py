@@ -10,11 +10,14 @@ from windahead.io.exports.columns import Columns
 from windahead.io.exports.layout import Layout, our_name
 from windahead.io.exports.options import pairs
 from windahead.io.numbers import decimal_mark, read_flag, read_numbers, shown_decimal_mark
+from windahead.io.plausibility import SENTINELS
 from windahead.io.schema import MEASUREMENTS
-from windahead.io.sheets import Sheet
+from windahead.io.sheets import ROW, Sheet
 
 Units = dict[int, str | None]  # by the position of a column; None for a quantity that has no unit
 _UNIT_AFTER_NUMBER = r"\d ?([A-Za-z°%][A-Za-z/]*)$"
+_COMPASS = ("N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", "WSW", "W", "WNW", "NW", "NNW")
+_BAD_QUALITY = r"^(bad|invalid|missing|error|fail)"
 _IMPLIED = {"direction": "degrees", "humidity": "%"}  # no one gives these in another unit without saying so
 
 
@@ -46,7 +49,7 @@ def _said_unit(columns: Columns, name: str, index: int) -> str | None:
         said.append(next(iter(fitting)))
     if name == "power_mw":
         for of_units in columns.headed("units?|uom|einheit|unité"):
-            listed = {units.named(cell) for cell in columns.samples[of_units]}
+            listed = {units.named(cell) for cell in columns.texts(of_units)}
             said.append(listed.pop() if len(listed) == 1 else None)
         said.append(columns.export.preamble.unit)
     return next((unit for unit in said if unit in fitting), None)
@@ -64,6 +67,9 @@ def read_values(sheet: Sheet, columns: Columns, layout: Layout) -> Sheet:
     for index in layout.values.get("curtailed", []):
         sheet = read_flag(sheet, columns.label(index))
     indices = [index for indices in layout.values.values() for index in indices]
+    for name, own in layout.values.items():
+        for index in own if units.kind_of(name) == "direction" else []:
+            sheet = sheet.with_columns(_from_compass(sheet.rows[columns.label(index)]))
     for index in indices:
         if unit := _unit_in_cells(columns, index):
             sheet = sheet.with_columns(pl.col(columns.label(index)).str.replace(rf"(?i) ?°?{re.escape(unit)}$", ""))
@@ -78,6 +84,37 @@ def read_values(sheet: Sheet, columns: Columns, layout: Layout) -> Sheet:
     except Unsettled as doubt:
         export.ask("--decimal .|,", f"{doubt.cause} Give the mark that stands before a fraction.")
         return read_numbers(sheet, labels, [], ".")  # so that the times' questions are asked at once
+
+
+def _from_compass(cells: pl.Series) -> pl.Series:
+    if cells.dtype != pl.String:
+        return cells
+    degrees = {point: str(round(360 * index / len(_COMPASS))) for index, point in enumerate(_COMPASS)}
+    return cells.replace(degrees)
+
+
+def without_bad_quality(sheet: Sheet, columns: Columns, layout: Layout) -> Sheet:
+    """With a gap for power that is a logger's mark for none, such as -999, in whatever unit; or is flagged as bad."""
+    export = columns.export
+    flags = columns.headed("(data)?quality(flag)?|validity") if export.schema is MEASUREMENTS else []
+    is_flagged = pl.lit(False)
+    if flags:
+        words = export.cells.columns[:, flags[0]].cast(pl.String).str.to_lowercase().str.contains(_BAD_QUALITY)
+        is_flagged = pl.lit(words.fill_null(False).gather(sheet.rows[ROW] - export.cells.first_row))
+    for label in map(columns.label, layout.values.get("power_mw", [])):
+        power = pl.col(label)
+        is_mark = power.is_in(list(map(float, SENTINELS)))
+        # 9999 kW can be a true reading, but not the highest of a file over and over.
+        is_repeated_top = (power == power.max()) & ((power == power.max()).sum() > 1) & (power > 999)
+        is_bad = sheet.rows.select(((is_mark & ((power < 0) | is_repeated_top)) | is_flagged) & power.is_not_null())[
+            :, 0
+        ].fill_null(False)
+        if place := sheet.where(is_bad, label):
+            export.notices.append(
+                f"{place} is flagged as bad, or marks a gap ({is_bad.sum():,} in all). They are gaps."
+            )
+            sheet = sheet.with_columns(sheet.rows[label].set(is_bad, None))
+    return sheet
 
 
 def in_our_unit(values: pl.Expr, name: str, unit: str | None) -> pl.Expr:

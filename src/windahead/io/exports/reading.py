@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from windahead import clock
 from windahead.errors import InputError, some
 from windahead.io import units
 from windahead.io.exports import reshape, times
@@ -13,12 +14,12 @@ from windahead.io.exports.intervals import as_mean_power
 from windahead.io.exports.layout import Layout, choose_layout
 from windahead.io.exports.outages import outage_rows
 from windahead.io.exports.owners import choose_owners
-from windahead.io.exports.quantities import Units, choose_units, read_values
+from windahead.io.exports.quantities import Units, choose_units, read_values, without_bad_quality
 from windahead.io.schema import MEASUREMENTS, OUTAGES
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedTable:
     """One table's rows, and how they were read: `columns` says where each came from, and `steps` are in seconds.
 
     Measurements have `time` as the end of their interval, and its seconds in `interval`. `turbines` has the farm and
@@ -36,7 +37,7 @@ class Reading:
     selection: list[object]
 
 
-def read(export: Export) -> Reading | None:
+def read(export: Export) -> ParsedTable | None:
     """None if the export has questions. As much as can be is read even then, so that all are asked at once."""
     columns = Columns(export)
     layout = choose_layout(columns)
@@ -46,11 +47,16 @@ def read(export: Export) -> Reading | None:
         return None
 
     sheet = read_values(reshape.chosen_cells(columns, layout), columns, layout)
+    sheet = without_bad_quality(sheet, columns, layout)
     rows = reshape.long_rows(sheet, columns, layout, owners, chosen_units)
     rows = _without_totals(rows, export)
     turbines = _turbines(rows)
     if layout.time and layout.values:
-        rows = rows.filter(pl.any_horizontal(pl.col(layout.values).is_not_null()))
+        rows = rows.filter(
+            pl.any_horizontal(
+                pl.col([name for name in layout.values if name != "lead_hours"] or ["lead_hours"]).is_not_null()
+            )
+        )
     if rows.is_empty():
         raise InputError(f"{export.name} has no values in the chosen columns. Check --power and --where.")
     sheet = replace(sheet, rows=rows)
@@ -69,6 +75,8 @@ def read(export: Export) -> Reading | None:
     rows = (
         outage_rows(sheet, columns, layout) if export.schema is OUTAGES else _wind_from_components(sheet.rows, export)
     )
+    if layout.has("lead_hours"):
+        rows = _with_leads(rows, bool(layout.time and layout.time.is_issue))
     if export.schema is MEASUREMENTS:
         rows = as_mean_power(rows, timing, _energy_headings(columns, layout, chosen_units), export)
     if export.questions.open:
@@ -77,7 +85,7 @@ def read(export: Export) -> Reading | None:
     unread = [columns.headings[index] for index in columns.free() if columns.headings[index]]
     sources = _sources(columns, layout, chosen_units) | {owner: f"'{name}'" for owner, name in owners.constant.items()}
     selection: list[object] = [sorted(layout.values.get("power_mw", [])), sorted(layout.filters.items())]
-    return Reading(
+    return ParsedTable(
         export.name, rows, sources, unread, timing.zone, timing.stamps if steps else None, steps, turbines, selection
     )
 
@@ -99,6 +107,19 @@ def _turbines(rows: pl.DataFrame) -> list[tuple[str, str]]:
     if "turbine" not in rows.columns or "farm" not in rows.columns:
         return []
     return rows.select("farm", "turbine").drop_nulls().unique(maintain_order=True).rows()
+
+
+def _with_leads(rows: pl.DataFrame, is_issue: bool) -> pl.DataFrame:
+    """From a column of leads and one of times. Those are issue times if they stay the same while the leads count up."""
+    lead = (pl.col("lead_hours") * clock.HOUR).round().cast(pl.Int64)
+    if "issued_at" not in rows.columns:
+        next_lead = rows.filter(pl.col("lead_hours").diff() > 0)
+        stays = rows.select((pl.col("time").diff() == 0).filter(pl.col("lead_hours").diff() > 0).sum()).item()
+        if is_issue or 2 * stays > next_lead.height:
+            rows = rows.with_columns(issued_at="time", time=pl.col("time") + lead)
+        else:
+            rows = rows.with_columns(issued_at=pl.col("time") - lead)
+    return rows.drop("lead_hours").drop_nulls(["time", "issued_at"])
 
 
 def _wind_from_components(rows: pl.DataFrame, export: Export) -> pl.DataFrame:

@@ -7,10 +7,10 @@ from windahead.io.exports.columns import Columns
 from windahead.io.exports.layout import LABELS, Layout
 from windahead.io.exports.owners import Owners
 from windahead.io.exports.quantities import Units, in_our_unit
-from windahead.io.exports.times import time_texts
+from windahead.io.exports.times import dated_clock, time_texts
 from windahead.io.schema import TIMES
 from windahead.io.sheets import ROW, Sheet, tidied
-from windahead.io.tables import as_text
+from windahead.io.tables import as_text, name_key
 
 
 def chosen_cells(columns: Columns, layout: Layout) -> Sheet:
@@ -18,17 +18,29 @@ def chosen_cells(columns: Columns, layout: Layout) -> Sheet:
     cells = columns.export.cells
     names = [index for name, index in layout.labels.items() if name not in TIMES] + list(layout.filters)
     values = [index for indices in layout.values.values() for index in indices]
-    used = [*(layout.time.used if layout.time else []), *layout.labels.values(), *layout.filters, *values] or [0]
+    used = [
+        *(layout.time.used if layout.time else []),
+        *layout.labels.values(),
+        *layout.dates.values(),
+        *layout.filters,
+        *values,
+    ] or [0]
     chosen = {columns.label(index): cells.columns[:, index] for index in used}
     sheet = tidied(cells, chosen, list(map(columns.label, names)), cells.headings[used[0]])
     if layout.time and not layout.time.date:
         sheet = _first_table(sheet, columns, columns.label(layout.time.of_day[0]))
+    if (
+        layout.time and len(layout.time.date) == 1 and layout.time.of_day
+    ):  # a date may stand only in its day's first row
+        sheet = sheet.with_columns(pl.col(columns.label(layout.time.date[0])).forward_fill())
     for index, wanted in layout.filters.items():
         texts = as_text(sheet.rows[columns.label(index)])
-        sheet = sheet.filter(texts.str.to_lowercase() == wanted.lower())
+        sheet = sheet.filter(
+            texts.is_in([text for text in texts.drop_nulls().unique() if name_key(text) in map(name_key, wanted)])
+        )
         if sheet.rows.is_empty():
             found = some(texts.drop_nulls().unique(maintain_order=True))
-            raise InputError(f"--where: {cells.name} has no '{wanted}' in column {texts.name}, but {found}.")
+            raise InputError(f"--where: {cells.name} has no '{wanted[0]}' in column {texts.name}, but {found}.")
     return sheet
 
 
@@ -46,6 +58,7 @@ def _first_table(sheet: Sheet, columns: Columns, of_day: str) -> Sheet:
 def long_rows(sheet: Sheet, columns: Columns, layout: Layout, owners: Owners, units: Units) -> pl.DataFrame:
     """Times are still as the file spells them. Rows without any value are kept, so that silent turbines show."""
     keys = {name: pl.col(columns.label(index)) for name, index in layout.labels.items()}
+    keys |= {name: dated_clock(columns, date, layout.labels[name]) for name, date in layout.dates.items()}
     keys |= {owner: pl.lit(name) for owner, name in owners.constant.items()}
 
     def value(name: str, index: int) -> pl.Expr:

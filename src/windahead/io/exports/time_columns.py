@@ -51,6 +51,7 @@ class TimeColumns:
     manner: Manner = "clock"
     end: int | None = None
     across: tuple[int, ...] = ()
+    is_issue: bool = False  # the time is that of a weather run, and a column of leads tells its rows apart
 
     @property
     def used(self) -> list[int]:
@@ -101,7 +102,7 @@ def _lies_within(columns: Columns, index: int, low: int, high: int) -> bool:
 
 def _by_parts(columns: Columns) -> TimeColumns | None:
     """Year, month, day and so on in columns of their own, unless the file has whole stamps too."""
-    dated = [index for index in columns.free() if columns.mostly(index, is_date)]
+    dated = columns.dated()
     found = [headed[0] for headed in takewhile(bool, map(columns.headed, _PARTS))]
     if len(found) >= 3 and _lies_within(columns, found[2], 1, 31):
         has_stamps = any(_has_time_of_day(columns, index) for index in dated)
@@ -156,9 +157,7 @@ def _times_of_day(columns: Columns, without: int | None = None) -> list[int]:
 
 def _by_cells(columns: Columns) -> TimeColumns | None:
     """One column of stamps, a start and an end, a date and a time of day, or a time of day under a dated title."""
-    dated = [
-        index for index in columns.free() if columns.mostly(index, is_date) and not columns.mostly(index, is_clock)
-    ]
+    dated = columns.dated()
     stamps = [index for index in dated if _has_time_of_day(columns, index)]
     of_day = [index for index in _times_of_day(columns) if index not in dated]
     clocks = [index for index in of_day if columns.mostly(index, is_clock)]

@@ -40,6 +40,9 @@ _QUESTIONS = {
     "day_first": "--day-first|--month-first",
     "year_first": "--year-first|--day-first|--month-first",
 }
+_MIDNIGHT = r"^00?:00(:00)?$"
+_NO_END = r"9999|2999"  # years that stand for an open end
+_MOST_ODD_RANGES = 0.005
 _SAMPLED_ROWS = 2000
 
 
@@ -70,14 +73,32 @@ def time_texts(columns: Columns, time: TimeColumns, across: int | None = None) -
         day = pl.lit(columns.export.preamble.date)
     elif len(time.date) == 3:
         day = pl.concat_str([text(index).str.zfill(2) for index in time.date], separator="/")
-    else:  # a date may be given only in its day's first row
-        day = _without_midnight(text(time.date[0]), columns.export).forward_fill()
+    else:
+        day = _without_midnight(text(time.date[0]), columns.export)
     if not of_day:
         return {"time": day}
     if time.manner in ("hour", "period"):
         numbers = [part.str.replace(r"(?i)^[a-z]+[ _]?(\d)", "$1") for part in of_day]
         return {"time": day} | dict(zip((NUMBER, WITHIN_HOUR), numbers, strict=False))
-    return texts | {"time": day + " " + _clock(of_day, time)}
+    of_the_day = _clock(of_day, time)
+    if across is None:
+        closes_day = _closes_its_day(of_the_day, day) & (time.end is None)
+    else:
+        closes_day = of_the_day.str.contains(_MIDNIGHT) & (across == time.across[-1])
+    return texts | {"time": day + " " + pl.when(closes_day).then(pl.lit("24:00")).otherwise(of_the_day)}
+
+
+def _closes_its_day(of_day: pl.Expr, day: pl.Expr) -> pl.Expr:
+    """A 00:00 that comes last in its date, right after the hour from 23:00, means 24:00."""
+    is_midnight = of_day.str.contains(_MIDNIGHT)
+    is_last_hour = of_day.filter(~is_midnight).last().str.starts_with("23")
+    return is_midnight & (is_midnight.last() & ~is_midnight.first() & is_last_hour).over(day)
+
+
+def dated_clock(columns: Columns, date: int, of_day: int) -> pl.Expr:
+    """One spelling from a column of dates and one of times of day."""
+    day, time = (pl.col(columns.label(index)).cast(pl.String) for index in (date, of_day))
+    return _without_midnight(day, columns.export) + " " + _clock([time], TimeColumns())
 
 
 def _without_midnight(day: pl.Expr, export: Export) -> pl.Expr:
@@ -134,6 +155,10 @@ def read_instants(sheet: Sheet, columns: Columns, layout: Layout) -> tuple[Sheet
     names = [name for name in TIMES if name in sheet.rows.columns]
     for name in {"time", "issued_at", "start"}.intersection(names):
         sheet.refuse(pl.col(name).is_null(), name, "where a value is needed. Fill it in, or remove the row.")
+    if "end" in names and sheet.rows["end"].dtype == pl.String:
+        sheet = sheet.with_columns(
+            pl.when(~pl.col("end").str.contains(rf"(^|[-/. ])({_NO_END})([-/. T]|$)")).then("end")
+        )
     order = _date_order(sheet, names, export)
     timing = Timing(
         _zone(sheet, names, order, columns, layout), _stamps(sheet, columns, layout), _stated_interval(sheet)
@@ -142,7 +167,10 @@ def read_instants(sheet: Sheet, columns: Columns, layout: Layout) -> tuple[Sheet
 
     def read(name: str, zone: str | None) -> pl.Series:
         if name != "time":
-            return read_times(sheet, name, zone, order)
+            heading = (
+                columns.headings[layout.labels[name]] if name in ("issued_at", "announced_at", "received_at") else ""
+            )
+            return read_times(sheet, name, zone_in(heading) or zone, order)
         return read_times(sheet, name, zone, order, series, export.schema is MEASUREMENTS and timing.stamps == "end")
 
     instants = []
@@ -155,7 +183,8 @@ def read_instants(sheet: Sheet, columns: Columns, layout: Layout) -> tuple[Sheet
         )
     instants += [_in_zone(partial(read, name), timing.zone, export) for name in names]
     if export.schema is MEASUREMENTS and not timing.stamps:
-        export.ask("--stamps start|end", "whether a time marks the start or the end of its interval.")
+        why = "whether a time marks the start or the end of its interval. For a meter's count at that moment, the end."
+        export.ask("--stamps start|end", why)
 
     rows = sheet.rows.with_columns(instants).drop(NUMBER, WITHIN_HOUR, UNTIL, strict=False)
     return replace(sheet, rows=rows.drop_nulls("time") if "time" in rows.columns else rows), timing
@@ -246,8 +275,12 @@ def _stated_interval(sheet: Sheet) -> int | None:
         return parts[0].cast(pl.Int64) * 60 + parts[1].cast(pl.Int64)
 
     half_day = 12 * 60  # so that a clock with AM and PM needs no care
-    minutes = sample.select((minute_of_day(UNTIL) - minute_of_day("time")) % half_day)[:, 0].drop_nulls().to_numpy()
+    lengths = sample.select((minute_of_day(UNTIL) - minute_of_day("time")) % half_day)
+    minutes = lengths[:, 0].drop_nulls().to_numpy()
     minutes = minutes + (minutes % 5 == 4)  # 00:00 to 00:14 is a quarter of an hour
-    usual = int(np.median(minutes)) if len(minutes) else 0
-    odd = np.count_nonzero((minutes != usual) & (np.abs(minutes - usual) % (half_day - 60) != 60))
-    return usual * clock.MINUTE if usual and odd <= len(minutes) // 200 else None
+    if not len(minutes):
+        return None
+    usual = int(np.median(minutes))
+    at_clock_change = [(usual + 60) % half_day, (usual - 60) % half_day]
+    odd_share = 1 - np.isin(minutes, [usual, *at_clock_change]).mean()
+    return usual * clock.MINUTE if usual and odd_share <= _MOST_ODD_RANGES else None

@@ -11,7 +11,7 @@ from windahead.io.folder import folder_config
 from windahead.io.ledger import facts, merge
 from windahead.io.ledger.entries import Entry, Ledger
 from windahead.io.ledger.opening import changing, merge_on_stated_step
-from windahead.io.tables import name_key
+from windahead.io.tables import farm_spellings, name_key
 
 _LISTING: dict[str, Any] = {
     "number": pl.Int64,
@@ -30,7 +30,7 @@ _LISTING: dict[str, Any] = {
 def listing(folder: Path) -> pl.DataFrame:
     ledger, config = Ledger.read(folder), folder_config(folder)
     replaced_by = {part_id: entry.number for entry in ledger.not_undone for part_id in entry.replaces}
-    now_called = {name_key(old): new for old, new in config.renamed.items()}
+    now_called = farm_spellings([], config.renamed)
 
     def status(entry: Entry) -> str:
         later = [replaced_by[part.id] for part in entry.parts if part.id in replaced_by]
@@ -77,7 +77,7 @@ def undo(folder: Path, number: int) -> None:
         entry.undone_at = clock.now()
         after = {part.id: part for part in ledger.standing()}
         facts.take_back(draft, entry)
-        facts.tidy(draft)
+        facts.keep_what_is_needed(draft)
         if draft.config.step != ledger.step and ledger.step:
             merge_on_stated_step(draft)
         else:

@@ -11,7 +11,7 @@ from windahead.io.ledger import checks
 from windahead.io.ledger.draft import Draft
 from windahead.io.ledger.merge import MERGED_TABLES
 from windahead.io.ledger.parts import without_repeats
-from windahead.io.ledger.sources import Source
+from windahead.io.ledger.sources import InputFile
 from windahead.io.ledger.turbines import known_turbines
 from windahead.io.schema import PLAIN_SOURCE, TURBINES, WEATHER
 from windahead.io.sheets import ROW, per_distinct
@@ -24,7 +24,7 @@ class Batch:
     `given` are the typed options, and `options` add those that were recalled for the first file.
     """
 
-    def __init__(self, sources: list[Source], given: Options, draft: Draft):
+    def __init__(self, sources: list[InputFile], given: Options, draft: Draft):
         self.sources, self.given, self._draft = sources, given, draft
         self.exports = [export for source in sources for export in source.exports]
         self.readings = [reading for source in sources for reading in source.readings if reading]

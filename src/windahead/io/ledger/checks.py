@@ -12,6 +12,8 @@ from windahead.io.plausibility import SENTINELS, possible, screen
 from windahead.io.schema import PLAUSIBLE_SHARE
 from windahead.io.tables import Table, name_key
 
+Span = tuple[int, int] | None  # the first and last time, if there are readings
+
 _TINY = (
     PLAUSIBLE_SHARE[1] / 1000
 )  # of capacity. Readings that never pass it would fit if they were 1,000 times as large.
@@ -19,13 +21,17 @@ _FEWEST_READINGS = 6  # from which anything is concluded
 _SAMPLED_ROWS = 200_000
 _SMOOTH_BELOW, _SCRAMBLED_ABOVE, _FEWEST_FOR_ROUGHNESS = 0.45, 0.85, 48
 _MUCH_OF_A_HISTORY, _LONG_REWRITE = 0.3, 30 * clock.DAY
+# Jumps between readings, in powers of ten: about a thousandfold, and large at all. Most large ones must be the former.
+_THOUSANDFOLD, _LARGE_JUMP, _MOSTLY = (2.7, 3.3), 1.3, 0.6
+_SUM_WITHIN, _NEARLY_ALWAYS = 0.015, 0.9  # a total differs from its turbines' sum by the losses in the cables
+_TINY_TURBINE = 0.005  # of the usual turbine's size. No farm mixes such sizes.
 _NOTICEABLE = 0.01  # of a reading's size, at least of a hundredth of the capacity. Less is a meter's rounding.
 
 
 def refuse_impossible(table: Table, capacity: np.ndarray, notices: list[str]) -> None:
     """A column that is impossible as a whole is refused. Single values are only named."""
     for name in table.variables:
-        if name not in ("interval", "cancelled"):
+        if name != "interval":
             _, faults, remarks = screen(table, name, np.zeros(table.rows.height, np.int8), capacity)
             if faults and _is_one_turbines_sensor(table, name):
                 notices.append(f"{faults[0].message} Such values are left out of the farm's mean.")
@@ -85,10 +91,12 @@ def _jumps_by_thousands() -> pl.Expr:
     """
     size = pl.col("power_mw").filter(pl.col("power_mw") > 0).log10()
     jump = size.diff().abs()
-    is_thousandfold = jump.is_between(2.7, 3.3)
+    is_thousandfold = jump.is_between(*_THOUSANDFOLD)
     middle = (size + size.shift()).filter(is_thousandfold).median() / 2
     smaller_side = pl.min_horizontal((size < middle).sum(), (size > middle).sum())
-    return (is_thousandfold.sum() > 0.6 * (jump > 1.3).sum()) & (smaller_side >= pl.max_horizontal(3, 0.1 * size.len()))
+    return (is_thousandfold.sum() > _MOSTLY * (jump > _LARGE_JUMP).sum()) & (
+        smaller_side >= pl.max_horizontal(3, 0.1 * size.len())
+    )
 
 
 def _roughness() -> pl.Expr:
@@ -120,8 +128,13 @@ def rewritten_history(new: pl.DataFrame, held: pl.DataFrame, capacities: dict[st
     return None
 
 
-def doubtful_turbines(farm: str, new: pl.DataFrame, names: list[str], known: list[str], is_listed: bool) -> str | None:
-    """Why some of the turbines `names` may not be turbines of their own. `is_listed` if a table gave those `known`."""
+def doubtful_turbines(
+    farm: str, new: pl.DataFrame, names: list[str], known: dict[str, Span], is_listed: bool
+) -> str | None:
+    """Why some of the turbines `names` may not be turbines of their own.
+
+    `known` are the farm's turbines so far, with the span of their files, and `is_listed` says that a table gave them.
+    """
     added = [name for name in names if name not in known]
     for name in added:
         twin = next((other for other in [*known, *names] if other != name and _is_variant(name, other)), None)
@@ -134,14 +147,40 @@ def doubtful_turbines(farm: str, new: pl.DataFrame, names: list[str], known: lis
     if known and strangers:
         return (
             f"'{farm}' has the turbines {some(known, 8)}, and {some(strangers)} would be added to them. If this is "
-            "another "
-            "name for one of them, give --turbine NAME, or use the names as before."
+            "another name for one of them, give --turbine NAME, or use the names as before."
+        )
+    if pair := _never_together(new, added, known):
+        return (
+            f"'{pair[0]}' and '{pair[1]}' would be two turbines of '{farm}', but never report at the same time. If "
+            "they "
+            "are one, give its files the same name apart from a date, or import each with --turbine NAME."
         )
     if total := _sum_of_the_others(new, added):
         return (
             f"'{total}' is the sum of the other turbines of '{farm}', and would count twice. Leave it out with --power "
             "or --where."
         )
+    unnumbered = [name for name in added if not re.search(r"\d", name)]
+    if not known and unnumbered and 2 * len(unnumbered) < len(added):
+        return (
+            f"{some(unnumbered)} is named unlike the other turbines of '{farm}'. If it is none, choose the columns "
+            "with --power."
+        )
+    return None
+
+
+def _never_together(rows: pl.DataFrame, added: list[str], known: dict[str, Span]) -> tuple[str, str] | None:
+    """A new turbine, and one whose readings all lie before or after its own. Each would be scaled up for."""
+    spans = {
+        name: (first, last)
+        for name, first, last in rows.group_by("turbine").agg(first=pl.min("time"), last=pl.max("time")).rows()
+    }
+    for name in filter(spans.__contains__, added):
+        first, last = spans[name]
+        for other in dict.fromkeys([*known, *added]):
+            edges = [*(known.get(other) or ()), *spans.get(other, ())]
+            if edges and (max(edges) < first or min(edges) > last):
+                return name, other
     return None
 
 
@@ -153,33 +192,37 @@ def _pattern(name: str) -> str:
 def _is_variant(name: str, other: str) -> bool:
     """As T03_corrected and T3 are of T03."""
 
-    def bare(text: str) -> str:
-        return re.sub(r"(?<!\d)0+(?=\d)|[\s_-]", "", name_key(text))
+    def pieces(text: str) -> list[str]:
+        return [piece.lstrip("0") for piece in re.findall(r"\d+|[^\W\d_]+", name_key(text))]
 
-    has_suffix = re.fullmatch(
-        rf"{re.escape(name_key(other))}[\s_(-]+[^\W\d_]{{2}}.*|{re.escape(name_key(other))}[\s_-]+v\d+", name_key(name)
-    )
-    return (
-        bare(name) == bare(other) and re.sub(r"\D+", " ", name).count(" ") == re.sub(r"\D+", " ", other).count(" ")
-    ) or bool(has_suffix)
+    own, others = pieces(name), pieces(other)
+    if own[: len(others)] != others:
+        return False
+    rest = own[len(others) :]
+    is_word = bool(rest) and not rest[0].isdecimal() and (len(rest[0]) > 1 or rest[0] == "v")  # T1a is its own turbine
+    return not rest or is_word
 
 
 def _sum_of_the_others(rows: pl.DataFrame, candidates: list[str]) -> str | None:
     power = pl.col("power_mw")
     rows = rows.head(_SAMPLED_ROWS).drop_nulls("power_mw").filter(power > 0)
     rows = rows.with_columns(
-        is_sum=((2 * power / power.sum() - 1).abs() < 0.015).over("time") & (pl.len().over("time") > 2)
+        is_sum=((2 * power / power.sum() - 1).abs() < _SUM_WITHIN).over("time") & (pl.len().over("time") > 2)
     )
     found = rows.group_by("turbine").agg(share=pl.mean("is_sum"), kinds=power.n_unique())
     found = found.filter(
-        pl.col("share") > 0.9, pl.col("kinds") >= _FEWEST_READINGS, pl.col("turbine").is_in(candidates)
+        pl.col("share") > _NEARLY_ALWAYS, pl.col("kinds") >= _FEWEST_READINGS, pl.col("turbine").is_in(candidates)
     )
     return found["turbine"][0] if found.height else None
 
 
-def too_many_megawatts(farm: str, rows: pl.DataFrame, capacity: float) -> str | None:
-    """Whether a farm's turbines together give far more than its capacity."""
-    total = turbines.peaks(rows)["peak"].sum()
+def doubtful_sizes(farm: str, rows: pl.DataFrame, capacity: float) -> str | None:
+    """Whether a farm's turbines together give far more than its capacity, or one a thousandth of the others."""
+    peaks = turbines.peaks(rows)
+    tiny = peaks.filter(pl.col("size") < _TINY_TURBINE * pl.max("size"), pl.col("readings") >= _FEWEST_READINGS)
+    if tiny.height:
+        return f"the readings of the turbine '{tiny['turbine'][0]}' may be a thousand times too small. Check its unit."
+    total = peaks["peak"].sum()
     if total > PLAUSIBLE_SHARE[1] * capacity:
         return (
             f"the turbines of '{farm}' reach {total:.3g} MW together, and its capacity is {capacity:g} MW. Check "

@@ -54,6 +54,13 @@ def _from_options(names: list[str], given: Options, draft: Draft) -> Described:
             f"There are {len(names)} farms here. Give --capacity NAME=MW for each, or import a table with --table "
             "farms."
         )
+    if given.farm and capacities and name_key(draft.farm(given.farm)) != name_key(given.farm):
+        held = draft.capacities().get(draft.farm(given.farm))
+        if held not in capacities.values():
+            raise InputError(
+                f"'{given.farm}' is the former name of '{draft.farm(given.farm)}'. Give that name, or another for a "
+                "new farm."
+            )
     described: Described = {}
     for name in names:
         cells = {

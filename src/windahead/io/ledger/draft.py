@@ -16,7 +16,7 @@ from windahead.io.ledger.entries import LEDGER, Ledger, Part
 from windahead.io.schema import FARMS, MEASUREMENTS, TIMES
 from windahead.io.sheets import per_distinct, text_sheet
 from windahead.io.steps import on_the_minute
-from windahead.io.tables import FARM, FILE, name_key, read_farms, read_table
+from windahead.io.tables import FARM, FILE, farm_spellings, name_key, read_farms, read_table
 
 Value = str | float | None
 
@@ -92,7 +92,9 @@ class Draft:
         name, _, entry = key.partition(".")
         document = tomlkit.parse(self._config_text.decode("utf-8-sig")).unwrap()
         value = document.get(_spelled(name, document))
-        return value.get(entry) if entry and isinstance(value, dict) else None if entry else value
+        if entry:
+            return value.get(entry) if isinstance(value, dict) else None
+        return value
 
     def set_setting(self, key: str, value: Value) -> None:
         """Set or, with None, remove one key. The rest of the file stays as it is, with its comments."""
@@ -117,8 +119,7 @@ class Draft:
     def farm(self, name: str) -> str:
         """The name that a farm has now, in the farms table's spelling."""
         if self._spellings is None:
-            former = {name_key(old): new for old, new in self.config.renamed.items()}
-            self._spellings = former | {name_key(farm): farm for farm in self.farms["farm"]}
+            self._spellings = farm_spellings(self.farms["farm"], self.config.renamed)
         return self._spellings.get(name_key(name), name)
 
     def capacities(self) -> dict[str, float]:
@@ -131,15 +132,17 @@ class Draft:
         path, rows = self._editable_farms()
         for farm, cells in changes.items():
             if name_key(farm) not in rows and farm in self.farms["farm"]:
-                theirs = table_files(self.folder, FARMS)[0]
+                theirs = next(file for file in table_files(self.folder, FARMS) if file != self.folder / path)
                 raise InputError(
                     f"'{farm}' is listed in {theirs}, which windahead does not rewrite. Make the change there."
                 )
             if cells is None:
                 rows.pop(name_key(farm), None)
             else:
-                texts = {key: None if value is None else str(value) for key, value in cells.items()}
-                rows[name_key(farm)] = rows.get(name_key(farm), {"farm": farm}) | texts
+                texts = {key: self._as_cell(value) for key, value in cells.items()}
+                rows[name_key(farm)] = rows.get(name_key(farm), {"farm": farm})
+                headings = {FARMS.column(heading): heading for row in rows.values() for heading in row}
+                rows[name_key(farm)] |= {headings.get(key, key): text for key, text in texts.items()}
 
         kept = self.farms.filter(~pl.col("farm").is_in(list(changes)))
         if not rows:
@@ -150,10 +153,16 @@ class Draft:
             self.put(path, text.getvalue().decode())
             edited = read_farms(
                 [text_sheet(text.getvalue(), FARMS, "utf-8", str(self.folder / path))],
-                self.config.model_copy(update={"decimal": "."}),
+                self.config,
             )
             kept = pl.concat([kept.join(edited, on="farm", how="anti"), edited], how="vertical_relaxed")
         self.farms, self._spellings = kept, None
+
+    def _as_cell(self, value: Value) -> str | None:
+        if isinstance(value, float):  # never with three decimals, which could pass for a group of thousands
+            text = f"{value}0" if len(str(value).partition(".")[2]) == 3 else str(value)
+            return text.replace(".", self.config.decimal or ".")
+        return value
 
     def can_edit(self, farm: str) -> bool:
         return name_key(farm) in self._editable_farms()[1]

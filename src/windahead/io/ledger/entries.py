@@ -16,7 +16,7 @@ class _Record(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Recipe(_Record):
+class SavedOptions(_Record):
     """How a table was read, so that the next one with these headings needs no options.
 
     `name` and `folder` are the file's, without dates. `called` is the file's own name for its farm.
@@ -40,6 +40,7 @@ class Part(_Record):
     table: str
     path: str
     digest: str
+    size: int
     saved_at: int
     rows: int
     first: int | None
@@ -48,7 +49,7 @@ class Part(_Record):
     turbines: dict[str, list[str]] = {}
     typed: dict[str, Any] = {}
     selection: str = ""
-    recipes: list[Recipe] = []
+    recipes: list[SavedOptions] = []
 
     @property
     def file(self) -> Path:
@@ -85,7 +86,7 @@ class Ledger(_Record):
     step: int | None = None
     phase: int = 0
     entries: list[Entry] = []
-    earlier_recipes: list[Recipe] = []
+    earlier_recipes: list[SavedOptions] = []
 
     @classmethod
     def read(cls, folder: Path) -> "Ledger":
@@ -115,7 +116,3 @@ class Ledger(_Record):
 
     def entry_of(self, part: Part) -> Entry:
         return self.entries[int(part.id.partition("-")[0]) - 1]
-
-    def facts_about(self, farm: str | None, key: str) -> list[Fact]:
-        """Those of the imports that are not undone, oldest first."""
-        return [fact for entry in self.not_undone for fact in entry.facts if (fact.farm, fact.key) == (farm, key)]

@@ -97,15 +97,15 @@ def state_duration(
 
 
 def state_farms(draft: Draft, described: dict[str, dict[str, Value]]) -> list[Fact]:
-    """Write farms' cells, where they differ from the table's."""
+    """Write farms' cells. Those that change nothing are recorded too, since an undo must know who said what."""
     held = {row["farm"]: row for row in draft.farms.to_dicts()}
     facts = [
         Fact(farm=farm, key=key, value=value, was=held.get(farm, {}).get(key))
         for farm, cells in described.items()
         for key, value in cells.items()
-        if value is not None and value != held.get(farm, {}).get(key)
+        if value is not None
     ]
-    _write(draft, {(fact.farm, fact.key): fact.value for fact in facts})
+    _write(draft, {(fact.farm, fact.key): fact.value for fact in facts if fact.value != fact.was})
     return facts
 
 
@@ -140,7 +140,10 @@ def take_back(draft: Draft, entry: Entry) -> None:
 
 
 def _value_without(history: list[tuple[Entry, Fact]], undone: Entry) -> Value:
-    """What a cell would hold had an entry never been made, or None if a later entry decides it anyway."""
+    """What a cell would hold had an entry never been made, or None to leave it as it is.
+
+    If imports set a capacity to 10, 11 and 12, undoing the second leaves 12, and then undoing the third gives 10.
+    """
     if any(entry.number > undone.number and entry.undone_at is None for entry, _ in history):
         return None
     value = None
@@ -153,7 +156,7 @@ def _value_without(history: list[tuple[Entry, Fact]], undone: Entry) -> Value:
     return value
 
 
-def tidy(draft: Draft) -> None:
+def keep_what_is_needed(draft: Draft) -> None:
     """Remove the farms and settings that imports added and nothing needs now, and bring back a farm that is."""
     standing = draft.ledger.standing()
     needed = {draft.farm(farm) for part in standing for farm in part.farms}

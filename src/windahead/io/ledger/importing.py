@@ -8,7 +8,7 @@ import polars as pl
 from windahead import clock
 from windahead.io.config import zone_label
 from windahead.io.exports.options import Options
-from windahead.io.exports.reading import Reading
+from windahead.io.exports.reading import ParsedTable
 from windahead.io.ledger import describing, facts, merge, vetting
 from windahead.io.ledger.batch import Batch, without_places
 from windahead.io.ledger.counts import Counts, count_changes
@@ -33,7 +33,7 @@ class Imported:
 
     table: str
     number: int | None = None
-    readings: list[Reading] = field(default_factory=list)
+    readings: list[ParsedTable] = field(default_factory=list)
     rows: pl.DataFrame = field(default_factory=pl.DataFrame)
     counts: Counts = field(default_factory=Counts)
     replaced: list[int] = field(default_factory=list)
@@ -68,11 +68,11 @@ def _store(batch: Batch, draft: Draft, command: str) -> Imported:
     # What the import would add to the ledger
     stated = facts.state_farms(draft, farms)
     rows = batch.screened()
-    turnover = add_parts(batch, rows, number, draft)
-    stated += _state_settings(batch, rows, turnover.replaced, draft)
+    replacement = add_parts(batch, rows, number, draft)
+    stated += _state_settings(batch, rows, replacement.replaced, draft)
     news = [fact for fact in stated if fact.value != fact.was]
     result = Imported(table, readings=batch.readings, rows=without_places(rows), facts=news)
-    if not turnover.added and not news:
+    if not replacement.added and not news:
         return replace(result, counts=Counts(unchanged=rows.height))
 
     # The fleet as it would then be
@@ -83,31 +83,34 @@ def _store(batch: Batch, draft: Draft, command: str) -> Imported:
             imported_at=clock.now(),
             table=table,
             options=batch.given.as_typed(),
-            parts=turnover.added,
-            replaces=[part.id for part in turnover.replaced],
+            parts=replacement.added,
+            replaces=[part.id for part in replacement.replaced],
             facts=stated,
         )
     )
-    if turnover.leaving:
-        facts.tidy(draft)
+    if replacement.leaving:
+        facts.keep_what_is_needed(draft)
     resized = {fact.farm for fact in news if fact.farm and fact.key == "capacity_mw" and fact.was is not None}
-    merged = merge.merge_changed(draft, turnover.added + turnover.leaving, resized).get(table)
-    first_order = len(draft.ledger.standing(table)) - len(turnover.added)  # the ORDER of this import's first part
+    merged = merge.merge_changed(draft, replacement.added + replacement.leaving, resized).get(table)
+    first_order = len(draft.ledger.standing(table)) - len(replacement.added)  # the ORDER of this import's first part
 
     # Whether that is likely to be right
     if table == OUTAGES.name:
-        vetting.vet_stops(batch, turnover, draft)
-    if table == MEASUREMENTS.name and turnover.added and merged and merged.after is not None:
-        vetting.vet_turbines(batch, rows, turnover, draft)
+        vetting.vet_stops(batch, replacement, draft)
+        vetting.name_open_outages(batch, merged.after if merged else None)
+    if table == MEASUREMENTS.name and replacement.added and merged and merged.after is not None:
+        vetting.vet_turbines(batch, rows, replacement, draft)
         stored = merged.after.filter(pl.col(ORDER) >= first_order)
-        vetting.vet_readings(batch, rows, stored, history, turnover, draft)
+        vetting.vet_readings(batch, rows, stored, history, replacement, draft)
     batch.questions.settle(command)
 
-    counts = count_changes(draft, table, merged, rows, first_order) if turnover.added else Counts(unchanged=rows.height)
+    counts = (
+        count_changes(draft, table, merged, rows, first_order) if replacement.added else Counts(unchanged=rows.height)
+    )
     draft.commit()
     for notice in batch.notices:
         log.warning(notice)
-    replaced = sorted({draft.ledger.entry_of(part).number for part in turnover.leaving})
+    replaced = sorted({draft.ledger.entry_of(part).number for part in replacement.leaving})
     return replace(result, number=number, counts=counts, replaced=replaced)
 
 

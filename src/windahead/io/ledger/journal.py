@@ -31,7 +31,7 @@ def exclusive(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with files.locked(folder / _LOCK):
-            _take_back(folder)
+            _roll_back(folder)
             yield
     finally:
         with suppress(OSError):
@@ -59,7 +59,7 @@ def commit(folder: Path, contents: Mapping[Path, Content]) -> None:
         (folder / _LIST).unlink()
         files.sync_folders([folder / _WORK])
     finally:
-        _take_back(folder)  # after a success, this only clears the work folder
+        _roll_back(folder)  # after a success, this only clears the work folder
     _remove_empty_folders(folder, [path for path, content in contents.items() if content is None])
 
 
@@ -88,7 +88,7 @@ def _prepare(folder: Path, contents: Mapping[Path, Content]) -> None:
     files.sync_folders([work, folder])
 
 
-def _take_back(folder: Path) -> None:
+def _roll_back(folder: Path) -> None:
     """Safe to repeat, and to break off."""
     if is_half_done(folder):
         listed = json.loads((folder / _LIST).read_text(encoding="utf-8"))

@@ -18,8 +18,8 @@ from windahead.io.folder import IMPORTS, imported_path
 from windahead.io.ledger import outages, turbines
 from windahead.io.ledger.draft import Draft
 from windahead.io.ledger.entries import Part
-from windahead.io.ledger.overlay import ORDER, SAVED_AT, overlaid, values_of
-from windahead.io.plausibility import SENTINELS, possible
+from windahead.io.ledger.overlay import ORDER, SAVED_AT, last_values, overlaid, values_of
+from windahead.io.plausibility import possible
 from windahead.io.schema import MEASUREMENTS, OUTAGES, PLAUSIBLE_SHARE, TURBINES, WEATHER
 from windahead.io.steps import Grid
 
@@ -120,7 +120,7 @@ def merged_rows(draft: Draft, table: str, scope: Scope) -> pl.DataFrame | None:
     if not (layers := layers_of(draft, table, scope.widened(clock.DAY))):
         return None
     if table == OUTAGES.name:
-        return outages.announcements(overlaid(layers), draft.capacities(), lambda farm: _ratings(draft, farm))
+        return outages.announcements(layers, draft.capacities(), lambda farm: _ratings(draft, farm))
     rows = overlaid(layers) if table == WEATHER.name else _farms_readings(draft, layers)
     if scope != Scope():
         rows = rows.filter(scope.holds(rows))
@@ -187,13 +187,14 @@ def _regridded(draft: Draft, rows: pl.DataFrame, length: int, grid: Grid) -> pl.
     """A reading that reaches past the end of one of the grid's intervals is known only once its own has ended."""
     series = [name for name in ("farm", "turbine") if name in rows.columns]
     if "received_at" in rows.columns:
-        rows = overlaid([rows.sort("received_at"), rows.clear()], ["time", *series])
+        rows = last_values(rows.sort("received_at"), ["time", *series])
     power = pl.col("power_mw")
     capacity = pl.col("farm").replace_strict(draft.capacities(), default=None, return_dtype=pl.Float64)
-    is_possible = (power / capacity).is_between(*PLAUSIBLE_SHARE) & ~power.is_in(
-        [float(mark) for mark in SENTINELS if mark < 0]
-    )
-    rows = rows.filter(is_possible).with_columns(*map(possible, values_of(rows)), pl.col("time").alias("#ended"))
+    # Only possible power covers a step. A row without a turbine, among turbines, has the farm's wind and no power.
+    counts = (power / capacity).is_between(*PLAUSIBLE_SHARE)
+    if "turbine" in series:
+        counts |= pl.col("turbine").is_null()
+    rows = rows.filter(counts).with_columns(*map(possible, values_of(rows)), pl.col("time").alias("#ended"))
     means = steps.regridded(rows, series, length, grid, _LEAST_COVER)
     known = pl.when(pl.col("#ended") > pl.col("time")).then(pl.col("#ended") + draft.config.measurement_delay)
     means = means.with_columns(received_at=pl.max_horizontal("^received_at$", known)).drop("#ended")

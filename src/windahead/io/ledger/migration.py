@@ -13,10 +13,11 @@ from windahead import clock, files
 from windahead.errors import InputError
 from windahead.io import steps
 from windahead.io.exports.options import Options
-from windahead.io.folder import imported_path
-from windahead.io.ledger import facts, merge
+from windahead.io.exports.outages import OUTAGE
+from windahead.io.folder import IMPORTS, imported_path
+from windahead.io.ledger import facts, journal, merge
 from windahead.io.ledger.draft import Draft
-from windahead.io.ledger.entries import LEDGER, Entry, Recipe
+from windahead.io.ledger.entries import LEDGER, Entry, SavedOptions
 from windahead.io.ledger.parts import describe
 from windahead.io.schema import MEASUREMENTS, OUTAGES, WEATHER
 
@@ -26,7 +27,11 @@ _RECENTLY = 14 * clock.DAY  # a step that has held for most of this long is the 
 
 def is_needed(folder: Path) -> bool:
     old_files = [_OPTIONS, *map(imported_path, merge.MERGED_TABLES)]
-    return not (folder / LEDGER).exists() and any((folder / path).is_file() for path in old_files)
+    if (folder / LEDGER).exists():
+        return False
+    if any((folder / IMPORTS).glob("rows/*.parquet")) and not journal.is_half_done(folder):
+        raise InputError(f"{folder / LEDGER} is missing, though the fleet has imports. Restore it from a backup.")
+    return any((folder / path).is_file() for path in old_files)
 
 
 def migrate(draft: Draft) -> None:
@@ -37,17 +42,19 @@ def migrate(draft: Draft) -> None:
     if (weather := draft.imported(WEATHER.name)) is not None:
         _carry(draft, WEATHER.name, imported_path(WEATHER.name), weather)
     if (outages := draft.imported(OUTAGES.name)) is not None:
-        outages = outages.with_columns(unavailable_mw=pl.lit(None, pl.Float32), cancelled=False)
+        outages = outages.with_columns(unavailable_mw=pl.lit(None, pl.Float32), kind=pl.lit(OUTAGE))
         _carry(draft, OUTAGES.name, imported_path(OUTAGES.name), outages)
     merge.merge_all(draft)
     draft.commit()
 
 
-def _recipes(path: Path) -> list[Recipe]:
+def _recipes(path: Path) -> list[SavedOptions]:
     try:
         saved = json.loads(path.read_bytes()) if path.is_file() else []
         return [
-            Recipe(headings=layout["headings"], name=name, folder=None, options=Options(**layout["choices"]).lasting())
+            SavedOptions(
+                headings=layout["headings"], name=name, folder=None, options=Options(**layout["choices"]).lasting()
+            )
             for layout in saved
             for name in layout["files"]
         ]

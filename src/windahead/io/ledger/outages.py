@@ -4,123 +4,152 @@ A forecast may use only what was known at its origin. An outage without an annou
 and its end only once it has ended, unless the export was saved before then. So it becomes two announcements.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from windahead.io.ledger.overlay import SAVED_AT
+from windahead.io.exports.outages import CANCELLED, OUTAGE, RUNS, STOPS
+from windahead.io.ledger.overlay import SAVED_AT, keys_of
 
 _OPEN = 2**62  # the end of an outage that has none yet
+_TABLE = {"farm": pl.String, "start": pl.Int64, "end": pl.Int64, "available_mw": pl.Float64, "announced_at": pl.Int64}
 
 
-class _Outage(NamedTuple):
+class _Announcement(NamedTuple):
     start: int
     end: int
     available_mw: float
     announced_at: int
 
 
-class _Stop(NamedTuple):
-    """Of one turbine. `announced_at` is None if it came without warning."""
+class _Loss(NamedTuple):
+    """MW that one `cause` takes from a farm: a turbine, or an outage. `known_at` is None if it came without warning."""
 
-    turbine: str
+    cause: str
     start: int
     end: int
-    lost_mw: float
-    announced_at: int | None
+    mw: float
+    known_at: int | None
+    saved_at: int
 
 
 def announcements(
-    rows: pl.DataFrame, capacities: dict[str, float], ratings_of: Callable[[str], dict[str, float]]
+    layers: list[pl.DataFrame], capacities: dict[str, float], ratings_of: Callable[[str], dict[str, float]]
 ) -> pl.DataFrame:
-    """From the merged rows of outage imports."""
-    saved_before = pl.when(pl.col(SAVED_AT) <= pl.col("start")).then(SAVED_AT)
-    rows = rows.with_columns(pl.col("end").fill_null(_OPEN), known=pl.coalesce("announced_at", saved_before))
-    if "turbine" not in rows.columns:
-        rows = rows.with_columns(turbine=pl.lit(None, pl.String))
+    """From the rows of all outage imports, oldest first."""
     table = []
-    for (farm,), own in rows.sort("start", "known").partition_by("farm", as_dict=True).items():
+    for (farm,), rows in _latest_rows(layers).partition_by("farm", as_dict=True).items():
         capacity = capacities.get(farm, 0.0)
-        outages = list(_of_the_farm(own.filter(pl.col("turbine").is_null()), capacity))
-        if (of_turbines := own.drop_nulls("turbine")).height:
-            stops = _stops(of_turbines, ratings_of(farm))
-            planned = [stop for stop in stops if stop.announced_at is not None]
-            outages += _apart_from(outages, _summed(planned, capacity, planned=True))
-            outages += _apart_from(outages, _summed(stops, capacity, planned=False))
-        table += [(farm, *outage) for outage in outages]
-    schema = {
-        "farm": pl.String,
-        "start": pl.Int64,
-        "end": pl.Int64,
-        "available_mw": pl.Float64,
-        "announced_at": pl.Int64,
-    }
-    return pl.DataFrame(table, schema, orient="row").with_columns(pl.col("end").replace(_OPEN, None))
+        # What is left of a farm is a limit, of which the lowest holds. What is lost adds up.
+        is_limit = pl.col("turbine").is_null() & pl.col("unavailable_mw").is_null()
+        announced: list[_Announcement] = []
+        for versions in rows.filter(is_limit).partition_by("identity"):
+            announced += _apart_from(announced, _limit(versions, capacity))
+        ratings = ratings_of(farm) if rows["turbine"].count() else {}
+        losses = _losses(rows.filter(~is_limit), ratings)
+        announced += _apart_from(announced, _planned_losses(losses, capacity))
+        announced += _apart_from(announced, _sudden_losses(losses, capacity))
+        table += [(farm, *announcement) for announcement in announced]
+    return pl.DataFrame(table, _TABLE, orient="row").with_columns(pl.col("end").replace(_OPEN, None))
 
 
-def _unannounced(start: int, end: int, available: float, end_known_at: int) -> Iterator[_Outage]:
-    yield _Outage(start, _OPEN, available, start)
+def _latest_rows(layers: list[pl.DataFrame]) -> pl.DataFrame:
+    """In the order in which they became known. Rows with one `identity` are versions of one outage."""
+    rows = pl.concat(
+        [*layers, pl.DataFrame(schema={"turbine": pl.String, "source": pl.String})], how="diagonal_relaxed"
+    )
+    rows = rows.unique(keys_of(rows), keep="last", maintain_order=True)  # a later import replaces a row whole
+    states = rows.filter(pl.col("kind").is_in([STOPS, RUNS])).sort("start", maintain_order=True)
+    stops = states.with_columns(end=pl.col("start").shift(-1).over("farm", "turbine")).filter(kind=STOPS)
+    rows = pl.concat([rows.filter(pl.col("kind").is_in([OUTAGE, CANCELLED])), stops])
+
+    identity = pl.format(
+        "{} {}", pl.col("turbine").fill_null(""), pl.coalesce("source", pl.col("start").cast(pl.String))
+    )
+    saved_before = pl.when(pl.col(SAVED_AT) <= pl.col("start")).then(SAVED_AT)
+    rows = rows.with_columns(
+        pl.col("end").fill_null(_OPEN), identity=identity, known_at=pl.coalesce("announced_at", saved_before)
+    )
+    # A cancellation that names only its start is about the outage that starts then, whatever that one's amount.
+    is_loss = pl.col("unavailable_mw").max().over("farm", "identity")
+    rows = rows.with_columns(unavailable_mw=pl.when(kind=CANCELLED).then(is_loss).otherwise("unavailable_mw"))
+    return rows.sort("announced_at", nulls_last=True, maintain_order=True)
+
+
+def _unannounced(start: int, end: int, available: float, saved_at: int) -> Iterator[_Announcement]:
+    yield _Announcement(start, _OPEN, available, start)
     if end != _OPEN:
-        yield _Outage(start, end, available, end_known_at)
+        yield _Announcement(start, end, available, max(min(end, saved_at), start + 1))
 
 
-def _of_the_farm(rows: pl.DataFrame, capacity: float) -> Iterator[_Outage]:
-    announced: dict[int, int] = {}  # the end of each outage so far, by its start
-    for row in rows.iter_rows(named=True):
-        start, end = row["start"], row["end"]
-        if row["cancelled"]:
-            if start in announced and row["announced_at"]:
-                yield _Outage(start, announced[start], capacity, row["announced_at"])
-            continue
-        available = max(capacity - _lost(row, capacity), 0.0)
-        announced[start] = end
-        if row["known"] is None:
-            yield from _unannounced(start, end, available, min(end, row[SAVED_AT]))
+def _limit(versions: pl.DataFrame, capacity: float) -> Iterator[_Announcement]:
+    """One outage's announcements. A version that moves or cancels it lifts the one before."""
+    last_unannounced = versions.filter(pl.col("announced_at").is_null()).tail(1)
+    before: _Announcement | None = None
+    for row in pl.concat([versions.drop_nulls("announced_at"), last_unannounced]).iter_rows(named=True):
+        start, end, known_at = row["start"], row["end"], row["known_at"]
+        if before:
+            known_at = max(row["announced_at"] or row[SAVED_AT], before.announced_at + 1)
+            if row["kind"] == CANCELLED or start != before.start:
+                yield before._replace(available_mw=capacity, announced_at=known_at)
+        if row["kind"] == CANCELLED:
+            before = None
+        elif known_at is None:
+            yield from _unannounced(start, end, row["available_mw"], row[SAVED_AT])
         else:
-            yield _Outage(start, end, available, row["known"])
+            before = _Announcement(start, end, row["available_mw"], known_at)
+            yield before
 
 
-def _lost(row: dict, whole: float) -> float:
-    """The MW that a row takes from a farm or turbine of size `whole`."""
-    if row["available_mw"] is not None:
-        return max(whole - row["available_mw"], 0.0)
-    return whole if row["unavailable_mw"] is None else row["unavailable_mw"]
+def _losses(rows: pl.DataFrame, ratings: dict[str, float]) -> list[_Loss]:
+    """Only the last version of each counts, from when it was announced."""
 
+    def lost_mw(row: dict[str, Any]) -> float:
+        if row["unavailable_mw"] is not None:
+            return row["unavailable_mw"]
+        return max(ratings.get(row["turbine"], 0.0) - (row["available_mw"] or 0.0), 0.0)
 
-def _stops(rows: pl.DataFrame, rating: dict[str, float]) -> list[_Stop]:
-    """Only a stop's last revision counts, from when it was announced."""
-    rows = rows.unique(["turbine", "start"], keep="last", maintain_order=True).filter(~pl.col("cancelled"))
+    last = rows.unique("identity", keep="last", maintain_order=True).filter(pl.col("kind") != CANCELLED)
     return [
-        _Stop(row["turbine"], row["start"], row["end"], _lost(row, rating.get(row["turbine"], 0.0)), row["known"])
-        for row in rows.iter_rows(named=True)
+        _Loss(row["turbine"] or row["identity"], row["start"], row["end"], lost_mw(row), row["known_at"], row[SAVED_AT])
+        for row in last.iter_rows(named=True)
     ]
 
 
-def _summed(stops: list[_Stop], capacity: float, planned: bool) -> Iterator[_Outage]:
-    """An outage for each span between two starts or ends. Unless `planned`, only those with an unannounced stop."""
-    waiting, holding = sorted(stops, key=lambda stop: -stop.start), list[_Stop]()
-    for start, end in pairwise(sorted({edge for stop in stops for edge in (stop.start, stop.end)})):
+def _spans(losses: list[_Loss], capacity: float) -> Iterator[tuple[int, int, float, list[_Loss]]]:
+    """Each span between two starts or ends in which something is lost: the MW that are left, and the losses."""
+    waiting = sorted(losses, key=lambda loss: loss.start, reverse=True)
+    holding: list[_Loss] = []
+    for start, end in pairwise(sorted({edge for loss in losses for edge in (loss.start, loss.end)})):
         while waiting and waiting[-1].start <= start:
             holding.append(waiting.pop())
-        holding = [stop for stop in holding if stop.end > start]
-        lost = {
-            stop.turbine: stop.lost_mw for stop in sorted(holding, key=lambda stop: stop.lost_mw)
-        }  # each one's worst
-        available = max(capacity - sum(lost.values()), 0.0)
-        if planned and holding:
-            yield _Outage(start, end, available, max(stop.announced_at or 0 for stop in holding))
-        elif any(stop.announced_at is None for stop in holding):
-            yield from _unannounced(start, end, available, end)
+        holding = [loss for loss in holding if loss.end > start]
+        worst_by_cause = {loss.cause: loss.mw for loss in sorted(holding, key=lambda loss: loss.mw)}
+        if holding:
+            yield start, end, max(capacity - sum(worst_by_cause.values()), 0.0), holding
 
 
-def _apart_from(others: list[_Outage], outages: Iterator[_Outage]) -> list[_Outage]:
-    """Outages with one start count as revisions of each other, so one that only coincides starts a second later."""
-    taken = {outage.start for outage in others}
+def _planned_losses(losses: list[_Loss], capacity: float) -> Iterator[_Announcement]:
+    planned = [loss for loss in losses if loss.known_at is not None]
+    for start, end, available, holding in _spans(planned, capacity):
+        yield _Announcement(start, end, available, max(loss.known_at or 0 for loss in holding))
+
+
+def _sudden_losses(losses: list[_Loss], capacity: float) -> Iterator[_Announcement]:
+    for start, end, available, holding in _spans(losses, capacity):
+        if sudden := [loss for loss in holding if loss.known_at is None]:
+            yield from _unannounced(start, end, available, max(loss.saved_at for loss in sudden))
+
+
+def _apart_from(others: list[_Announcement], new: Iterable[_Announcement]) -> list[_Announcement]:
+    """Outages with one start count as versions of each other, so one that only coincides starts a second later."""
+    taken = {announcement.start for announcement in others}
     moved = []
-    for outage in outages:
-        while outage.start in taken:
-            outage = outage._replace(start=outage.start + 1)
-        moved += [outage] * (outage.start < outage.end)
+    for announcement in new:
+        while announcement.start in taken:
+            announcement = announcement._replace(start=announcement.start + 1)
+        if announcement.start < announcement.end:
+            moved.append(announcement)
     return moved

@@ -18,13 +18,15 @@ def values_of(rows: pl.DataFrame) -> list[str]:
     return [name for name in rows.columns if name not in (*_KEYS, "interval") and not name.startswith("#")]
 
 
+def last_values(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    """One row for each key, with the last value in each column."""
+    return rows.group_by(keys, maintain_order=True).agg(pl.all().drop_nulls().last())
+
+
 def overlaid(layers: Sequence[pl.DataFrame], keys: Sequence[str] | None = None) -> pl.DataFrame:
     """Layers, each without repeats, as one. Rows with an ORDER go by that, and others by the order of the layers."""
     if len(layers) == 1:
         return layers[0]
     rows = pl.concat(layers, how="diagonal_relaxed")
-    keys = keys_of(rows) if keys is None else keys
-    last = pl.all().drop_nulls().last()
-    if ORDER not in rows.columns:
-        return rows.group_by(keys, maintain_order=True).agg(last)
-    return rows.sort(ORDER, maintain_order=True).group_by(keys, maintain_order=True).agg(last)
+    rows = rows.sort(ORDER, maintain_order=True) if ORDER in rows.columns else rows
+    return last_values(rows, keys_of(rows) if keys is None else keys)

@@ -8,6 +8,7 @@ import polars as pl
 
 from windahead import clock
 from windahead.errors import InputError, some
+from windahead.io.exports.outages import CANCELLED
 from windahead.io.ledger.entries import Part
 from windahead.io.ledger.overlay import keys_of, values_of
 from windahead.io.sheets import ROW
@@ -42,6 +43,7 @@ def describe(
         table=table,
         path=str(path),
         digest=digest,
+        size=path.stat().st_size,
         saved_at=int(path.stat().st_mtime),
         rows=rows.height,
         first=first,
@@ -56,7 +58,7 @@ def without_repeats(table: Table, zone: str, notices: list[str]) -> pl.DataFrame
     rows, keys = table.rows, keys_of(table.rows)
     if _all_differ(rows, keys):
         return rows
-    if "cancelled" in rows.columns:
+    if "kind" in rows.columns:
         return _worst_outages(rows, keys)
     values = values_of(rows)
     by_cell = rows.with_row_index("#index").group_by(keys, maintain_order=True)
@@ -85,10 +87,16 @@ def _all_differ(rows: pl.DataFrame, keys: list[str]) -> bool:
 
 
 def _worst_outages(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
-    """A log often has several alarms for one stop. Of the rows with one start, the longest and lowest holds."""
-    rows = rows.filter(~pl.col("cancelled") | pl.col("cancelled").all().over(keys))
+    """A log often has several alarms for one stop. Of the rows with one start, the longest and lowest holds.
+
+    A cancellation removes the rows that it repeats. Any other row with its start is the version that replaced them.
+    """
+    is_cancelled = pl.col("kind") == CANCELLED
+    rows = rows.filter(is_cancelled | ~is_cancelled.any().over(*keys, "end", "available_mw", "unavailable_mw"))
+    rows = rows.filter(~is_cancelled | is_cancelled.all().over(keys))
     return rows.group_by(FILE, *keys, maintain_order=True).agg(
-        pl.first(ROW, FARM, "cancelled"),
+        pl.first(ROW, FARM),
+        pl.last("kind"),
         pl.min("available_mw"),
         pl.max("unavailable_mw"),
         end=pl.when(~pl.col("end").has_nulls()).then(pl.max("end")),

@@ -3,18 +3,21 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import polars as pl
 
+from windahead import files
 from windahead.io.ledger.batch import Batch, without_places
 from windahead.io.ledger.draft import Draft
 from windahead.io.ledger.entries import Part
 from windahead.io.ledger.overlay import overlaid
 from windahead.io.ledger.parts import describe
 from windahead.io.ledger.recall import recipe_of
-from windahead.io.ledger.sources import Source
+from windahead.io.ledger.sources import InputFile, current_readings
 from windahead.io.tables import FILE
 
+_HOW_TO_READ = ("timezone", "stamps", "unit", "day_first", "decimal", "interval", "counter")
 _KEY_BY_OPTION = {  # of fleet.toml
     "timezone": "timezone",
     "step": "step",
@@ -24,7 +27,7 @@ _KEY_BY_OPTION = {  # of fleet.toml
 
 
 @dataclass(frozen=True)
-class Turnover:
+class Replacement:
     """Of the parts that stood before, some are `leaving` and the others `staying`.
 
     `replaced` adds those that the leaving ones had replaced in turn, which must not return if only they are undone.
@@ -36,25 +39,28 @@ class Turnover:
     replaced: list[Part]
 
 
-def add_parts(batch: Batch, rows: pl.DataFrame, number: int, draft: Draft) -> Turnover:
+def add_parts(batch: Batch, rows: pl.DataFrame, number: int, draft: Draft) -> Replacement:
     """Put the rows of each file that says something new into the draft, as parts of the import `number`."""
     earlier = [part for entry in draft.ledger.not_undone for part in entry.parts]
     standing = draft.ledger.standing()
-    standing_ids = {part.id for part in standing}
     added, replaced = list[Part](), dict[str, Part]()
     for source, own in _rows_by_file(batch, rows):
         part = _part(batch, source, own, f"{number}-{len(added) + 1}")
-        readings = [old for old in earlier if _reads_the_same_cells(part, old, draft)]
-        if not any(old.id in standing_ids and _adds_nothing(old, own, batch, draft) for old in readings):
+        readings = [old for old in earlier if _is_same_file(part, old) and _reads_the_same_cells(part, old, draft)]
+        # A file that was put back after another version of it counts anew. A mere copy does not.
+        current = {old.id for old in current_readings(source, standing)} | {
+            old.id for old in standing if old.path != part.path
+        }
+        if not any(old.id in current and _adds_nothing(old, own, batch, draft) for old in readings):
             draft.put(part.file, own)
             added.append(part)
             replaced |= {old.id: old for old in readings}
     leaving = [part for part in standing if part.id in replaced]
     staying = [part for part in standing if part.id not in replaced]
-    return Turnover(added, leaving, staying, list(replaced.values()))
+    return Replacement(added, leaving, staying, list(replaced.values()))
 
 
-def _rows_by_file(batch: Batch, rows: pl.DataFrame) -> Iterator[tuple[Source, pl.DataFrame]]:
+def _rows_by_file(batch: Batch, rows: pl.DataFrame) -> Iterator[tuple[InputFile, pl.DataFrame]]:
     """A workbook's sheets are separate readings, but one part."""
     by_reading = {(0,): rows} if len(batch.readings) == 1 else rows.partition_by(FILE, as_dict=True)
     first = 0
@@ -67,7 +73,7 @@ def _rows_by_file(batch: Batch, rows: pl.DataFrame) -> Iterator[tuple[Source, pl
             yield source, own.drop("turbine") if is_whole_farms else own
 
 
-def _part(batch: Batch, source: Source, rows: pl.DataFrame, part_id: str) -> Part:
+def _part(batch: Batch, source: InputFile, rows: pl.DataFrame, part_id: str) -> Part:
     readings = [reading for reading in source.readings if reading]
     turbines = [
         (batch.farm(farm), batch.turbine(farm, name)) for reading in readings for farm, name in reading.turbines
@@ -80,10 +86,18 @@ def _part(batch: Batch, source: Source, rows: pl.DataFrame, part_id: str) -> Par
     return part
 
 
+def _is_same_file(new: Part, old: Part) -> bool:
+    """By its content; or it has only grown since, and an option now corrects how it was read."""
+    if new.table != old.table or new.digest == old.digest:
+        return new.table == old.table
+    used = old.recipes[0].options if old.recipes else {}
+    is_corrected = any(name in used and new.typed.get(name, used[name]) != used[name] for name in _HOW_TO_READ)
+    has_grown = new.path == old.path and new.size > old.size
+    return is_corrected and has_grown and files.digest(Path(new.path), old.size) == old.digest
+
+
 def _reads_the_same_cells(new: Part, old: Part, draft: Draft) -> bool:
     """Of one file, for the same farm or from the same columns. Else the file just holds several farms."""
-    if (new.digest, new.table) != (old.digest, old.table):
-        return False
 
     def owners(part: Part) -> set[tuple[str, str | None]]:
         return {(draft.farm(farm), turbine) for farm in part.farms for turbine in part.turbines.get(farm, [None])}

@@ -1,40 +1,42 @@
 """The files of one import, each read with the options that were typed or are recalled."""
 
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from windahead import clock, files
-from windahead.errors import InputError
+from windahead.errors import InputError, some
 from windahead.io import cells
 from windahead.io.cells import Cells, read_cells
 from windahead.io.exports import header, netcdf, reading
 from windahead.io.exports.export import Destination, Export, History
 from windahead.io.exports.options import Options, Questions
-from windahead.io.exports.reading import Reading
+from windahead.io.exports.reading import ParsedTable
 from windahead.io.ledger import facts, recall
 from windahead.io.ledger.draft import Draft
-from windahead.io.ledger.entries import Part, Recipe
+from windahead.io.ledger.entries import Part, SavedOptions
 from windahead.io.ledger.turbines import known_turbines
 from windahead.io.schema import FARMS, MEASUREMENTS, TURBINES, WEATHER
 from windahead.io.tables import name_key
+from windahead.progress import log
 
 _HOW_TO_ENCODE = "--encoding cp1252, or such as shift_jis, gbk or utf-16."
 
 
 @dataclass
-class Source:
+class InputFile:
     """A file, with an export and a reading for each of its tables. A reading is None while questions are open."""
 
     path: Path
     digest: str
     exports: list[Export] = field(default_factory=list)
-    readings: list[Reading | None] = field(default_factory=list)
+    readings: list[ParsedTable | None] = field(default_factory=list)
 
 
-def find_sources(paths: list[Path]) -> list[Source]:
+def find_sources(paths: list[Path]) -> list[InputFile]:
     found = []
     for path in paths:
         inside = [
@@ -45,41 +47,46 @@ def find_sources(paths: list[Path]) -> list[Source]:
             and file.is_file()
         ]
         if not path.is_file() and not inside:
-            raise InputError(f"{path} is not a file, or a folder with tables in it. Check the name.")
+            raise InputError(f"{path} is not a file, or a folder with tables right in it. Check the name.")
+        if subfolders := [entry.name for entry in sorted(path.glob("*")) if entry.is_dir() and entry.name[0] != "."]:
+            log.warning(f"{path}: the folders in it are not read: {some(subfolders)}. Name them to import them.")
         found += inside or [path]
     if not found:
         raise InputError("No file is given. Name at least one.")
     for path in found:
         cells.refuse_too_large(path)
-    return [Source(path, files.digest(path)) for path in dict.fromkeys(found)]
+    return [InputFile(path, files.digest(path)) for path in dict.fromkeys(found)]
 
 
-def is_imported(source: Source, given: Options, standing: list[Part], draft: Draft) -> bool:
+def is_imported(source: InputFile, given: Options, standing: list[Part], draft: Draft) -> bool:
     """Whether this very file stands in the ledger, and the typed options say nothing new. It then need not be read."""
     typed = given.model_dump(exclude_unset=True, exclude={"confirm"})
-    for part in standing:
-        if (part.digest, part.path) == (source.digest, str(source.path.resolve())) and part.recipes:
-            used = {"table": part.table} | part.recipes[0].options | part.typed
-            is_listed = all(draft.farm(farm) in draft.farms["farm"] for farm in part.farms)
-            if is_listed and all(used.get(name) == value for name, value in typed.items()):
-                return True
+    for part in current_readings(source, standing):
+        used = {"table": part.table} | (part.recipes[0].options if part.recipes else {}) | part.typed
+        is_listed = all(draft.farm(farm) in draft.farms["farm"] for farm in part.farms)
+        if is_listed and all(used.get(name) == value for name, value in typed.items()):
+            return True
     return False
 
 
-def read_sources(sources: list[Source], given: Options, draft: Draft) -> None:
+def current_readings(source: InputFile, standing: list[Part]) -> list[Part]:
+    """The standing parts of this very file, unless another version of it has been imported from its path since."""
+    path = str(source.path.resolve())
+    from_path = [part for part in standing if part.path == path]
+    return list(takewhile(lambda part: part.digest == source.digest, reversed(from_path)))[::-1]
+
+
+def read_sources(sources: list[InputFile], given: Options, draft: Draft) -> None:
     """Fill in each source's exports and readings. What one file settles, like the order of dates, serves all."""
     digests = {source.digest for source in sources}
     standing = draft.ledger.standing()
     fleet = _destination(draft, leaving=[part for part in standing if part.digest in digests])
     recipes = draft.ledger.earlier_recipes + [recipe for part in standing for recipe in part.recipes]
     for source in sources:
-        own = [
-            recipe
-            for part in standing
-            if (part.digest, part.path) == (source.digest, str(source.path.resolve()))
-            for recipe in part.recipes
-        ]
-        source.exports = _exports(source.path, given, own or recipes, fleet, draft.farms)
+        own = [recipe for part in current_readings(source, standing) for recipe in part.recipes]
+        is_for_other_farm = given.farm and all(recipe.options.get("farm") != given.farm for recipe in own)
+        known = recipes + own if is_for_other_farm or not own else own
+        source.exports = _exports(source.path, given, known, fleet, draft.farms)
         source.readings = list(map(reading.read, source.exports))
 
     settled = _settled_by_layout(sources)
@@ -94,7 +101,7 @@ def read_sources(sources: list[Source], given: Options, draft: Draft) -> None:
                 source.readings[index] = reading.read(source.exports[index])
 
 
-def _settled_by_layout(sources: list[Source]) -> dict[tuple[str, ...], dict[str, Any]]:
+def _settled_by_layout(sources: list[InputFile]) -> dict[tuple[str, ...], dict[str, Any]]:
     """The options that some file of each layout settled by itself."""
     settled: dict[tuple[str, ...], dict[str, Any]] = {}
     for source in sources:
@@ -127,7 +134,7 @@ def _destination(draft: Draft, leaving: list[Part]) -> Destination:
 
 
 def _exports(
-    path: Path, given: Options, recipes: list[Recipe], fleet: Destination, farms: pl.DataFrame
+    path: Path, given: Options, recipes: list[SavedOptions], fleet: Destination, farms: pl.DataFrame
 ) -> list[Export]:
     is_gridded = path.suffix.lower() in netcdf.SUFFIXES
     if is_gridded:

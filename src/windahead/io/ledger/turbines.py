@@ -11,7 +11,7 @@ from windahead.io.schema import MEASUREMENTS, TURBINES
 from windahead.io.steps import averaged
 
 _BUILT_BEFORE_READINGS = 7 * clock.DAY
-_FEWEST_REPORTING = 0.25  # of the built capacity. With less, scaling up would be a guess.
+_FEWEST_REPORTING = 0.249  # of the built capacity: one turbine of four, despite rounding
 _STOPPED_BELOW, _WINDY_ABOVE = 0.005, 0.1  # of a turbine's rating
 _POSSIBLE = (-0.1, 2.0)  # of a turbine's rating: it draws a little when idle, and its rating may be a guess
 _PEAK = 0.95  # the quantile of a turbine's output that stands for its size. Spikes lie above it.
@@ -92,7 +92,7 @@ def summed(rows: pl.DataFrame, rating: dict[str, float]) -> pl.DataFrame:
         is_windy=(share.filter(runs).median() > _WINDY_ABOVE).fill_null(False),
     )
     farm = farm.sort("time").join_asof(_built(rows), on="time")
-    scale = pl.when(pl.col("reporting") >= _FEWEST_REPORTING * pl.col("built") * 0.999).then(
+    scale = pl.when(pl.col("reporting") >= _FEWEST_REPORTING * pl.col("built")).then(
         pl.col("built") / pl.col("reporting")
     )
     return farm.with_columns(

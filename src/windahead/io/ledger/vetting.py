@@ -8,7 +8,7 @@ from windahead.io.ledger import checks, merge
 from windahead.io.ledger.batch import Batch
 from windahead.io.ledger.draft import Draft
 from windahead.io.ledger.overlay import overlaid
-from windahead.io.ledger.replacing import Turnover
+from windahead.io.ledger.replacing import Replacement
 from windahead.io.ledger.turbines import known_turbines, stated_ratings
 from windahead.io.schema import MEASUREMENTS
 
@@ -20,14 +20,16 @@ def history_of(draft: Draft) -> pl.DataFrame | None:
     return overlaid(layers) if layers else None
 
 
-def vet_turbines(batch: Batch, rows: pl.DataFrame, turnover: Turnover, draft: Draft) -> None:
+def vet_turbines(batch: Batch, rows: pl.DataFrame, replacement: Replacement, draft: Draft) -> None:
     """For measurements: are the turbines those that the farm has?"""
-    before = known_turbines(draft, turnover.staying)
-    for farm, names in known_turbines(draft, turnover.added).items():
+    before = known_turbines(draft, replacement.staying)
+    for farm, names in known_turbines(draft, replacement.added).items():
         known, own = before.get(farm, []), rows.filter(farm=farm).drop_nulls("turbine")
         is_listed = bool(stated_ratings(draft, farm))
-        batch.doubt("turbines", checks.doubtful_turbines(farm, own, names, known, is_listed))
-        batch.doubt("values", checks.too_many_megawatts(farm, own, draft.capacities()[farm]))
+        batch.doubt(
+            "turbines", checks.doubtful_turbines(farm, own, names, _spans(farm, known, replacement, draft), is_listed)
+        )
+        batch.doubt("values", checks.doubtful_sizes(farm, own, draft.capacities()[farm]))
 
         added = [name for name in names if name not in known]
         if known and added:
@@ -40,10 +42,20 @@ def vet_turbines(batch: Batch, rows: pl.DataFrame, turnover: Turnover, draft: Dr
             )
 
 
-def vet_stops(batch: Batch, turnover: Turnover, draft: Draft) -> None:
+def _spans(farm: str, known: list[str], replacement: Replacement, draft: Draft) -> dict[str, checks.Span]:
+    """From the first to the last time of the files in which each of a farm's turbines stood."""
+    times: dict[str, list[int]] = {name: [] for name in known}
+    for part in replacement.staying:
+        if part.table == MEASUREMENTS.name and part.first and part.last:
+            for name in known_turbines(draft, [part]).get(farm, []):
+                times[name] += [part.first, part.last]
+    return {name: (min(edges), max(edges)) if edges else None for name, edges in times.items()}
+
+
+def vet_stops(batch: Batch, replacement: Replacement, draft: Draft) -> None:
     """For outages: a turbine's stop needs its rating."""
-    known = known_turbines(draft, turnover.staying)
-    for part in turnover.added if batch.options.rating is None else []:
+    known = known_turbines(draft, replacement.staying)
+    for part in replacement.added if batch.options.rating is None else []:
         for farm, names in part.turbines.items():
             if unknown := [name for name in names if name not in known.get(farm, [])]:
                 why = f"the rating of the turbine {some(unknown)}, which '{farm}' does not list."
@@ -52,12 +64,27 @@ def vet_stops(batch: Batch, turnover: Turnover, draft: Draft) -> None:
                 batch.questions.ask("--rating MW", f"{why} Or first import --table turbines.")
 
 
+def name_open_outages(batch: Batch, announcements: pl.DataFrame | None) -> None:
+    """One without an end lowers every forecast until another import ends it."""
+    if announcements is not None:
+        latest = announcements.sort("announced_at").unique(["farm", "start"], keep="last")
+        for farm, start in (
+            latest.filter(pl.col("end").is_null(), pl.col("farm").is_in(batch.farms))
+            .group_by("farm")
+            .agg(pl.min("start"))
+            .rows()
+        ):
+            batch.notices.append(
+                f"'{farm}' has an outage from {clock.show(start)} with no end. It holds until an import ends it."
+            )
+
+
 def vet_readings(
     batch: Batch,
     rows: pl.DataFrame,
     stored: pl.DataFrame,
     history: pl.DataFrame | None,
-    turnover: Turnover,
+    replacement: Replacement,
     draft: Draft,
 ) -> None:
     """`rows` are as they were read, and `stored` as the farms would get them, on the fleet's step."""
@@ -66,18 +93,18 @@ def vet_readings(
         batch.notices.append(
             f"These readings cover no step of {clock.spell(step)} by more than half, so they add nothing yet."
         )
-    batch.doubt("values", checks.doubtful_values(stored, None if turnover.leaving else history, capacities))
+    batch.doubt("values", checks.doubtful_values(stored, None if replacement.leaving else history, capacities))
 
     # A second reading of a file is meant to change what the first gave.
-    corrected = {draft.farm(farm) for part in turnover.leaving for farm in part.farms}
+    corrected = {draft.farm(farm) for part in replacement.leaving for farm in part.farms}
     # One more turbine changes every sum, so where a farm had turbines already, each is compared with itself.
-    earlier = known_turbines(draft, [part for part in turnover.staying if part.table == MEASUREMENTS.name])
-    by_turbine = earlier.keys() & known_turbines(draft, turnover.added).keys()
+    earlier = known_turbines(draft, [part for part in replacement.staying if part.table == MEASUREMENTS.name])
+    by_turbine = earlier.keys() & known_turbines(draft, replacement.added).keys()
     if history is not None:
         whole_farms = stored.filter(~pl.col("farm").is_in([*corrected, *by_turbine]))
         batch.doubt("overwrite", checks.rewritten_history(whole_farms, history, capacities, step))
     if farms := frozenset(by_turbine - corrected):
-        added = frozenset(part.id for part in turnover.added)
+        added = frozenset(part.id for part in replacement.added)
         layers = merge.layers_of(draft, MEASUREMENTS.name, merge.Scope(farms), without=added)
         if layers := [layer for layer in layers if "turbine" in layer.columns]:
             batch.doubt("overwrite", checks.rewritten_history(rows, overlaid(layers), capacities, step))
