@@ -127,6 +127,7 @@ def test_layouts(bring, fleet, text, options):
         ),
         (export([1, 2], "Power (kW)"), {"unit": "MW"}, "--confirm unit: .* says kW, but --unit says MW"),
         (numbered("Date,Hour ending,MW", ("2026-01-13", [1, 2])), {"stamps": "start"}, "--confirm stamps"),
+        (export([1, 2], "Energy (MWh)"), {"counter": True, "stamps": "start"}, "--confirm stamps: .* is a counter"),
         (export([1]), {}, "--interval DURATION: .* only one time"),
         (export(range(100, 1300, 100), "Energy (kWh)"), {}, r"--counter\|--no-counter"),
         (lines("Time,MW", *(f"2026-01-13 00:00:{second:02},1" for second in range(60))), {}, "--step DURATION"),

@@ -403,3 +403,8 @@ def test_a_lost_ledger_is_named_and_no_rows_are_overwritten(bring, fleet):
     (fleet / "imports" / "ledger.json").unlink()
     with pytest.raises(InputError, match=r"ledger\.json is missing"):
         bring(export([3, 4], first=3), **HILL)
+
+
+def test_a_correction_in_the_same_import_is_refused_and_not_lost_as_gaps(bring):
+    with pytest.raises(InputError, match="import it afterwards"):
+        bring({"all.csv": export(breeze(100)), "fix.csv": export([1, 1, 1])}, **HILL)

@@ -212,6 +212,7 @@ def test_statuses_in_unknown_words_are_asked_about(bring, available):
             [8, 6, 6, 8, 8, 8],
         ),
         ("Site,Date,From,To,Available (MW)\nHill,2026-01-01,01:00,03:00,6\n", [8, 6, 6, 8, 8, 8]),
+        ("Site,Date,From,To,Available (MW)\nHill,2025-12-31,22:00,02:00,6\n", [6, 6, 8, 8, 8, 8]),
         ("Site,From,To,Available (MW)\nHill,2026-01-01,2026-01-01,6\n", [6] * 6),
         (f"Site,From,To,Available (MW)\nHill,{at(4)},9999-12-31 00:00,6\n", [8, 8, 8, 8, 6, 6]),
         (f"Site,From,To,Unavailable (MW)\nHill,{at(1)},{at(4)},2\nHill,{at(3)},{at(5)},3\n", [8, 6, 6, 3, 5, 8]),
@@ -243,3 +244,12 @@ def test_a_later_import_replaces_an_outage_whole_or_cancels_an_announced_one(bri
     assert available() == [8, 7, 8, 8, 4, 8]
     bring({"d.csv": f"Site,From,To,Available (MW),Status\nHill,{at(4)},{at(5)},4,Cancelled\n"}, table="outages")
     assert available(10**6) == [8, 7, 8, 8, 8, 8]
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["Time,T1,T1,T2,T2\n,Power,Speed,Power,Speed\n,kW,m/s,kW,m/s", "Time,T1,,T2,\n,P (kW),v (m/s),P (kW),v (m/s)"],
+)
+def test_headers_of_several_rows(bring, fleet, header):
+    bring(f"{header}\n{at(1)},1000,7,1200,8\n{at(2)},500,7,600,8\n", columns="turbines", capacity=4, **UTC)
+    assert values(fleet) == [2.2, 1.1]

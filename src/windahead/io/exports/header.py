@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
 from windahead.errors import InputError
@@ -129,14 +129,21 @@ def _headings(above: Rows, width: int) -> list[str]:
     last = list(wide[-1])
     if any(map(is_date, last)) and not all(is_date(cell) or not cell for cell in last[1:]):
         return []
-    if len(wide) > 1 and _holds_units(last):
-        both = zip_longest(wide[-2], last[: len(wide[-2])], fillvalue="")
-        last = [f"{heading} [{unit.strip('[]() ')}]" if units.named(unit) else heading for heading, unit in both]
-    elif len(wide) > 1 and len(set(filter(None, last))) < sum(
-        map(bool, last)
-    ):  # names repeat, so two rows tell them apart
-        last = [f"{upper} {lower}" for upper, lower in zip_longest(wide[-2], last, fillvalue="")]
+    upper, unit_row = wide[:-1], list[str]()
+    if upper and _holds_units(last):
+        unit_row, last = last, list(upper.pop())
+    if upper and len(set(filter(None, last))) < sum(map(bool, last)):  # names repeat, so the row above tells them apart
+        groups: list[str] = list(accumulate(upper[-1], _or_the_one_before))
+        last = [f"{group} {name}" for group, name in zip_longest(groups, last, fillvalue="")]
+    for index, unit in enumerate(unit_row[: len(last)]):
+        if units.named(unit):
+            last[index] += f" [{unit.strip('[]() ')}]"
     return [last[0].strip().lstrip("# "), *(cell.strip() for cell in last[1:])]
+
+
+def _or_the_one_before(before: str, cell: str) -> str:
+    """A merged cell has its text only in the first of its columns."""
+    return cell or before
 
 
 def _holds_units(row: Sequence[str]) -> bool:

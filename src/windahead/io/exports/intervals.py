@@ -31,6 +31,13 @@ def as_mean_power(rows: pl.DataFrame, timing: Timing, energy_headings: list[str]
     if export.given.counter and not is_energy:
         raise InputError(f"--counter is for energy, but {export.name} is read as power. Give --unit kWh or MWh.")
 
+    if is_counter and timing.stamps == "start" and not timing.interval:
+        why = (
+            f"{export.name} is a counter, which mostly shows its count at the moment of the stamp. If so, give "
+            "--stamps end."
+        )
+        export.doubt("stamps", why)
+
     spacing = _usual_spacing(rows, series)
     if 0 < spacing < _SAMPLES_WITHIN:
         if is_energy:

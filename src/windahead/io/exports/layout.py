@@ -21,6 +21,7 @@ _NOT_MEASURED = re.compile(
     r"|capacity|solar|demand|load|consum|import|price"
 )
 _MAY_BE_POWER = re.compile(r"wind|export|net|gross|actual")
+_FRACTION = re.compile(r"-?\d+[.,]\d*[1-9]\d*")
 _COMPONENT = re.compile(r"wind_[uv](_\d+m)?")
 
 
@@ -116,8 +117,10 @@ def _by_heading(columns: Columns, layout: Layout) -> None:
         heading = columns.headings[index].lower()
         is_ours = export.schema.knows(heading) and heading != "time"
         name = heading if is_ours else headings.column_for(columns.letters(index), export.schema)
-        if name is None or layout.has(name) or (name in ("farm", "turbine") and columns.unit(index)):
+        if name is None or layout.has(name):
             continue
+        if name in ("farm", "turbine") and (columns.unit(index) or columns.mostly(index, _FRACTION.fullmatch)):
+            continue  # it holds the power of the whole park, say
         needs_unit = export.schema is MEASUREMENTS and units.kind_of(name) not in (None, "direction")
         if is_ours or not needs_unit or columns.unit(index) or name in pairs(export.options.unit):
             found.setdefault(name, []).append(index)

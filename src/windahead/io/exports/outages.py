@@ -51,9 +51,9 @@ def outage_rows(sheet: Sheet, columns: Columns, layout: Layout) -> pl.DataFrame:
     )
     rows = _with_kinds(rows, columns, bool(amount), is_log_of_states)
     outages = replace(sheet, rows=rows.filter(kind=OUTAGE))
-    outages.refuse(
-        pl.col("end") < pl.col("start"), "end", "is before the start. Correct it, or leave it empty if it is unknown."
-    )
+    is_backwards = outages.rows["end"] < outages.rows["start"]
+    spelled = outages.with_columns(clock.as_datetime(pl.col("end")).dt.to_string("%Y-%m-%d %H:%MZ"))
+    spelled.refuse(is_backwards, "end", "is before the start. Correct it, or leave it empty if it is unknown.")
     if amount:
         outages.refuse(pl.col(amount) < 0, amount, "is below zero. Correct it.")
         outages.refuse(pl.col(amount).is_null(), amount, "where a value is needed. Fill it in, or remove the row.")
@@ -88,6 +88,8 @@ def _with_ends(sheet: Sheet, columns: Columns, layout: Layout) -> pl.DataFrame:
         cells = columns.samples[layout.labels["end"]]
         if not any(re.search(r"\d:\d\d", cell.removesuffix(" 00:00:00")) for cell in cells):
             rows = rows.with_columns(pl.col("end") + clock.DAY)
+    elif "end" in layout.dates and layout.dates["end"] == layout.dates.get("start"):  # 22:00 to 06:00 on one date
+        rows = rows.with_columns(pl.col("end") + clock.DAY * (pl.col("end") < pl.col("start")))
     return rows.drop("duration", strict=False)
 
 

@@ -103,7 +103,7 @@ def without_bad_quality(sheet: Sheet, columns: Columns, layout: Layout) -> Sheet
         is_flagged = pl.lit(words.fill_null(False).gather(sheet.rows[ROW] - export.cells.first_row))
     for label in map(columns.label, layout.values.get("power_mw", [])):
         power = pl.col(label)
-        is_mark = power.is_in(list(map(float, SENTINELS)))
+        is_mark = power.is_in([*map(float, SENTINELS), -99.9, -999.9, -9999.9])
         # 9999 kW can be a true reading, but not the highest of a file over and over.
         is_repeated_top = (power == power.max()) & ((power == power.max()).sum() > 1) & (power > 999)
         is_bad = sheet.rows.select(((is_mark & ((power < 0) | is_repeated_top)) | is_flagged) & power.is_not_null())[

@@ -62,7 +62,9 @@ def without_repeats(table: Table, zone: str, notices: list[str]) -> pl.DataFrame
         return _worst_outages(rows, keys)
     values = values_of(rows)
     by_cell = rows.with_row_index("#index").group_by(keys, maintain_order=True)
-    cells = by_cell.agg("#index", clash=pl.any_horizontal(pl.col(values).drop_nulls().n_unique() > 1))
+    cells = by_cell.agg(
+        "#index", files=pl.col(FILE).n_unique(), clash=pl.any_horizontal(pl.col(values).drop_nulls().n_unique() > 1)
+    )
     clashes = cells.filter("clash")["#index"]
     if len(clashes):
         first, second = clashes[0][0], clashes[0][-1]
@@ -70,7 +72,10 @@ def without_repeats(table: Table, zone: str, notices: list[str]) -> pl.DataFrame
         clash = (
             f"{table.place(second)} and {table.place(first)} have different values for '{rows['farm'][first]}'{when}"
         )
-        if "time" not in keys or len(clashes) > _MOST_CLASHES * cells.height:
+        # Files that follow each other may share their boundary. More than that is one correcting the other.
+        between_files = cells.filter("clash", pl.col("files") > 1)
+        is_correction = "time" in keys and between_files["time"].n_unique() >= len(table.files)
+        if "time" not in keys or is_correction or len(clashes) > _MOST_CLASHES * cells.height:
             raise InputError(f"{clash} ({len(clashes):,} times in all). {_cause(table, first, second, zone)}")
         times = cells.filter("clash")["time"].unique().sort()
         listed = some((clock.show(time, zone) for time in times), 50)
@@ -121,6 +126,7 @@ def _cause(table: Table, first: int, second: int, zone: str) -> str:
     if len({name.partition(", sheet ")[0] for name in names}) == 1:
         return "If each sheet is a turbine or a farm, give --sheets turbines or --sheets farms."
     return (
-        "If each file is a turbine or a farm, give --files turbines or --files farms. If one corrects the other, "
+        "If each file is a turbine or a farm, name it so and give --files turbines or --files farms. If one corrects "
+        "the other, "
         "import it afterwards."
     )
