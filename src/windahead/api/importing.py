@@ -11,11 +11,10 @@ import polars as pl
 from windahead import files
 from windahead.errors import validated
 from windahead.files import PathLike
-from windahead.fleet.load import fleet_folder
+from windahead.fleet.load import bring_up_to_date, fleet_folder
 from windahead.io.exports.options import Options
 from windahead.io.ledger import amending
 from windahead.io.ledger.importing import Imported, import_exports
-from windahead.io.ledger.opening import bring_up_to_date
 
 
 def import_files(paths: PathLike | Sequence[PathLike], into: PathLike, **options: Any) -> Imported:

@@ -69,13 +69,14 @@ def step_of(table: Table, config: FleetConfig) -> int | None:
 
 def _lengths(table: Table, times: np.ndarray, config: FleetConfig) -> Int[np.ndarray, " row"]:
     """The seconds that each reading covers. Imports were brought to the stated step when they were stored."""
-    lengths, unknown = np.full_like(times, config.step or 0), np.ones(len(times), bool)
-    if config.step:
-        is_imported = np.array([Path(name).name == IMPORTED for name in table.files])
-        unknown = ~is_imported[table.rows[FILE].to_numpy()]
-    if unknown.any():
-        farm = table.rows[FARM].to_numpy()
-        lengths[unknown] = steps.intervals(times[unknown], farm[unknown], config.stamps, config.step)
+    farm = table.rows[FARM].to_numpy()
+    is_imported = np.array([Path(name).name == IMPORTED for name in table.files])
+    if not config.step or not is_imported.any():
+        lengths = steps.intervals(times, farm, config.stamps, config.step)
+    else:
+        lengths = np.full_like(times, config.step)
+        if (is_own := ~is_imported[table.rows[FILE].to_numpy()]).any():
+            lengths[is_own] = steps.intervals(times[is_own], farm[is_own], config.stamps, config.step)
     return lengths if lengths.all() else np.full_like(times, commonest(np.diff(steps.distinct_times(times))))
 
 

@@ -1,5 +1,6 @@
 """A fleet folder, or frames, to a Fleet."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,7 +25,8 @@ from windahead.fleet.outages import Outages
 from windahead.fleet.timeline import Timeline, build_timeline
 from windahead.io.config import FleetConfig
 from windahead.io.folder import folder_config, table_files
-from windahead.io.ledger.opening import bring_up_to_date
+from windahead.io.ledger import journal
+from windahead.io.ledger.state import is_format_1, is_stale
 from windahead.io.plausibility import Fault, Remark, screen
 from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, SCHEMAS, WEATHER, Schema
 from windahead.io.sheets import Sheet, frame_sheet, read_sheets
@@ -88,6 +90,24 @@ def fleet_folder(path: PathLike) -> Path:
     if not (folder := Path(path).expanduser()).is_dir():
         raise InputError(f"{folder} is not a folder. Give a fleet folder; `windahead demo` writes an example.")
     return folder
+
+
+def bring_up_to_date(folder: Path, migrate: bool = False) -> None:
+    """Before reading a fleet: take back an import that broke off, and follow edits to the farms and fleet.toml.
+
+    Mostly there is nothing to do, and then nothing is locked or written. A folder of format 1 is read as it is,
+    unless `migrate`.
+    """
+    if journal.is_half_done(folder) or is_stale(folder) or (migrate and is_format_1(folder)):
+        if not os.access(folder, os.W_OK):
+            raise InputError(
+                f"The imported tables of {folder} must be merged again, and you may not write there. "
+                f"Have its owner run `windahead imports {folder}`."
+            )
+        from windahead.io.ledger.opening import changing  # slow to import, and rarely needed
+
+        with changing(folder):
+            pass
 
 
 def no_table(place: PathLike, schema: Schema) -> InputError:

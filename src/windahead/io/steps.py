@@ -55,8 +55,8 @@ def commonest(values: np.ndarray) -> int:
 
 
 def distinct_times(times: np.ndarray) -> Int[np.ndarray, " time"]:
-    """In order. Rows of one time mostly come together, so most repeats go before the sort."""
-    return np.unique(times[np.append(True, times[1:] != times[:-1])])
+    """In order. Hashing first is much quicker than NumPy's sort of all rows."""
+    return pl.Series(times).unique().sort().to_numpy()
 
 
 def on_the_minute(times: np.ndarray) -> np.ndarray:
@@ -124,12 +124,15 @@ def _farms_steps(times: np.ndarray, farm: np.ndarray) -> tuple[Int[np.ndarray, "
     sample: Any = slice(None)
     if len(times) > 2 * _SAMPLE_ROWS and np.bincount(farm[:_SAMPLE_ROWS], minlength=farms).min() >= _SAMPLED_PER_FARM:
         sample = slice(_SAMPLE_ROWS)
-    gap = pl.col("time").unique().sort().diff().drop_nulls()
-    shortest, usual = gap.min(), gap.mode().min()
-    is_thinned = (gap % shortest == 0).all() & ((gap == shortest).sum() > 1 + _COMMON_SHARE * gap.len())
-    step = pl.when(is_thinned).then(shortest).otherwise(usual)
     rows = pl.DataFrame({"farm": farm[sample], "time": times[sample]})
-    found = rows.group_by("farm").agg(step=step, sure=(gap.len() > _FEWEST_SURE_GAPS) & (shortest == step)).drop_nulls()
+    gaps = rows.group_by("farm").agg(gap=pl.col("time").unique().sort().diff().drop_nulls()).explode("gap")
+    counts = gaps.drop_nulls().group_by("farm", "gap").len().sort("gap")
+
+    gap, count = pl.col("gap"), pl.col("len")
+    shortest, usual = gap.first(), gap.get(count.arg_max())
+    is_thinned = (gap % shortest == 0).all() & (count.first() > 1 + _COMMON_SHARE * count.sum())
+    step = pl.when(is_thinned).then(shortest).otherwise(usual)
+    found = counts.group_by("farm").agg(step=step, sure=(count.sum() > _FEWEST_SURE_GAPS) & (shortest == step))
     steps, is_sure = np.zeros(farms, int), np.zeros(farms, bool)
     steps[found["farm"]] = found["step"]
     is_sure[found["farm"]] = found["sure"]

@@ -15,7 +15,6 @@ from windahead.fleet.fleet import END_OF_TIME, Fleet
 from windahead.fleet.grid import step_of
 from windahead.io.folder import config_path, folder_config, table_files
 from windahead.io.ledger.journal import is_half_done
-from windahead.io.ledger.opening import bring_up_to_date
 from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, WEATHER, Schema
 from windahead.io.sheets import read_sheets
 from windahead.io.steps import on_the_minute, refuse_stray_years
@@ -46,7 +45,7 @@ class LiveFleet:
         self.rows: dict[Schema, pl.DataFrame] = {}
         self._marks: dict[Path, Mark] = {}
         self._sheets: list[tuple[Path, str]] = []  # the file and the name behind each value of FILE
-        bring_up_to_date(folder, migrate=True)
+        load.bring_up_to_date(folder, migrate=True)
         self._basis = self._basis_marks()
         self.config = folder_config(folder)
         sheets = [s for f in table_files(folder, FARMS) for s in read_sheets(f, FARMS, self.config.encoding)]
@@ -74,7 +73,7 @@ class LiveFleet:
             return not only_settled or abs(time.time() - mark[0] / 1e9) > _SETTLED_AFTER
 
         if is_half_done(self.folder):
-            bring_up_to_date(self.folder)
+            load.bring_up_to_date(self.folder)
         basis = self._basis_marks()
         if basis != self._basis and all(map(settled, set(basis.values()) - set(self._basis.values()))):
             self._basis = basis

@@ -9,9 +9,9 @@ from windahead.io import steps
 from windahead.io.exports.options import Doubt, Options, Questions
 from windahead.io.ledger import checks
 from windahead.io.ledger.draft import Draft
-from windahead.io.ledger.merge import MERGED_TABLES
 from windahead.io.ledger.parts import without_repeats
 from windahead.io.ledger.sources import InputFile
+from windahead.io.ledger.state import MERGED_TABLES
 from windahead.io.ledger.turbines import known_turbines
 from windahead.io.schema import PLAIN_SOURCE, TURBINES, WEATHER
 from windahead.io.sheets import ROW, per_distinct

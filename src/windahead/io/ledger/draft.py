@@ -12,7 +12,8 @@ from windahead.errors import InputError
 from windahead.io.config import FleetConfig, parse_config
 from windahead.io.folder import config_path, imported_path, listed_farms, own_sheets, table_files
 from windahead.io.ledger import journal
-from windahead.io.ledger.entries import LEDGER, Ledger, Part
+from windahead.io.ledger.entries import Ledger, Part
+from windahead.io.ledger.state import LEDGER
 from windahead.io.schema import FARMS, MEASUREMENTS, TIMES
 from windahead.io.sheets import per_distinct, text_sheet
 from windahead.io.steps import on_the_minute

@@ -7,9 +7,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from windahead.errors import InputError
 from windahead.io.folder import IMPORTS
+from windahead.io.ledger.state import LEDGER
 
 FORMAT = 2  # of the fleet folder. Format 1 had no ledger.
-LEDGER = Path(IMPORTS, "ledger.json")
 
 
 class _Record(BaseModel):

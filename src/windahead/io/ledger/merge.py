@@ -6,25 +6,22 @@ as quickly as one of a single import. A change merges only the farms and the spa
 
 import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from windahead import clock
 from windahead.io import steps
-from windahead.io.config import FleetConfig
-from windahead.io.folder import IMPORTS, imported_path
+from windahead.io.folder import imported_path
 from windahead.io.ledger import outages, turbines
 from windahead.io.ledger.draft import Draft
 from windahead.io.ledger.entries import Part
 from windahead.io.ledger.overlay import ORDER, SAVED_AT, last_values, overlaid, values_of
+from windahead.io.ledger.state import BASIS, MERGED_TABLES, read_basis, settings_of
 from windahead.io.plausibility import possible
 from windahead.io.schema import MEASUREMENTS, OUTAGES, PLAUSIBLE_SHARE, TURBINES, WEATHER
 from windahead.io.steps import Grid
 
-BASIS = Path(IMPORTS, "merged.json")
-MERGED_TABLES = (MEASUREMENTS.name, WEATHER.name, OUTAGES.name)
 _ALWAYS = 2**61
 _LEAST_COVER = 0.51  # of a step, which finer readings must cover to stand for it
 _SAME_WITHIN = 5e-7  # relatively: what single precision loses
@@ -229,22 +226,8 @@ def differ(one: str, other: str) -> pl.Expr:
     return (pl.col(one) - pl.col(other)).abs() > _SAME_WITHIN * pl.col(one).abs()
 
 
-# What the merged tables rest on, besides the imports. A user may edit these, and the tables must then be made again.
-
-
-def settings_of(config: FleetConfig, last_step: int | None) -> dict[str, Any]:
-    return config.model_dump(include={"stamps", "measurement_delay", "renamed"}) | {"step": config.step or last_step}
-
-
 def _settings(draft: Draft) -> dict[str, Any]:
     return settings_of(draft.config, draft.ledger.step)
-
-
-def read_basis(folder: Path) -> dict[str, Any] | None:
-    try:
-        return json.loads((folder / BASIS).read_bytes())
-    except (FileNotFoundError, ValueError):
-        return None
 
 
 def _rests_on_capacity(part: Part, step: int | None) -> bool:

@@ -14,29 +14,21 @@ from windahead.errors import InputError
 from windahead.io import steps
 from windahead.io.exports.options import Options
 from windahead.io.exports.outages import OUTAGE
-from windahead.io.folder import IMPORTS, imported_path
-from windahead.io.ledger import facts, journal, merge
+from windahead.io.folder import imported_path
+from windahead.io.ledger import facts, merge
 from windahead.io.ledger.draft import Draft
-from windahead.io.ledger.entries import LEDGER, Entry, SavedOptions
+from windahead.io.ledger.entries import Entry, SavedOptions
 from windahead.io.ledger.parts import describe
+from windahead.io.ledger.state import FORMAT_1_OPTIONS
 from windahead.io.schema import MEASUREMENTS, OUTAGES, WEATHER
 
-_TURBINES, _OPTIONS = Path("turbines.parquet"), Path("imports.json")
+_TURBINES = Path("turbines.parquet")
 _RECENTLY = 14 * clock.DAY  # a step that has held for most of this long is the fleet's, and no passing thinning
 
 
-def is_needed(folder: Path) -> bool:
-    old_files = [_OPTIONS, *map(imported_path, merge.MERGED_TABLES)]
-    if (folder / LEDGER).exists():
-        return False
-    if any((folder / IMPORTS).glob("rows/*.parquet")) and not journal.is_half_done(folder):
-        raise InputError(f"{folder / LEDGER} is missing, though the fleet has imports. Restore it from a backup.")
-    return any((folder / path).is_file() for path in old_files)
-
-
 def migrate(draft: Draft) -> None:
-    draft.ledger.earlier_recipes = _recipes(draft.folder / _OPTIONS)
-    draft.put(_OPTIONS, None)
+    draft.ledger.earlier_recipes = _recipes(draft.folder / FORMAT_1_OPTIONS)
+    draft.put(FORMAT_1_OPTIONS, None)
     if (readings := draft.imported(MEASUREMENTS.name)) is not None:
         _carry_measurements(draft, readings)
     if (weather := draft.imported(WEATHER.name)) is not None:
