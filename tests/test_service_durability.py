@@ -56,7 +56,12 @@ def test_a_full_disk_is_an_error_and_a_restart_on_it_works(served, served_models
         reply = client.post("measurements", json=readings(BEGIN + 2 * HOUR, 4, 5, 6))
         assert (reply.status_code, "Nothing was stored" in reply.text) == (507, True)
         assert contents(served / "measurements") == before
-    with as_process(*arguments, wrapper=["prlimit", "--fsize=200:unlimited"]) as client:
+    start_full = (
+        "import os, resource, sys\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (200, resource.RLIM_INFINITY))\n"
+        "os.execv(sys.argv[1], sys.argv[1:])"
+    )
+    with as_process(*arguments, wrapper=[sys.executable, "-c", start_full]) as client:
         assert client.get("forecast").json()["origin"] == at(BEGIN + HOUR).isoformat()
         fill(client.process.pid, full=False)
         assert client.post("measurements", json=readings(BEGIN + 2 * HOUR, 4, 5, 6)).json()["issued"] == ["curve"]
