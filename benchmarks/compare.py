@@ -16,9 +16,9 @@ from measuring import WINDAHEAD, measure, show
 from windahead import clock, load_fleet
 from windahead.evaluation.backtest import plan
 from windahead.evaluation.scores import Thresholds, score, summary
-from windahead.forecasting.quantiles import percent_levels
-from windahead.forecasting.table import Forecasts
-from windahead.forecasting.units import Units
+from windahead.products.percents import parse_percents
+from windahead.products.table import Forecasts
+from windahead.products.units import Units
 
 SCRIPTS = Path(__file__).with_name("peers")
 PEERS = {"lightgbm": ["boosting.py"], "chronos-2": ["pretrained.py"]}
@@ -43,7 +43,7 @@ def compare(arguments: list[str]) -> list[dict[str, str]]:
     given = vars(parser.parse_args(arguments))
     if unknown := set(peers := list(filter(None, given["peers"].split(",")))) - set(PEERS):
         parser.error(f"there is no peer {', '.join(unknown)}")
-    fleet, levels, results = load_fleet(given["fleet"]), percent_levels(given["quantiles"]), {}
+    fleet, levels, results = load_fleet(given["fleet"]), parse_percents(given["quantiles"]), {}
     horizon = -(-clock.seconds(given["horizon"], "--horizon") // fleet.step)
     span = plan(fleet, horizon, *(given[name] for name in ("from", "to", "every", "refit")))
     options = [f"--{name}={given[name]}" for name in BACKTEST if given[name]]

@@ -30,9 +30,10 @@ def ours(model: str, networks: int) -> float:
     import jax
     import numpy as np
 
-    from windahead.modelling import trainer, windowed
-    from windahead.modelling.inputs.windows import Window
-    from windahead.modelling.registry import model_class
+    from windahead.features.windows import Window
+    from windahead.models.nn import trainer
+    from windahead.models.papers import windowed
+    from windahead.models.registry import model_class
 
     kind, rng = model_class(model.partition(",")[0]), np.random.default_rng(0)
     given, (channels, window, horizon, batch, dropout), steps = NETWORKS[model]

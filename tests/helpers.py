@@ -1,4 +1,8 @@
+import os
+import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -7,11 +11,20 @@ import polars.selectors as cs
 import windahead
 from windahead import clock
 
+ROOT = Path(__file__).parents[1]
+RELEASED = ROOT / "tests" / "released"
+DATA = Path(os.environ.get("WINDAHEAD_DATA", ROOT.parent / "shared"))  # public data, which is not part of the project
 START = datetime(2026, 1, 1, tzinfo=UTC)
 T0 = int(START.timestamp())
 HOUR = 3600
 HOSTILE = '</script><img src=x onerror="document.title=1">風'
 NUMBERS = cs.matches(r"^(mean_mw|q\d+)$")
+
+
+def run(*arguments, cwd=None):
+    return subprocess.run(
+        [sys.executable, "-m", "windahead", *map(str, arguments)], capture_output=True, text=True, cwd=cwd
+    )
 
 
 def hours(*offsets):

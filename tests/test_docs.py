@@ -9,24 +9,22 @@ import socket
 import subprocess
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 import pytest
 import uvicorn
+from helpers import ROOT, run
 from open_meteo_stand_in import wind
 from running import as_process
-from test_cli import run
 
 import windahead
 from windahead import clock, physics
 from windahead.cli.app import app
-from windahead.modelling import trainer
+from windahead.models.nn import trainer
 from windahead.simulation.fleet import write_fleet
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 ELSEWHERE = ("operator.md", "scale.md")  # below, and in test_ray.py
 

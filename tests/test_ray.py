@@ -11,16 +11,16 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
-from helpers import numbers
+from helpers import ROOT, numbers
 from polars.testing import assert_frame_equal
 from running import until
-from test_docs import ROOT, commands
+from test_docs import commands
 
 import windahead
 from windahead import remote
 from windahead.cli.app import app
 from windahead.forecasting.forecaster import Forecaster
-from windahead.modelling import checkpoint
+from windahead.models.nn import checkpoint
 
 SMALL = {"steps": 25, "members": 2}
 BACKTEST = {"start": "2026-02-15", "end": "2026-02-25", "refit": "4d", "scenarios": 5}

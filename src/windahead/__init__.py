@@ -3,7 +3,9 @@
 Names are imported on first use, so that the command line starts quickly.
 """
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -17,12 +19,12 @@ if TYPE_CHECKING:
     from windahead.api.serving import serve
     from windahead.api.training import clusters, models, train
     from windahead.api.tuning import tune
-    from windahead.errors import InputError
+    from windahead.errors import InputError, ModelError, NetworkError, TrainingError, WindaheadError
     from windahead.evaluation.backtest import Backtest
     from windahead.fleet.fleet import Fleet
     from windahead.fleet.load import load_fleet
     from windahead.forecasting.forecaster import Forecaster
-    from windahead.forecasting.saving import load_model, save_model
+    from windahead.forecasting.model_file import load_model, save_model
     from windahead.simulation.fleet import simulate
 
 _HOMES = {
@@ -36,12 +38,12 @@ _HOMES = {
     "api.serving": ["serve"],
     "api.training": ["clusters", "models", "train"],
     "api.tuning": ["tune"],
-    "errors": ["InputError"],
+    "errors": ["InputError", "ModelError", "NetworkError", "TrainingError", "WindaheadError"],
     "evaluation.backtest": ["Backtest"],
     "fleet.fleet": ["Fleet"],
     "fleet.load": ["load_fleet"],
     "forecasting.forecaster": ["Forecaster"],
-    "forecasting.saving": ["load_model", "save_model"],
+    "forecasting.model_file": ["load_model", "save_model"],
     "simulation.fleet": ["simulate"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]
@@ -58,3 +60,18 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+class _Package(ModuleType):
+    """`weather`, `features` and `models` are both public functions and subpackages, and the functions get the names.
+
+    Python binds a subpackage to its name here when it is first imported, which would hide the function. Inside the
+    project, `from windahead.models import registry` reaches the subpackage all the same.
+    """
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not (name in __all__ and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from helpers import T0, breeze, contents, export, readings
-from test_cli import run
+from helpers import T0, breeze, contents, export, readings, run
 
 import windahead
 from windahead import InputError, clock

@@ -10,6 +10,7 @@ from helpers import contents
 
 import windahead
 from windahead import InputError
+from windahead.models.nn import trainer
 
 QUICK = {"model": "power-curve"}
 
@@ -73,7 +74,7 @@ def test_a_result_replaces_its_earlier_self_and_leaves_the_users_files_beside_it
 
 
 def test_a_second_demo_removes_nothing_of_the_users(tmp_path, monkeypatch):
-    monkeypatch.setattr("windahead.modelling.trainer.train", lambda loss, jobs, *_: [net for net, _ in jobs])
+    monkeypatch.setattr(trainer, "train", lambda loss, jobs, *_: [net for net, _ in jobs])
     windahead.demo(tmp_path, farms=1, days=4)
     (note := tmp_path / "backtest" / "note.txt").write_text("mine")
     windahead.demo(tmp_path, farms=1, days=4, seed=1)

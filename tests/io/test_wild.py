@@ -1,7 +1,7 @@
 """Excerpts of files as publishers export them. They are not part of the project, so these skip without them."""
 
 import pytest
-from test_real_fleets import DATA
+from helpers import DATA
 
 import windahead
 from windahead import InputError, clock

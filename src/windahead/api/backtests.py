@@ -7,24 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from windahead import clock, files, remote
-from windahead.api import common
 from windahead.api.forecasts import forecast
 from windahead.api.training import train
-from windahead.clustering.clusters import Grouping
 from windahead.errors import InputError, some
 from windahead.evaluation import backtest as backtesting
 from windahead.evaluation.backtest import Backtest, Method
 from windahead.evaluation.rivals import Rivals, read_rivals
 from windahead.evaluation.scores import Thresholds
+from windahead.features.clustering.clusters import Grouping
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike, load_fleet
-from windahead.forecasting import notices
-from windahead.forecasting.quantiles import DECILES, Levels, percent_levels
-from windahead.forecasting.scenarios import Ramp, check_count
-from windahead.forecasting.schedule import Gate, Prices
+from windahead.forecasting import arguments, notices
 from windahead.io import outputs
 from windahead.io.stamps import Instant
-from windahead.modelling.registry import DEFAULT
+from windahead.models.registry import DEFAULT
+from windahead.products.percents import DECILES, Percents, parse_percents
+from windahead.products.scenarios import Ramp, check_count
+from windahead.products.schedule import Gate, Prices
 from windahead.simulation.fleet import simulate, write_fleet
 
 _DEMO_FILES = ".demo.json"  # what a demo wrote, with each file's digest
@@ -44,7 +43,7 @@ def backtest(
     every: clock.Duration = "7h",
     refit: clock.Duration | None = None,
     afresh: bool = False,
-    quantiles: Levels = DECILES,
+    quantiles: Percents = DECILES,
     qualified: float = Thresholds.qualified,
     extreme: float = Thresholds.extreme,
     band: float = Thresholds.band,
@@ -57,7 +56,7 @@ def backtest(
     clusters: Grouping = "auto",
     cluster_method: str = "fuzzy",
     preset: str | None = None,
-    settings: common.Values = None,
+    settings: arguments.Values = None,
     tuned: PathLike | None = None,
     seed: int = 0,
     weather: bool = True,
@@ -73,9 +72,9 @@ def backtest(
     `ray` is the address of a Ray cluster to spread the work over. With `out`, the same call resumes an interrupted run.
     """
     folder = outputs.folder_for(out, _ALWAYS_WRITTEN)
-    (asked, tuned_until), levels = common.asked_for(model, preset, settings, tuned), percent_levels(quantiles)
+    (asked, tuned_until), levels = arguments.asked_for(model, preset, settings, tuned), parse_percents(quantiles)
     thresholds, prices = Thresholds(qualified, extreme, band), Prices(shortfall, surplus)
-    loaded, steps = common.fleet_and_horizon(fleet, horizon, weather, seed, gate)
+    loaded, steps = arguments.fleet_and_horizon(fleet, horizon, weather, seed, gate)
     closure = None if gate is None else Gate.of(gate, loaded.local_zone("--gate"))
     levels = sorted({*levels, prices.level}) if closure else levels
     plan = backtesting.plan(loaded, steps, start, end, every, refit, closure)
@@ -88,7 +87,7 @@ def backtest(
         raise InputError(
             f"These settings were tuned on data up to {clock.show(tuned_until)}. Give that, or later, as --from."
         )
-    used = common.describe(loaded, asked, steps, seed, quantiles=levels, **vars(thresholds), rivals=list(others))
+    used = arguments.describe(loaded, asked, steps, seed, quantiles=levels, **vars(thresholds), rivals=list(others))
     used |= {"gate": gate, **vars(prices)} if closure else {}
     used |= {"scenarios": scenarios, "ramp_size": ramp_size, "ramp_within": ramp_within} if scenarios else {}
     used |= {
@@ -134,7 +133,7 @@ def demo(folder: PathLike = "windahead-demo", *, farms: int = 12, days: int = 12
     _refuse_users_work(target)
     if days < 3:
         raise InputError(f"--days: {days} is too few to train and test on. Give at least 3.")
-    common.check_seed(seed)
+    arguments.check_seed(seed)
     with files.staged(target) as draft:
         write_fleet(simulate(farms, days, seed=seed), draft)
         fleet, options = load_fleet(draft), dict[str, Any](preset="fast", seed=seed)

@@ -13,10 +13,10 @@ from windahead.fleet.fleet import Fleet
 from windahead.fleet.load import FleetLike
 from windahead.forecasting import notices
 from windahead.forecasting.forecaster import Forecaster
-from windahead.forecasting.scenarios import Ramp, ramp_count, ramp_table
-from windahead.forecasting.schedule import Gate, Prices, energy
 from windahead.io import outputs
 from windahead.io.stamps import Instant, instant
+from windahead.products.scenarios import Ramp, ramp_count, ramp_table
+from windahead.products.schedule import Gate, Prices, energy
 from windahead.progress import log
 
 _LIVE_WITHIN = 7 * clock.DAY  # a fleet whose readings are older than this is a record, and has its own "today"
@@ -37,9 +37,9 @@ def ramps(
     """
     path = outputs.table_for(out, "ramps")
     trained, loaded, origin = prepared(model, fleet, at)
-    ramp, outlook = Ramp.of(size, within, loaded.step), trained.outlook(loaded, origin)
-    template = trained.template(loaded, ramp_count(outlook.mean.size))
-    table = ramp_table(trained.name, outlook, template, trained.units(loaded), ramp)
+    ramp, distributions = Ramp.of(size, within, loaded.step), trained.distributions(loaded, origin)
+    template = trained.template(loaded, ramp_count(distributions.mean.size))
+    table = ramp_table(trained.name, distributions, template, trained.units(loaded), ramp)
     return files.also_written(trained.labelled(table, loaded), path)
 
 

@@ -8,7 +8,7 @@ from windahead.errors import InputError
 from windahead.files import PathLike
 from windahead.fleet.load import load_fleet
 from windahead.io.stamps import Instant, instant
-from windahead.sources.weather_runs import PUBLISHED_AFTER, Fetched, Request, fetch_runs, model_names
+from windahead.weather.weather_runs import PUBLISHED_AFTER, Fetched, Request, fetch_runs, model_names
 
 _CELLS = ("nearest", "land", "sea")
 

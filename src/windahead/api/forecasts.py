@@ -14,11 +14,11 @@ from windahead.fleet.fleet import Fleet
 from windahead.fleet.load import FleetLike, load_fleet
 from windahead.forecasting import notices
 from windahead.forecasting.forecaster import Forecaster
-from windahead.forecasting.quantiles import DECILES, Levels, percent_levels
-from windahead.forecasting.saving import load_model
-from windahead.forecasting.scenarios import scenario_table
+from windahead.forecasting.model_file import load_model
 from windahead.io import outputs
 from windahead.io.stamps import Instant, instant
+from windahead.products.percents import DECILES, Percents, parse_percents
+from windahead.products.scenarios import scenario_table
 
 
 def forecast(
@@ -26,7 +26,7 @@ def forecast(
     fleet: FleetLike,
     *,
     at: Instant | None = None,
-    quantiles: Levels = DECILES,
+    quantiles: Percents = DECILES,
     scenarios: int = 0,
     out: PathLike | None = None,
 ) -> pl.DataFrame:
@@ -34,7 +34,7 @@ def forecast(
 
     With `out`, `scenarios` writes that many joint paths beside it, as `<out>-scenarios`.
     """
-    path, levels = outputs.table_for(out, "forecasts"), percent_levels(quantiles)
+    path, levels = outputs.table_for(out, "forecasts"), parse_percents(quantiles)
     if scenarios and not path:
         raise InputError("scenarios= writes a file beside `out`. For a frame of them, call windahead.scenarios.")
     beside = outputs.table_for(path.with_stem(f"{path.stem}-scenarios"), "scenarios") if path and scenarios else None
@@ -60,7 +60,9 @@ def scenarios(
 
 def _scenarios(model: Forecaster, fleet: Fleet, origin: int, count: int) -> pl.DataFrame:
     template = model.template(fleet, count)
-    return model.labelled(scenario_table(model.name, model.outlook(fleet, origin), template, model.units(fleet)), fleet)
+    return model.labelled(
+        scenario_table(model.name, model.distributions(fleet, origin), template, model.units(fleet)), fleet
+    )
 
 
 def explain(

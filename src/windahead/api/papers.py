@@ -3,16 +3,16 @@
 from typing import Any
 
 from windahead import files
-from windahead.api import common
 from windahead.api.backtests import backtest
-from windahead.clustering.clusters import Grouping
 from windahead.errors import InputError, choices
+from windahead.evaluation.papers import msin, stan
+from windahead.evaluation.papers.claims import Reproduction
+from windahead.features.clustering.clusters import Grouping
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike, load_fleet
+from windahead.forecasting import arguments
 from windahead.io import outputs
 from windahead.io.stamps import Instant
-from windahead.reproduction import msin, stan
-from windahead.reproduction.claims import Reproduction
 from windahead.simulation.fleet import simulate
 
 PAPERS: dict[str, Any] = {"stan": stan, "msin": msin}
@@ -27,7 +27,7 @@ def reproduce(
     end: Instant | None = None,
     clusters: Grouping = "auto",
     preset: str | None = None,
-    settings: common.Values = None,
+    settings: arguments.Values = None,
     seed: int = 0,
     out: PathLike | None = None,
 ) -> Reproduction:
@@ -38,7 +38,7 @@ def reproduce(
     """
     if (module := PAPERS.get(paper.strip().lower())) is None:
         raise InputError(f"There is no paper '{paper}'. {choices(paper, PAPERS)}")
-    common.check_seed(seed)
+    arguments.check_seed(seed)
     folder = outputs.folder_for(out, ["claims.csv", "rmse.csv"])
     loaded = load_fleet(simulate(**module.SIMULATED, end="2026-01-01", seed=seed) if fleet is None else fleet)
     options = module.options(loaded, quick) | {key: time for key, time in (("start", start), ("end", end)) if time}

@@ -16,7 +16,7 @@ from windahead import clock, files
 from windahead.errors import InputError
 from windahead.files import PathLike
 from windahead.fleet.load import fleet_folder
-from windahead.forecasting.saving import load_model
+from windahead.forecasting.model_file import load_model
 from windahead.io import outputs
 from windahead.io.folder import SERVICE
 from windahead.io.stamps import Instant, instant
@@ -27,7 +27,7 @@ from windahead.service.http import application
 from windahead.service.live import LiveFleet
 from windahead.service.loop import Plan, Service
 from windahead.service.replay import Replay
-from windahead.sources.weather_runs import latest_runs, model_names
+from windahead.weather.weather_runs import latest_runs, model_names
 
 TOKEN_SETTING = "WINDAHEAD_TOKEN"
 _SHORTEST_TOKEN = 16

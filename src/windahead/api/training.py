@@ -6,19 +6,18 @@ import numpy as np
 import polars as pl
 
 from windahead import clock, files, remote
-from windahead.api import common
-from windahead.clustering.clusters import Clusters, Grouping
 from windahead.errors import InputError
+from windahead.features.clustering.clusters import Clusters, Grouping
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike, load_fleet
-from windahead.forecasting import notices
+from windahead.fleet.task import Task
+from windahead.forecasting import arguments, notices
 from windahead.forecasting.forecaster import Forecaster
-from windahead.forecasting.saving import save_model
-from windahead.forecasting.schedule import Gate
+from windahead.forecasting.model_file import save_model
 from windahead.io import outputs
 from windahead.io.stamps import Instant
-from windahead.modelling.registry import MODELS, model_class
-from windahead.modelling.task import Task
+from windahead.models.registry import MODELS, model_class
+from windahead.products.schedule import Gate
 from windahead.progress import log
 
 
@@ -32,7 +31,7 @@ def train(
     clusters: Grouping = "auto",
     cluster_method: str = "fuzzy",
     preset: str | None = None,
-    settings: common.Values = None,
+    settings: arguments.Values = None,
     tuned: PathLike | None = None,
     seed: int = 0,
     weather: bool = True,
@@ -47,12 +46,12 @@ def train(
     """
     path = None if out is None else outputs.file_for(out, "model")
     beside = path and outputs.file_for(path.with_name(f"{path.name}.settings.json"), "settings")
-    (recipe, *others), _ = common.asked_for(model, preset, settings, tuned)
+    (recipe, *others), _ = arguments.asked_for(model, preset, settings, tuned)
     if others:
         raise InputError("train takes one model. To compare several, use backtest.")
-    loaded, steps = common.fleet_and_horizon(fleet, horizon, weather, seed, gate)
+    loaded, steps = arguments.fleet_and_horizon(fleet, horizon, weather, seed, gate)
     with remote.cluster(ray), files.checkpoints_beside(path) as checkpoints:
-        task = Task.of(loaded, steps, common.cutoff(loaded, until), seed, checkpoints)
+        task = Task.of(loaded, steps, arguments.cutoff(loaded, until), seed, checkpoints)
         closure = None if gate is None else Gate.of(gate, loaded.local_zone("--gate"))
         closures = [closure.closes(day) for day in closure.days(task.times[0], task.times[-1])] if closure else []
         notices.about_reach(loaded, np.array(closures or task.times), steps)
@@ -61,7 +60,7 @@ def train(
             save_model(trained, path)
             more = {"until": clock.show(task.until), "clusters": str(clusters), "cluster_method": cluster_method}
             with files.staged(beside) as draft:
-                files.write_json(common.describe(loaded, [recipe], steps, seed, **more), draft)
+                files.write_json(arguments.describe(loaded, [recipe], steps, seed, **more), draft)
     return trained
 
 
@@ -80,8 +79,8 @@ def clusters(
     "kmeans" or "physics".
     """
     path, loaded = outputs.table_for(out, "clusters"), load_fleet(fleet)
-    common.check_seed(seed)
-    found = Clusters.fit(Task.of(loaded, 1, common.cutoff(loaded, until), seed), clusters, method)
+    arguments.check_seed(seed)
+    found = Clusters.fit(Task.of(loaded, 1, arguments.cutoff(loaded, until), seed), clusters, method)
     if "speed_mean" not in found.statistics:
         log.warning("The fleet has no wind speed, so only the three statistics of power are used.")
     if method == "physics" and loaded.farms["latitude"].has_nulls():

@@ -14,16 +14,16 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, Jou
 from optuna.trial import TrialState
 
 from windahead import clock, files, remote
-from windahead.api import common
 from windahead.errors import InputError
 from windahead.evaluation import backtest as backtesting
 from windahead.files import PathLike
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.load import FleetLike
-from windahead.forecasting.quantiles import DECILES, percent_levels
+from windahead.forecasting import arguments
 from windahead.io import outputs
 from windahead.io.stamps import Instant
-from windahead.modelling.registry import DEFAULT, Recipe, recipes
+from windahead.models.registry import DEFAULT, Recipe, recipes
+from windahead.products.percents import DECILES, parse_percents
 from windahead.progress import log
 
 SCORES = ("farm_rmse", "farm_pinball", "total_rmse", "total_pinball")
@@ -48,7 +48,7 @@ def tune(
     until: Instant | None = None,
     score: str = "farm_rmse",
     preset: str | None = None,
-    settings: common.Values = None,
+    settings: arguments.Values = None,
     seed: int = 0,
     weather: bool = True,
     ray: str | None = None,
@@ -68,9 +68,9 @@ def tune(
     for key in space:
         for candidate in space[key]:
             recipes(model, preset, fixed | {key: candidate})
-    loaded, steps = common.fleet_and_horizon(fleet, horizon, weather, seed)
+    loaded, steps = arguments.fleet_and_horizon(fleet, horizon, weather, seed)
     cutoff, plan = _validation(loaded, steps, until)
-    about = common.describe(loaded, [recipe], steps, seed, until=clock.show(cutoff), score=score, search=space)
+    about = arguments.describe(loaded, [recipe], steps, seed, until=clock.show(cutoff), score=score, search=space)
     study = _study(folder, about, cutoff, loaded)
     grid = math.prod(map(len, space.values()))
 
@@ -95,7 +95,7 @@ def tune(
                 files.write_json(tuning.best, draft / "best.json")
         return tuning
 
-    wanted, method = min(trials, grid), backtesting.Method(percent_levels(DECILES), seed, until=cutoff)
+    wanted, method = min(trials, grid), backtesting.Method(parse_percents(DECILES), seed, until=cutoff)
     with remote.cluster(ray):
         while len(finished()) < wanted:
             asked = _ask(study, space, min(max(remote.workers(), 1), wanted - len(finished())), seed)
@@ -133,7 +133,7 @@ def _space(recipe: Recipe, search: Space | str | None, fixed: dict[str, Any]) ->
 def _validation(fleet: Fleet, horizon: int, until: Instant | None) -> tuple[int, backtesting.Plan]:
     """The cut-off, and origins whose targets all lie before it."""
     test_starts = int(backtesting.plan(fleet, horizon, None, None, "7h", None).origins[0])
-    cutoff = test_starts if until is None else common.cutoff(fleet, until)
+    cutoff = test_starts if until is None else arguments.cutoff(fleet, until)
     stamps = fleet.stamps(cutoff)
     if len(stamps) < 4 * (horizon + 16):
         raise InputError(

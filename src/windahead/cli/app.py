@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import windahead
 from windahead.cli import data, decisions, importing, options, research, serving, show
-from windahead.errors import InputError
+from windahead.errors import WindaheadError, typed_as_flags
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -24,11 +24,22 @@ def _version(asked: bool) -> None:
 
 
 @app.callback()
-def _about(version: Annotated[bool, Option("--version", callback=_version, help="Show the version.")] = False) -> None:
+def _about(
+    context: typer.Context,
+    version: Annotated[bool, Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
     """Probabilistic wind power forecasts, from one farm to a region's fleet.
 
     Start with `windahead demo`. Times are like 2026-03-01T12:00, in the fleet's zone unless they end in Z or an offset.
     """
+    context.with_resource(typed_as_flags(_flags_of(context)))
+
+
+def _flags_of(context: typer.Context) -> dict[str, str]:
+    """The flags of the command that is about to run, by the names that Python callers use for them."""
+    command = context.command.commands[context.invoked_subcommand]  # type: ignore[attr-defined]
+    flags = {parameter.name: parameter.opts[0] for parameter in command.params if parameter.opts[0].startswith("--")}
+    return {"start": "--from", "end": "--to", "settings": "--set", "rivals": "--rival"} | flags
 
 
 @app.command()
@@ -214,7 +225,7 @@ def main() -> None:
     log.propagate = False
     try:
         app(prog_name="windahead")
-    except InputError as error:
+    except WindaheadError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
         place = error.filename or "A file"

@@ -22,7 +22,7 @@ RampSize = Annotated[
 ]
 RampWithin = Annotated[str, Option("--ramp-within", metavar="DURATION", help="The time within which it counts.")]
 TableOut = Annotated[Path, Option(metavar="FILE", help="The table to write: .parquet, .csv or .xlsx.")]
-Quantiles = Annotated[str, Option(metavar="LEVELS", help="Levels in percent: 5,50,95 or a range like 1:99.")]
+Quantiles = Annotated[str, Option(metavar="LEVELS", help="Percents in percent: 5,50,95 or a range like 1:99.")]
 Preset = Annotated[str | None, Option(metavar="NAME", help="A named set of settings, such as fast.")]
 Set = Annotated[
     list[str] | None,

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from windahead import Backtest, Forecaster
     from windahead.api.tuning import Tuning
-    from windahead.reproduction.claims import Reproduction
+    from windahead.evaluation.papers.claims import Reproduction
 
 
 class Notices(logging.Handler):
@@ -140,7 +140,7 @@ def models(listed: "pl.DataFrame") -> None:
 
 
 def clusters(farms: "pl.DataFrame") -> None:
-    from windahead.clustering.clusters import sizes
+    from windahead.features.clustering.clusters import sizes
 
     groups, simulated = sizes(farms), "Simulated fleet. " * ("simulated" in farms.columns)
     memberships = [f"membership_{name}" for name in groups["cluster"]][:10]

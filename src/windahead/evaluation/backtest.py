@@ -11,21 +11,21 @@ import polars as pl
 from jaxtyping import Float, Int
 
 from windahead import clock
-from windahead.clustering.clusters import Clusters, Grouping
 from windahead.errors import InputError
 from windahead.evaluation import fits, judgements
 from windahead.evaluation.joint import JointTally, joint_tables
 from windahead.evaluation.rivals import rival_run
 from windahead.evaluation.scores import Thresholds, score, summary
+from windahead.features.clustering.clusters import Clusters, Grouping
 from windahead.fleet.fleet import END_OF_TIME, Fleet
+from windahead.fleet.task import Task
 from windahead.fleet.timeline import Timeline
 from windahead.forecasting.forecaster import Forecaster
-from windahead.forecasting.scenarios import Ramp
-from windahead.forecasting.schedule import Gate, Prices
-from windahead.forecasting.table import Forecasts
 from windahead.io.stamps import Instant, instant, zone_of
-from windahead.modelling.registry import Recipe, recipes
-from windahead.modelling.task import Task
+from windahead.models.registry import Recipe, recipes
+from windahead.products.scenarios import Ramp
+from windahead.products.schedule import Gate, Prices
+from windahead.products.table import Forecasts
 
 REFERENCE = "persistence"
 MAX_VALUES = 1_000_000_000
@@ -82,7 +82,7 @@ def plan(
 class Method:
     """How a backtest trains and scores. It sees nothing that arrived after `until`."""
 
-    levels: Sequence[float]
+    percents: Sequence[float]
     seed: int = 0
     thresholds: Thresholds = field(default_factory=Thresholds)
     grouping: Grouping = "auto"
@@ -157,7 +157,7 @@ def _forecast(
     """
     task = Task.of(fleet, plan.horizon, int(plan.origins[0]), method.seed, method.checkpoints)
     common = fits.Common(
-        task, Clusters.fit(task, method.grouping, method.cluster_method), method.levels, method.scenarios
+        task, Clusters.fit(task, method.grouping, method.cluster_method), method.percents, method.scenarios
     )
     del task
     jobs = [
@@ -178,7 +178,7 @@ def _forecast(
 
 
 def run(fleet: Fleet, asked: list[Recipe], plan: Plan, method: Method, settings: dict[str, Any]) -> Backtest:
-    size = len(plan.origins) * plan.horizon * (len(fleet.names) + 1) * (len(method.levels) + 12) * (len(asked) + 1)
+    size = len(plan.origins) * plan.horizon * (len(fleet.names) + 1) * (len(method.percents) + 12) * (len(asked) + 1)
     if size > MAX_VALUES:
         raise InputError(
             f"This backtest would hold {size:,} values, and the limit is {MAX_VALUES:,}. "

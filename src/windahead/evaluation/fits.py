@@ -13,17 +13,17 @@ import numpy as np
 from jaxtyping import Int
 
 from windahead import remote
-from windahead.clustering.clusters import Clusters
 from windahead.errors import InputError
 from windahead.evaluation.joint import JointScores, JointTally
+from windahead.features.clustering.clusters import Clusters
+from windahead.fleet.task import Task
 from windahead.forecasting.forecaster import Forecaster
-from windahead.forecasting.saving import load_model, write_model
-from windahead.forecasting.scenarios import Ramp
-from windahead.forecasting.table import Forecasts
-from windahead.modelling import checkpoint
-from windahead.modelling.protocol import Model
-from windahead.modelling.registry import REGRESSOR, Recipe, model_class
-from windahead.modelling.task import Task
+from windahead.forecasting.model_file import load_model, write_model
+from windahead.models.base import FittedModel
+from windahead.models.nn import checkpoint
+from windahead.models.registry import Recipe
+from windahead.products.scenarios import Ramp
+from windahead.products.table import Forecasts
 from windahead.progress import log
 
 
@@ -34,7 +34,7 @@ class Job:
     recipe: Recipe
     origins: Int[np.ndarray, " origin"]
     ramp: Ramp | None  # if scenarios are to be scored
-    earlier: Model | None = None  # to start from
+    earlier: FittedModel | None = None  # to start from
     trained: Forecaster | None = None
 
 
@@ -51,7 +51,7 @@ class Common:
 
     task: Task
     clusters: Clusters
-    levels: Sequence[float]
+    percents: Sequence[float]
     scenarios: int
 
 
@@ -60,11 +60,11 @@ def _do(common: Common, job: Job) -> Part:
     fleet = task.history.fleet
     if not job.trained and task.until != until:
         common.task = task = Task.of(fleet, task.horizon, until, task.seed, task.checkpoints)
-    model = job.trained or Forecaster.fit(job.recipe, replace(task, earlier=job.earlier), common.clusters)
+    model = job.trained or Forecaster.fit(job.recipe, task, common.clusters, job.earlier)
     if job.ramp is None:
-        return Part(model, model.predict(fleet, job.origins, common.levels), None)
+        return Part(model, model.predict(fleet, job.origins, common.percents), None)
     joint = JointScores(model, fleet, common.scenarios, job.ramp)
-    return Part(model, model.predict(fleet, job.origins, common.levels, joint.add), joint.tally)
+    return Part(model, model.predict(fleet, job.origins, common.percents, joint.add), joint.tally)
 
 
 @dataclass
@@ -97,7 +97,7 @@ class _Shelf:
     def keep(self, job: Job, model: Forecaster) -> None:
         """A user's regressor is not kept, since its description may not tell it from another."""
         long = time.monotonic() - self.opened >= checkpoint.EVERY_SECONDS
-        if self.folder and (long or self.folder.is_dir()) and not job.trained and job.recipe.kind != REGRESSOR:
+        if self.folder and (long or self.folder.is_dir()) and not job.trained and job.recipe.is_built_in:
             write_model(model, self._path(self.folder, job))
 
 
@@ -106,11 +106,11 @@ def parts(common: Common, jobs: list[Job], afresh: bool) -> Iterator[tuple[int, 
 
     Unless `afresh`, a refit starts from its recipe's first model if it can, so refits can still run at once.
     """
-    first, earlier = common.task.until, dict[str, Model]()
+    first, earlier = common.task.until, dict[str, FittedModel]()
     shelf = _Shelf(common.task.checkpoints, common, first)
     if remote.workers():
         common = replace(common, task=replace(common.task, checkpoints=None))
-    warm = {job.recipe.name for job in jobs if model_class(job.recipe.kind).starts_warm and not afresh}
+    warm = {job.recipe.name for job in jobs if job.recipe.starts_warm and not afresh}
     opening = sum(job.origins[0] == first for job in jobs) if warm else 0
     for start, wave in ((0, jobs[:opening]), (opening, jobs[opening:])):
         wave = [shelf.resumed(replace(job, earlier=earlier.get(job.recipe.name))) for job in wave]

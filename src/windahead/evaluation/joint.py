@@ -8,11 +8,11 @@ from jaxtyping import Float
 
 from windahead import arrays
 from windahead.fleet.fleet import Fleet
-from windahead.forecasting import scenarios
 from windahead.forecasting.forecaster import Forecaster
-from windahead.forecasting.outlook import Outlook
-from windahead.forecasting.scenarios import Ramp
-from windahead.forecasting.units import Units
+from windahead.products import scenarios
+from windahead.products.distributions import Distributions
+from windahead.products.scenarios import Ramp
+from windahead.products.units import Units
 
 _PAIRS = 600
 _DECILES = np.arange(1, 10)[:, None] / 10
@@ -68,16 +68,16 @@ class JointScores:
         )
         self.tally = JointTally(model.name, self.units)
 
-    def add(self, outlook: Outlook) -> None:
-        units, farms, starts = self.units, len(self.fleet.names), scenarios.starts(outlook, self.units)
-        for index, origin in enumerate(outlook.known.origins.tolist()):
-            times = origin + np.arange(len(outlook.mean) + 1) * self.fleet.step
+    def add(self, distributions: Distributions) -> None:
+        units, farms, starts = self.units, len(self.fleet.names), scenarios.starts(distributions, self.units)
+        for index, origin in enumerate(distributions.known.origins.tolist()):
+            times = origin + np.arange(len(distributions.mean) + 1) * self.fleet.step
             actual = units.actuals(self.fleet.actual_mw(times))[0] / units.capacity
             cells = actual[1:, :farms].ravel()
             if np.isnan(cells).all():
                 continue
             for kind, template in self.templates.items():
-                mw = scenarios.paths(outlook, index, template, units)
+                mw = scenarios.paths(distributions, index, template, units)
                 shares = (mw[..., :farms] / units.farm_capacity).swapaxes(1, 2).reshape(len(cells), -1)
                 miss = actual[1:, -1] - np.quantile(mw[..., -1] / units.capacity[-1], _DECILES[:, 0], 1)
                 pinball = float(arrays.mean(miss * (_DECILES - (miss < 0)), (0, 1)))

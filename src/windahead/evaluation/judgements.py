@@ -9,8 +9,8 @@ from jaxtyping import Float
 from windahead import arrays, clock
 from windahead.evaluation import significance
 from windahead.fleet.fleet import Fleet
-from windahead.forecasting.schedule import Gate, Prices, energy
-from windahead.forecasting.table import Forecasts
+from windahead.products.schedule import Gate, Prices, energy
+from windahead.products.table import Forecasts
 
 Actual = Float[np.ndarray, "origin lead unit"]  # in MW
 
@@ -26,7 +26,7 @@ def reliability(runs: list[Forecasts], actual: Actual) -> pl.DataFrame:
         for level, units in _levels(run).items():
             outcome = actual[..., units]
             count = max(1, int((~np.isnan(outcome)).sum()))
-            for percent, quantile in zip(run.levels, run.values[1:, ..., units], strict=True):
+            for percent, quantile in zip(run.percents, run.values[1:, ..., units], strict=True):
                 shares = (np.count_nonzero(side) / count for side in (outcome < quantile, outcome <= quantile))
                 rows += [(run.model, level, percent / 100, *shares)] * run.has_quantiles
     return pl.DataFrame(rows, ["model", "level", "probability", "below", "at_or_below"], orient="row")
@@ -38,9 +38,9 @@ def coverage(runs: list[Forecasts], actual: Actual) -> pl.DataFrame:
     Where q10 is zero nothing can fall below it, so the tenth that should have counts as inside.
     """
     rows = []
-    for run in (run for run in runs if run.has_quantiles and {10, 90} <= set(run.levels)):
+    for run in (run for run in runs if run.has_quantiles and {10, 90} <= set(run.percents)):
         for level, units in _levels(run).items():
-            low, high = (run.values[1 + list(run.levels).index(percent), ..., units] for percent in (10, 90))
+            low, high = (run.values[1 + list(run.percents).index(percent), ..., units] for percent in (10, 90))
             outcome = actual[..., units]
             inside, there = (((low <= outcome) & (outcome <= high)).sum((1, 2)), (~np.isnan(outcome)).sum((1, 2)))
             cover = significance.bootstrap(run.origins, int(run.offsets[-1]), significance.share(inside, there))
@@ -100,7 +100,7 @@ def costs(runs: list[Forecasts], actual: Actual, gate: Gate, prices: Prices) -> 
         day = gate.day_of(origin + first.step - 1) + timedelta(days=1)
         row[:] = energy(np.eye(len(row)), origin, first.step, np.array(gate.delivery(day)))[0]
     for run in runs:
-        scheduled = run.values[1 + list(run.levels).index(prices.level) if run.has_quantiles else 0]
+        scheduled = run.values[1 + list(run.percents).index(prices.level) if run.has_quantiles else 0]
         mwh = {
             "delivered_mwh": actual,
             "schedule_cost": prices.cost(scheduled, actual),

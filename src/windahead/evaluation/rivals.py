@@ -12,10 +12,10 @@ from windahead.errors import InputError
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.load import Troubles, timeline_of
 from windahead.fleet.timeline import Timeline
-from windahead.forecasting.table import Forecasts
 from windahead.io.schema import RIVAL
 from windahead.io.sheets import sheets_of
 from windahead.io.tables import read_table
+from windahead.products.table import Forecasts
 from windahead.progress import log
 
 Rivals = Mapping[str, Any] | Sequence[str | Path] | str | Path | None  # files, or files and frames by name

@@ -10,8 +10,8 @@ from jaxtyping import Float
 
 from windahead import arrays, parallel
 from windahead.errors import InputError
-from windahead.forecasting.table import Forecasts
-from windahead.forecasting.units import Units
+from windahead.products.table import Forecasts
+from windahead.products.units import Units
 
 ALL_FARMS = "all farms"
 MEAN_OF_FARMS = "farm-mean"
@@ -109,7 +109,7 @@ def tally(forecasts: Forecasts, actual_mw: np.ndarray, reference_mw: np.ndarray,
         actual, estimated = units.actuals(actual_mw[:, leads])
         shares = (values / units.capacity for values in (forecasts.values[:, :, leads], actual, reference_mw[:, leads]))
         forecast, actual, reference = shares
-        return _sums(forecast, actual, reference, estimated, list(forecasts.levels), thresholds)
+        return _sums(forecast, actual, reference, estimated, list(forecasts.percents), thresholds)
 
     at_once = 200_000 // (len(forecasts.origins) * len(units.names))
     parts = parallel.each(over, parallel.batches(len(forecasts.offsets), at_once))

@@ -1,1 +1,1 @@
-"""From a model to a forecast table: quantiles, sums over farms, and saving."""
+"""The Forecaster, which joins a model with its steps and its products, and the file that holds it."""

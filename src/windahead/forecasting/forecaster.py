@@ -10,23 +10,25 @@ from jaxtyping import Float, Int
 from pydantic import model_validator
 
 from windahead import arrays, clock, parallel
-from windahead.clustering.clusters import Clusters
 from windahead.errors import InputError
+from windahead.features.clustering.clusters import Clusters
 from windahead.fleet.fleet import Fleet, Known
-from windahead.forecasting import quantiles, scenarios
-from windahead.forecasting.calibration import Calibration
-from windahead.forecasting.dependence import Dependence
-from windahead.forecasting.outlook import Outlook, Summary
-from windahead.forecasting.rehearsal import ROWS_AT_ONCE, forecast_batches, rehearse
-from windahead.forecasting.review import Ledger, Review
-from windahead.forecasting.spread import Spread
-from windahead.forecasting.stuck import REPEATS_SEEN, Stuck
-from windahead.forecasting.table import Forecasts
-from windahead.forecasting.units import TOTAL, Units
-from windahead.modelling.models.pooled import Pooled, Pooling
-from windahead.modelling.protocol import positions
-from windahead.modelling.registry import AnyModel, Recipe, model_class
-from windahead.modelling.task import Task
+from windahead.fleet.names import positions
+from windahead.fleet.task import Task
+from windahead.models import quantiles
+from windahead.models.base import FittedModel
+from windahead.models.pooled import Pooled, Pooling
+from windahead.models.registry import AnyModel, Recipe, model_class, recipes
+from windahead.postprocess.calibration import Calibration
+from windahead.postprocess.out_of_fold import ROWS_AT_ONCE, forecast_batches, rehearse
+from windahead.postprocess.recent_errors import Ledger, Review
+from windahead.postprocess.spread import Spread
+from windahead.postprocess.stuck import REPEATS_SEEN, Stuck
+from windahead.products import scenarios
+from windahead.products.dependence import Dependence
+from windahead.products.distributions import Aggregator, Distributions
+from windahead.products.table import Forecasts
+from windahead.products.units import TOTAL, Units
 from windahead.progress import bar
 from windahead.stored import Stored
 
@@ -69,10 +71,10 @@ class Forecaster(Stored):
 
     @classmethod
     @parallel.one_blas_thread
-    def fit(cls, recipe: Recipe, task: Task, clusters: Clusters) -> "Forecaster":
+    def fit(cls, recipe: Recipe, task: Task, clusters: Clusters, earlier: FittedModel | None = None) -> "Forecaster":
         fleet, horizon, until, kind = task.history.fleet, task.horizon, task.until, model_class(recipe.kind)
         if recipe.level == "farm":
-            fit = kind.fit(task, recipe.settings)
+            fit = earlier.refit(task, recipe.settings) if earlier else kind.fit(task, recipe.settings)
         else:
             groups = clusters if recipe.level == "cluster" else Clusters.single(fleet.names, TOTAL)
             fit = Pooled.fit(task, Pooling(kind, recipe.settings, groups))
@@ -107,6 +109,16 @@ class Forecaster(Stored):
         return fitted.model_copy(update={"dependence": fitted.dependence.as_rough_as(change, mean, knots)})
 
     @property
+    def recipe(self) -> Recipe:
+        """How to train the same model on other data."""
+        return recipes(self.name, None, self.settings)[0]
+
+    @property
+    def own_code(self) -> list[str]:
+        """The names of the user's classes and functions in it, which `load_model` must be told to trust."""
+        return []
+
+    @property
     def lookback(self) -> int | None:
         """Seconds before the freshest reading that a forecast reads, apart from those of its review."""
         own = self.model.lookback
@@ -131,17 +143,17 @@ class Forecaster(Stored):
         fleet: Fleet,
         origins: Int[np.ndarray, " origin"],
         levels: Sequence[float],
-        also: Callable[[Outlook], None] = lambda outlook: None,
+        also: Callable[[Distributions], None] = lambda distributions: None,
     ) -> Forecasts:
-        """Means and quantiles for every unit. `also` is shown each batch of outlooks, from any thread."""
+        """Means and quantiles for every unit. `also` is shown each batch of distributions, from any thread."""
         known, review = fleet.as_of(origins), self.ledger(fleet).review(fleet, origins)
-        summary = self.summary(fleet, levels)
+        summary = self.aggregator(fleet, levels)
         values = np.empty((2 + len(levels), len(origins), self.horizon, len(summary.units.names)), np.float32)
 
         def run(part: slice) -> None:
-            outlook = self.reviewed(known.at(part), review)
-            values[:, part] = summary(outlook)
-            also(outlook)
+            distributions = self.reviewed(known.at(part), review)
+            values[:, part] = summary(distributions)
+            also(distributions)
             advance(part.stop - part.start)
 
         with bar(f"Forecasting with {self.name}", len(origins)) as advance:
@@ -151,10 +163,10 @@ class Forecaster(Stored):
     def ledger(self, fleet: Fleet) -> Ledger:
         return self.calibration.ledger(fleet, self._raw)
 
-    def summary(self, fleet: Fleet, levels: Sequence[float]) -> Summary:
-        return Summary(self.dependence, positions(fleet.names, self.farms), self.units(fleet), levels, self.step)
+    def aggregator(self, fleet: Fleet, levels: Sequence[float]) -> Aggregator:
+        return Aggregator(self.dependence, positions(fleet.names, self.farms), self.units(fleet), levels, self.step)
 
-    def outlook(self, fleet: Fleet, origin: int) -> Outlook:
+    def distributions(self, fleet: Fleet, origin: int) -> Distributions:
         origins = np.array([origin])
         return self.reviewed(fleet.as_of(origins), self.ledger(fleet).review(fleet, origins))
 
@@ -176,7 +188,7 @@ class Forecaster(Stored):
         mean = said.mean.clip(0, 1).astype(np.float32)
         return mean, self.spread(mean, leads[:, 0] - 1) if self.spread else np.asarray(said.quantiles).clip(0, 1)
 
-    def reviewed(self, known: Known, review: Review) -> Outlook:
+    def reviewed(self, known: Known, review: Review) -> Distributions:
         """The model's forecast, calibrated, then with stuck meters and limits, which it was not taught."""
         leads = np.arange(1, self.horizon + 1)[:, None]
         mean, knots = self._raw(known, leads)
@@ -188,7 +200,7 @@ class Forecaster(Stored):
             self.stuck.mix(known, mean, knots)
         limit = np.minimum(known.available(leads * self.step), known.lasting_limit()) * running
         mean, knots = quantiles.capped(mean, knots, limit)
-        return Outlook(known, mean, np.maximum(possible, mean), limit, self.dependence.regimes(possible), knots)
+        return Distributions(known, mean, np.maximum(possible, mean), limit, self.dependence.regimes(possible), knots)
 
     def _running(self, known: Known) -> Float[np.ndarray, "origin farm"]:
         """0 for a farm that produced nothing in training, nor in the last month; else 1."""

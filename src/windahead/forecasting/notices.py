@@ -8,9 +8,9 @@ from windahead import clock
 from windahead.errors import some
 from windahead.fleet import quality
 from windahead.fleet.fleet import Fleet, Known
+from windahead.fleet.names import positions
 from windahead.forecasting.forecaster import Forecaster
-from windahead.forecasting.stuck import repeats
-from windahead.modelling.protocol import positions
+from windahead.postprocess.stuck import repeats
 from windahead.progress import log
 
 USEFUL_WITHOUT_WEATHER = 6 * clock.HOUR

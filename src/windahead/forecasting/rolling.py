@@ -5,12 +5,12 @@ import numpy as np
 from windahead.clock import DAY
 from windahead.fleet.fleet import Fleet
 from windahead.forecasting.forecaster import Forecaster
-from windahead.forecasting.outlook import Outlook
-from windahead.forecasting.review import Review
+from windahead.postprocess.recent_errors import Review
+from windahead.products.distributions import Distributions
 
 
 class Rolling:
-    """Gives the outlooks of `Forecaster.outlook`, keeping the day's review and the work behind it.
+    """Gives the distributions of `Forecaster.distributions`, keeping the day's review and the work behind it.
 
     The fleet may grow between calls, but its farms must stay the same.
     """
@@ -19,7 +19,7 @@ class Rolling:
         self.model, self._ledger, self._prepared = model, model.ledger(fleet), 0
         self._review: Review | None = None
 
-    def outlook(self, fleet: Fleet, origin: int) -> Outlook:
+    def distributions(self, fleet: Fleet, origin: int) -> Distributions:
         origins = np.array([origin])
         if self._review is None or self._review.days[0] != origin // DAY * DAY:
             self._review = self._ledger.review(fleet, origins)

@@ -5,8 +5,8 @@ from typing import Any
 import polars as pl
 
 from windahead import clock
-from windahead.clustering.clusters import sizes
 from windahead.evaluation.backtest import Backtest
+from windahead.features.clustering.clusters import sizes
 
 _HOURS = (1, 2, 3, 4)
 _BRANCH_UNITS, _BRANCH_ORIGINS = 24, 4

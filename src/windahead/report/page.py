@@ -93,7 +93,7 @@ def _fans(result: Backtest) -> dict[str, Any]:
     for index in reversed(range(len(first.origins))):
         if first.times[index, -1] <= first.origins[chosen[0]] and (len(chosen) + 1) * len(leads) <= points:
             chosen.insert(0, index)
-    levels = np.array(first.levels)
+    levels = np.array(first.percents)
     outputs = np.abs(levels - np.array([[10], [30], [70], [90]])).argmin(1)
 
     def by_unit(mw: np.ndarray) -> str:

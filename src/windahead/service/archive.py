@@ -11,9 +11,9 @@ import polars as pl
 from windahead import clock, files
 from windahead.evaluation.scores import Sums, Thresholds, score_table, tally
 from windahead.fleet.fleet import Fleet
-from windahead.forecasting.outlook import Summary
-from windahead.forecasting.quantiles import column_name
-from windahead.modelling.models.persistence import Persistence
+from windahead.models.persistence import Persistence
+from windahead.products.distributions import Aggregator
+from windahead.products.percents import column_name
 
 _NAME = "%Y-%m-%dT%H%M%SZ"
 SCORED_DAYS = 7  # whose tallies are kept
@@ -51,7 +51,7 @@ class Archive:
     def latest(self) -> int | None:
         return next((origins[-1] for day in reversed(self._days()) if (origins := _origins_in(day))), None)
 
-    def scores(self, fleet: Fleet, summary: Summary, horizon: int, first: int, last: int) -> pl.DataFrame | None:
+    def scores(self, fleet: Fleet, summary: Aggregator, horizon: int, first: int, last: int) -> pl.DataFrame | None:
         """Of the forecasts from `first` to `last` that have today's units and horizon, against the readings so far."""
         offsets, tallies = np.arange(1, horizon + 1) * fleet.step, []
         for block, found in groupby(self.origins(max(first, 0), last), lambda origin: origin // _SCORED_TOGETHER):
@@ -68,12 +68,12 @@ class Archive:
         scored = [sums for sums in tallies if sums and sums["n"].any()]
         return fleet.labelled(score_table(self.folder.name, summary.units, offsets, scored)) if scored else None
 
-    def _tally(self, fleet: Fleet, summary: Summary, origins: np.ndarray, actual: np.ndarray) -> Sums | None:
+    def _tally(self, fleet: Fleet, summary: Aggregator, origins: np.ndarray, actual: np.ndarray) -> Sums | None:
         units, tables = summary.units, [self.read(int(origin)) for origin in origins]
         alike = np.array([table["unit"].to_list() == units.names * actual.shape[1] for table in tables])
         if not alike.any():
             return None
-        columns = ["possible_mw", "mean_mw", *map(column_name, summary.levels)]
+        columns = ["possible_mw", "mean_mw", *map(column_name, summary.percents)]
         values = np.stack([table[columns].to_numpy().T for table, same in zip(tables, alike, strict=True) if same], 1)
         issued = summary.forecasts("", origins[alike], values.reshape(*values.shape[:2], -1, len(units.names)))
         held = Persistence(usual=np.nan).predict(fleet.as_of(origins[alike]), issued.offsets[:, None] // fleet.step)

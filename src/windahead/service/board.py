@@ -9,7 +9,7 @@ import polars as pl
 from windahead import clock
 from windahead.evaluation.scores import MEAN_OF_FARMS
 from windahead.forecasting.notices import is_stale
-from windahead.forecasting.scenarios import Ramp
+from windahead.products.scenarios import Ramp
 from windahead.report.html import packed
 from windahead.service.archive import SCORED_DAYS
 from windahead.service.desk import Desk, Issue
@@ -26,7 +26,7 @@ def board(service: Service, desk: Desk, issue: Issue) -> str:
     past = _thinned(issue.origin - np.arange(max(issue.engine.model.horizon, 6))[::-1] * fleet.step)
     age = fleet.as_of(np.array([now + 1])).latest()[1][0]
     same_farms = fleet.farms is issue.engine.farms
-    actual = fleet.actual_mw(past) if same_farms else issue.outlook.known.fleet.actual_mw(past)
+    actual = fleet.actual_mw(past) if same_farms else issue.distributions.known.fleet.actual_mw(past)
     stale, scores = is_stale(fleet, age), service.scores.get(desk.name)
     state = {
         "stale": service.is_stale(desk),
@@ -52,10 +52,10 @@ def _local(instants: Any, zone: str) -> list[str]:
 
 
 def _forecast(issue: Issue) -> dict[str, Any]:
-    fleet, units, model = issue.outlook.known.fleet, issue.engine.summary.units, issue.engine.model
+    fleet, units, model = issue.distributions.known.fleet, issue.engine.summary.units, issue.engine.model
     table, leads = issue.table, _thinned(np.arange(model.horizon))
     if table["unit"].to_list() != units.names * model.horizon:  # issued before a restart, with other farms or model
-        table = issue.engine.table(issue.name, issue.outlook)
+        table = issue.engine.table(issue.name, issue.distributions)
     fans = table[_FAN].to_numpy().reshape(model.horizon, -1, len(_FAN))[leads] / units.capacity[:, None]
     ramp = Ramp.of(_RAMP_SIZE, None, fleet.step)
     return {

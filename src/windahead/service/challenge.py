@@ -11,15 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from windahead import clock
-from windahead.clustering.clusters import Clusters
 from windahead.errors import InputError
 from windahead.evaluation.scores import Thresholds, score, summary
+from windahead.features.clustering.clusters import Clusters
 from windahead.fleet.fleet import Fleet
+from windahead.fleet.task import Task
 from windahead.forecasting.forecaster import Forecaster
-from windahead.forecasting.quantiles import DECILES, percent_levels
-from windahead.forecasting.saving import load_model, write_model
-from windahead.modelling.registry import recipes
-from windahead.modelling.task import Task
+from windahead.forecasting.model_file import load_model, write_model
+from windahead.models.registry import recipes
+from windahead.products.percents import DECILES, parse_percents
 from windahead.service.live import LiveFleet
 
 _TRIAL_AT_MOST = 7 * clock.DAY
@@ -44,7 +44,7 @@ def contest(fleet: Fleet, holder: Forecaster, now: int) -> tuple[Forecaster | No
     task = Task.of(fleet, holder.horizon, cutoff, holder.seed)
     challenger = Forecaster.fit(recipes(holder.name, None, holder.settings)[0], task, clusters)
     actual = fleet.actual_mw(origins[:, None] + np.arange(1, holder.horizon + 1) * fleet.step, now)
-    runs = [model.predict(fleet, origins, percent_levels(DECILES)) for model in (challenger, holder)]
+    runs = [model.predict(fleet, origins, parse_percents(DECILES)) for model in (challenger, holder)]
     new, old = (summary(score(run, actual, run.values[0], Thresholds())).row(0, named=True) for run in runs)
     figures = ", ".join(f"{words} {new[name]:.4f} against {old[name]:.4f}" for name, words in _SCORES.items())
     trial = f"From {clock.show(cutoff, fleet.timezone)}, the new one had {figures}."

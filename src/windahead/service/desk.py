@@ -10,13 +10,14 @@ import polars as pl
 
 from windahead import clock
 from windahead.fleet.fleet import Fleet
-from windahead.forecasting import notices, scenarios
+from windahead.forecasting import notices
 from windahead.forecasting.forecaster import Forecaster
-from windahead.forecasting.outlook import Outlook
-from windahead.forecasting.quantiles import DECILES, percent_levels
+from windahead.forecasting.model_file import load_model
 from windahead.forecasting.rolling import Rolling
-from windahead.forecasting.saving import load_model
-from windahead.forecasting.scenarios import Ramp
+from windahead.products import scenarios
+from windahead.products.distributions import Distributions
+from windahead.products.percents import DECILES, parse_percents
+from windahead.products.scenarios import Ramp
 from windahead.service.archive import Archive
 from windahead.service.versions import Versions
 
@@ -29,16 +30,16 @@ class Engine:
     def __init__(self, model: Forecaster, fleet: Fleet):
         model.check_fits(fleet)
         self.model, self.farms, self.rolling = model, fleet.farms, Rolling(model, fleet)
-        self.summary = model.summary(fleet, percent_levels(DECILES))
+        self.summary = model.aggregator(fleet, parse_percents(DECILES))
         self.ramp_template = model.template(fleet, scenarios.ramp_count(model.horizon * len(fleet.names)))
 
-    def table(self, name: str, outlook: Outlook) -> pl.DataFrame:
-        known = outlook.known
-        return self.summary.forecasts(name, known.origins, self.summary(outlook)).table(known.fleet.timezone)
+    def table(self, name: str, distributions: Distributions) -> pl.DataFrame:
+        known = distributions.known
+        return self.summary.forecasts(name, known.origins, self.summary(distributions)).table(known.fleet.timezone)
 
     def warmed(self, fleet: Fleet, origin: int) -> "Engine":
         """With any code compiled and its review done, so that the next forecast is quick."""
-        self.summary(self.rolling.outlook(fleet, origin))
+        self.summary(self.rolling.distributions(fleet, origin))
         self.rolling.prepare(fleet, origin)
         return self
 
@@ -51,21 +52,23 @@ class Issue:
     origin: int
     table: pl.DataFrame
     engine: Engine
-    outlook: Outlook
+    distributions: Distributions
     _answers: dict[Any, bytes] = field(default_factory=dict)
 
     def _labelled(self, table: pl.DataFrame) -> pl.DataFrame:
-        return self.engine.model.labelled(table, self.outlook.known.fleet).with_columns(
+        return self.engine.model.labelled(table, self.distributions.known.fleet).with_columns(
             notices=pl.lit(self.table["notices"][0])
         )
 
     def ramps(self, ramp: Ramp) -> pl.DataFrame:
         template, units = self.engine.ramp_template, self.engine.summary.units
-        return self._labelled(scenarios.ramp_table(self.name, self.outlook, template, units, ramp))
+        return self._labelled(scenarios.ramp_table(self.name, self.distributions, template, units, ramp))
 
     def scenarios(self, count: int) -> pl.DataFrame:
-        template = self.engine.model.template(self.outlook.known.fleet, count)
-        return self._labelled(scenarios.scenario_table(self.name, self.outlook, template, self.engine.summary.units))
+        template = self.engine.model.template(self.distributions.known.fleet, count)
+        return self._labelled(
+            scenarios.scenario_table(self.name, self.distributions, template, self.engine.summary.units)
+        )
 
     @cached_property
     def notices(self) -> list[str]:
@@ -110,15 +113,15 @@ class Desk:
     def issue(self, fleet: Fleet, origin: int, now: int, troubles: list[str]) -> Issue:
         """Forecast and archive. A forecast that the archive has already, as after a restart, stands as it is."""
         engine, model = self.engine_for(fleet), self.model
-        outlook = engine.rolling.outlook(fleet, origin)
+        distributions = engine.rolling.distributions(fleet, origin)
         if self.archive.path(origin).exists():
             table = self.archive.read(origin)
         else:
             times = {"issued_at": now, "trained_until": model.until}
-            table = model.labelled(engine.table(self.name, outlook), fleet).with_columns(
+            table = model.labelled(engine.table(self.name, distributions), fleet).with_columns(
                 **{name: clock.as_datetime(pl.lit(instant), fleet.timezone) for name, instant in times.items()},
                 notices=pl.lit("\n".join([*notices.lacks(model, fleet, origin), *troubles])),
             )
             self.archive.add(origin, table)
-        self.latest, self.issued = Issue(self.name, origin, table, engine, outlook), origin
+        self.latest, self.issued = Issue(self.name, origin, table, engine, distributions), origin
         return self.latest

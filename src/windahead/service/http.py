@@ -17,10 +17,10 @@ from starlette.requests import ClientDisconnect
 
 from windahead import clock, files
 from windahead.errors import InputError, choices, some
-from windahead.forecasting.scenarios import Ramp
 from windahead.io.schema import TEXTS, TIMES, Schema
 from windahead.io.stamps import instant
 from windahead.io.tables import name_key
+from windahead.products.scenarios import Ramp
 from windahead.progress import log
 from windahead.report import html
 from windahead.service.archive import SCORED_DAYS

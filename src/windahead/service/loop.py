@@ -15,10 +15,10 @@ from filelock import FileLock, Timeout
 from windahead import clock, files
 from windahead.errors import InputError
 from windahead.fleet.fleet import END_OF_TIME, Fleet
-from windahead.forecasting.review import MEMORY
 from windahead.io.folder import SERVICE
 from windahead.io.schema import MEASUREMENTS, Schema
 from windahead.io.tables import Table
+from windahead.postprocess.recent_errors import MEMORY
 from windahead.progress import log
 from windahead.service import receipts
 from windahead.service.archive import SCORED_DAYS

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from windahead import files
 from windahead.errors import InputError
-from windahead.forecasting.saving import load_model
+from windahead.forecasting.model_file import load_model
 from windahead.progress import log
 from windahead.service import challenge
 from windahead.service.desk import Desk, Engine

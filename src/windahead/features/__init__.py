@@ -1,0 +1,1 @@
+"""What models read: named features, power curves, cohorts of neighbours, and clusters."""

@@ -1,1 +1,0 @@
-"""The models, their inputs and their trainer."""

@@ -1,0 +1,1 @@
+"""What networks share: layers, random numbers, and the one trainer."""

@@ -1,1 +1,0 @@
-"""Foreign files and Open-Meteo into a fleet folder."""

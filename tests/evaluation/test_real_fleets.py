@@ -1,0 +1,44 @@
+"""Checks on public data, which is not part of the project. They skip where it is absent."""
+
+import json
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+from helpers import DATA, assert_same
+from running import archived
+
+import windahead
+
+pytestmark = pytest.mark.skipif(not (DATA / "fleets").is_dir(), reason="the public fleets are not here")
+
+
+def test_a_schedule_costs_less_than_the_mean_at_unequal_prices():
+    span = {"start": "2010-09-01", "end": "2010-12-29", "preset": "fast"}
+    costs = windahead.backtest(DATA / "fleets" / "gefcom2012", gate="12:00", shortfall=3, surplus=1, **span).judgements[
+        "costs"
+    ]
+    assert costs.filter(model="fleetnet").select(pl.col("schedule_cost") < pl.col("mean_cost"))[:, 0].all()
+
+
+def test_an_independent_scorer_agrees_and_fleetnet_beats_the_best_peer(tmp_path):
+    span = {"start": "2022-08-01T00:00Z", "end": "2022-10-30T00:00Z"}
+    result = windahead.backtest(DATA / "fleets" / "longyuan", "4h", **span, out=tmp_path)
+    command = [sys.executable, DATA / "score.py", "longyuan-4h", tmp_path / "forecasts.parquet", "fleetnet"]
+    theirs, ours = json.loads(subprocess.check_output(command)), result.summary.filter(model="fleetnet").to_dicts()[0]
+    for name in ("farm_rmse", "farm_pinball", "total_rmse"):
+        assert ours[name] == pytest.approx(theirs[name], abs=1e-5)
+    assert ours["farm_rmse"] < 0.1150  # LightGBM's scores in docs/benchmarks.md
+    assert ours["farm_pinball"] < 0.0287
+
+
+def test_a_replay_of_real_readings_equals_the_backtest(tmp_path):
+    """A day of it. `benchmarks/run service replay` does two weeks."""
+    fleet, span = DATA / "fleets" / "taiwan", {"start": "2025-11-01T06:00Z", "end": "2025-11-02T02:00Z"}
+    result = windahead.backtest(fleet, "4h", every="10m", **span, preset="fast", settings={"steps": 25})
+    windahead.save_model(result.models[0], tmp_path / "model")
+    windahead.serve(fleet, tmp_path / "model", replay=True, once=True, retrain=None, **span, out=tmp_path / "copy")
+    assert_same(
+        archived(tmp_path / "copy").filter(level="farm"), result.forecasts.filter(level="farm"), result.fleet.farms
+    )
