@@ -6,7 +6,7 @@ import pytest
 
 from windahead import InputError, clock
 from windahead.io.stamps import instant
-from windahead.models.registry import recipes
+from windahead.models.recipes import recipes
 from windahead.products.percents import parse_percents
 
 

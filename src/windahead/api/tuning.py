@@ -22,7 +22,8 @@ from windahead.fleet.load import FleetLike
 from windahead.forecasting import arguments
 from windahead.io import outputs
 from windahead.io.stamps import Instant
-from windahead.models.registry import DEFAULT, Recipe, recipes
+from windahead.models.recipes import Recipe, recipes
+from windahead.models.registry import DEFAULT
 from windahead.products.percents import DECILES, parse_percents
 from windahead.progress import log
 

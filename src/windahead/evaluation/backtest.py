@@ -22,7 +22,7 @@ from windahead.fleet.task import Task
 from windahead.fleet.timeline import Timeline
 from windahead.forecasting.forecaster import Forecaster
 from windahead.io.stamps import Instant, instant, zone_of
-from windahead.models.registry import Recipe, recipes
+from windahead.models.recipes import Recipe, recipes
 from windahead.products.scenarios import Ramp
 from windahead.products.schedule import Gate, Prices
 from windahead.products.table import Forecasts

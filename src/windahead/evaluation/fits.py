@@ -21,7 +21,7 @@ from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.model_file import load_model, write_model
 from windahead.models.base import FittedModel
 from windahead.models.nn import checkpoint
-from windahead.models.registry import Recipe
+from windahead.models.recipes import Recipe
 from windahead.products.scenarios import Ramp
 from windahead.products.table import Forecasts
 from windahead.progress import log

@@ -1,4 +1,7 @@
-"""Features by cohort: a pool of examples to train on, and the same features for origins to forecast."""
+"""Examples to train on: features at drawn origins and leads, each with what then happened.
+
+Their number is a budget, so memory and time do not grow with the history or the fleet. Some have feeds hidden.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,86 +10,113 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from windahead import parallel
-from windahead.clock import DAY
-from windahead.features.cohorts import Cohorts
-from windahead.features.features import Blackout, Features, Reader
+from windahead.features.cohorts import Seating
+from windahead.features.feature_set import Batch, ByRow, CohortValues, FeatureSet
+from windahead.features.hiding import HiddenFeeds
 from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
 from windahead.progress import bar
-from windahead.stored import Stored
 
-_ROWS_AT_ONCE = 24_000  # small enough for a batch's arrays to stay in the processor's cache
+_ROWS_AT_ONCE = 24_000  # small enough for a draw's arrays to stay in the processor's cache
+_LEADS_IN_TABLES = 2  # for each origin
+_MOST_LEADS_OF_A_READING = 8  # more rows for the same readings would teach a table nothing new
 
 
 class Pool(NamedTuple):
-    """Examples, with an axis for the cohort before those of `Features`. Its size is a budget, whatever the fleet's."""
+    """Examples for networks. Each array, those of `batch` too, has the cohort as its first axis."""
 
-    features: Features
+    batch: Batch
     targets: Float[np.ndarray, "cohort origin seat lead"]
     folds: Int[np.ndarray, "cohort origin lead"]
 
 
-class Inputs(Stored):
-    reader: Reader
-    cohorts: Cohorts
+class Rows(NamedTuple):
+    """Examples for trees and regressors."""
 
-    @classmethod
-    def fit(cls, task: Task) -> "Inputs":
-        return cls(reader=Reader.fit(task), cohorts=Cohorts.fit(task))
-
-    def pool(self, task: Task, rows: int, leads: int) -> Pool:
-        """About `rows` (origin, farm, lead) examples, some of them with feeds hidden so that models learn to cope."""
-        cohorts, seats = self.cohorts.seats.shape
-        origins, rng, jobs = max(rows // (cohorts * seats * leads), 1), task.rng("pool"), []
-        for cohort, farms in enumerate(self.cohorts.seats):
-            known, drawn = task.draw_origins(origins, rng).of(farms), task.draw_leads(leads, origins, rng)
-            for part in parallel.batches(origins, _ROWS_AT_ONCE // (seats * leads)):
-                jobs.append((cohort, part, known.at(part), drawn[:, part], _blackout(known.at(part), rng)))
-
-        def read(job: int) -> list[np.ndarray]:
-            known, drawn, hidden = jobs[job][2:]
-            targets, folds = task.continued(known, drawn)
-            return [*self.reader(known, drawn, hidden), targets.transpose(1, 2, 0), folds.T]
-
-        pool = [np.empty((cohorts, origins, *array.shape[1:]), array.dtype) for array in read(0)]
-
-        def fill(job: int) -> None:
-            for whole, part in zip(pool, read(job), strict=True):
-                whole[jobs[job][:2]] = part
-            advance(1)
-
-        with bar("Gathering examples", len(jobs)) as advance:
-            parallel.each(fill, range(len(jobs)))
-        return Pool(Features(*pool[:4]), *pool[4:])
-
-    def apply(
-        self,
-        known: Known,
-        leads: Int[np.ndarray, "lead 1"],
-        model: Callable[[Features, int], np.ndarray],
-        no_measurements: bool = False,
-        no_weather: bool = False,
-    ) -> Float[np.ndarray, "lead origin farm output"]:
-        """Run `model`, which maps a cohort's features and number to (origin, seat, lead, output), over a fleet."""
-        result = None
-        if len(self.cohorts.seats) > 1 and len(known.origins) == 1:
-            known = known.read_once()
-        for seating in self.cohorts.seatings(known.names):
-            absent = seating.farms < 0
-            hidden = Blackout(np.where(absent | no_measurements, np.inf, 0), absent | no_weather)
-            seated = known.of(np.where(absent, seating.farms.max(), seating.farms))
-            output = model(self.reader(seated, leads, hidden), seating.cohort).transpose(2, 0, 1, 3)
-            if result is None:
-                result = np.empty((*output.shape[:2], len(known.farms), output.shape[-1]), np.float32)
-            result[:, :, seating.farms[seating.members]] = output[:, :, seating.members]
-        return np.asarray(result)
+    features: Float[np.ndarray, "row column"]
+    residuals: Float[np.ndarray, " row"]  # the target less the baseline, as a share of capacity
+    folds: Int[np.ndarray, " row"]
 
 
-def _blackout(known: Known, rng: np.random.Generator) -> Blackout:
-    """Feeds that fail, for one farm or for all, for anything from a step to longer than any feature looks back."""
-    shape = (len(known.origins), len(known.farms))
-    silence = np.zeros(shape)
-    for size, chance in ((shape, 0.02), ((shape[0], 1), 0.05)):
-        length = np.exp(rng.uniform(np.log(known.step), np.log(100 * DAY), size))
-        silence = np.maximum(silence, length * (rng.random(size) < chance))
-    return Blackout(silence, (rng.random((shape[0], 1)) < 0.01) | (rng.random(shape) < 0.003))
+class _Draw(NamedTuple):
+    """Some origins of one cohort."""
+
+    seating: Seating
+    origins: slice  # their place among the cohort's
+    known: Known
+    leads: Int[np.ndarray, "lead origin"]
+    hidden: HiddenFeeds
+
+    def values(self, features: FeatureSet) -> CohortValues:
+        return CohortValues(features, self.seating, self.known, self.leads, self.hidden)
+
+    def outcomes(self, task: Task) -> tuple[Float[np.ndarray, "origin seat lead"], Int[np.ndarray, "origin lead"]]:
+        power, folds = task.outcomes_with_spells(self.known, self.leads)
+        return power.transpose(1, 2, 0), folds.T
+
+
+def _draws(features: FeatureSet, task: Task, rows: int, leads: int) -> list[_Draw]:
+    """About `rows` (origin, farm, lead) examples, with `leads` leads for each origin."""
+    cohorts, seats = features.cohorts.seats.shape
+    origins = max(rows // (cohorts * seats * leads), 1)
+    rng = task.rng("pool")
+    draws = []
+    for seating in features.cohorts.seatings(features.cohorts.farms):
+        known = task.draw_origins(origins, rng).of(seating.farms)
+        drawn_leads = task.draw_leads(leads, origins, rng)
+        for part in parallel.batches(origins, _ROWS_AT_ONCE // (seats * leads)):
+            hidden = HiddenFeeds.at_random(known.at(part), rng)
+            draws.append(_Draw(seating, part, known.at(part), drawn_leads[:, part], hidden))
+    return draws
+
+
+def gather_pool(features: FeatureSet, task: Task, rows: int, leads: int) -> Pool:
+    draws = _draws(features, task, rows, leads)
+
+    def arrays_of(draw: _Draw) -> list[np.ndarray]:
+        return [*draw.values(features).batch(), *draw.outcomes(task)]
+
+    # The pool is filled in place, since joining its parts would need twice the memory.
+    cohorts_and_origins = (len(features.cohorts.seats), draws[-1].origins.stop)
+    pool = [np.empty(cohorts_and_origins + array.shape[1:], array.dtype) for array in arrays_of(draws[0])]
+
+    def fill(draw: _Draw) -> None:
+        for whole, part in zip(pool, arrays_of(draw), strict=True):
+            whole[draw.seating.cohort, draw.origins] = part
+        advance(1)
+
+    with bar("Gathering examples", len(draws)) as advance:
+        parallel.each(fill, draws)
+    *batch, targets, folds = pool
+    return Pool(Batch(*batch), targets, folds)
+
+
+def gather_rows(features: FeatureSet, task: Task, most: int, columns: Callable[[CohortValues], ByRow]) -> Rows:
+    """At most `most` rows, each with a target. `columns` gives the table's columns for a cohort."""
+    worthwhile = task.targets.size * min(task.horizon, _MOST_LEADS_OF_A_READING)
+    draws = _draws(features, task, min(most, worthwhile), _LEADS_IN_TABLES)
+
+    def rows_of(draw: _Draw) -> Rows:
+        values = draw.values(features)
+        targets, folds = draw.outcomes(task)
+        has_target = ~np.isnan(targets)
+        residuals = targets - values.baseline()
+        folds = np.broadcast_to(folds[:, None], targets.shape)
+        advance(1)
+        return Rows(columns(values)[has_target], residuals[has_target], folds[has_target])
+
+    with bar("Gathering examples", len(draws)) as advance:
+        parts = parallel.each(rows_of, draws)
+    return Rows(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def forecast_by_rows(
+    values: CohortValues, columns: Callable[[CohortValues], ByRow], predict: Callable[[np.ndarray], np.ndarray]
+) -> Float[np.ndarray, "origin seat lead 1"]:
+    """A cohort's forecast by a function that was fitted to `gather_rows`. Its guests are left at the baseline."""
+    members = values.seating.members
+    table = columns(values)[:, members]
+    residuals = predict(table.reshape(-1, table.shape[-1]))
+    forecast = values.baseline()
+    forecast[:, members] += np.reshape(residuals, table.shape[:3])
+    return forecast[..., None]

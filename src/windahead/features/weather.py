@@ -1,9 +1,10 @@
 """Weather from any sources and heights in one form, scaled by what training saw."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
+from pydantic import Field
 
 from windahead import arrays, physics
 from windahead.fleet.fleet import Known
@@ -13,117 +14,161 @@ from windahead.io.schema import nearest_hub
 from windahead.stored import Stored
 
 AIR = ("temperature_c", "pressure_hpa", "humidity_pct")
-_ORIGINS = 1500
+_ORIGINS = 1500  # from which the means and deviations are taken
+_LEAST_MEAN_SPEED = 0.1  # m/s, so that a dead source is not divided by zero
+_MOST_DEVIATIONS = 5  # an anomaly is cut off here, so that one wild value cannot swamp a model
+_USUAL_PRESSURE_HPA, _USUAL_HUMIDITY_PCT = 1013.25, 50  # for the density, where a source gives only the temperature
+
+Offsets = Int[np.ndarray, "*offset #origin"]  # seconds from the origin
 
 
 class Source(Stored):
-    """One weather model: its hub-height wind, and the mean (by farm) and deviation of each of its variables."""
+    """One weather model, as training saw it."""
 
-    name: str
-    speed: str
-    direction: str
-    means: dict[str, Float[np.ndarray, " farm"]]
-    deviations: dict[str, float]
+    name: str = Field(description="The source's name in the weather table.")
+    speed: str = Field(description="Its column of wind speed nearest to hub height, or empty.")
+    direction: str = Field(description="Its column of wind direction nearest to hub height, or empty.")
+    means: dict[str, Float[np.ndarray, " farm"]] = Field(
+        description="Each variable's mean at each farm in its own unit, and last the mean of all farms."
+    )
+    deviations: dict[str, float] = Field(description="Each variable's standard deviation about those means.")
 
     @property
     def others(self) -> list[str]:
+        """Its variables beside the hub-height speed and the directions."""
         return [name for name in self.means if name != self.speed and not name.startswith("wind_direction")]
+
+
+class Air(NamedTuple):
+    """`density_factor` turns a speed into the one that carries the same power in the farm's usual air."""
+
+    density_factor: Float[np.ndarray, "*offset origin farm"]
+    anomalies: Float[np.ndarray, "other *offset origin farm"]  # standard deviations from the farm's mean
 
 
 class WeatherScale(Stored):
     """Reads the sources that had data in training, and averages those that have it at an origin."""
 
-    farms: list[str]
-    sources: list[Source]
+    farms: list[str] = Field(description="The farms that the means are for.")
+    sources: list[Source] = Field(description="The sources that had data in training.")
 
     @classmethod
     def fit(cls, task: Task) -> "WeatherScale":
         rng = task.rng("weather")
         known = task.draw_origins(_ORIGINS, rng)
         offsets = task.draw_leads(1, _ORIGINS, rng)[0] * task.step
-        sources = []
-        for source, variables in known.weather_variables.items():
-            means, deviations = {}, {}
-            for name in variables:
-                values = known.weather(source, [name], offsets)[0]
-                if not np.isnan(values).all():
-                    by_farm = arrays.mean(values.astype(np.float64), 0)
-                    usual = arrays.mean(by_farm, 0)
-                    means[name] = arrays.fill(np.append(by_farm, usual), usual).astype(np.float32)
-                    deviations[name] = float(np.sqrt(arrays.mean((values - by_farm) ** 2, (0, 1)))) or 1.0
-            if means:
-                speed, direction = nearest_hub(list(means), "speed"), nearest_hub(list(means), "direction", "_sin")
-                sources.append(
-                    Source(name=source, speed=speed, direction=direction, means=means, deviations=deviations)
-                )
-        return cls(farms=known.names, sources=sources)
+        sources = [_fit_source(known, name, offsets) for name in known.weather_variables]
+        return cls(farms=known.names, sources=[source for source in sources if source.means])
 
     @property
     def others(self) -> list[str]:
+        """The variables of `Air.anomalies`, in order."""
         return sorted({name for source in self.sources for name in source.others})
-
-    def wind(
-        self, known: Known, offsets: Int[np.ndarray, "*offset #origin"]
-    ) -> Float[np.ndarray, "3 *offset origin farm"]:
-        """Speed as a multiple of the farm's mean, and the sine and cosine of the direction."""
-        slots, read = positions(known.names, self.farms), []
-        for source in self.sources:
-            names = [source.speed, f"{source.direction}_sin", f"{source.direction}_cos"]
-            read.append(known.weather(source.name, names, offsets))
-            if source.speed:
-                read[-1][0] /= np.maximum(source.means[source.speed][slots], 0.1)
-        return _borrow(_combine(read))
 
     @property
     def quantities(self) -> list[str]:
-        return ["wind_speed"] * any(source.speed for source in self.sources) + [n for n in AIR if n in self.others]
+        """What `physical` can give."""
+        air = [name for name in AIR if name in self.others]
+        return ["wind_speed", *air] if any(source.speed for source in self.sources) else air
+
+    def usual(self, quantity: str) -> float:
+        """The mean of one of `quantities` over all farms, in its own unit."""
+        means = (source.means.get(_column(source, quantity)) for source in self.sources)
+        return float(next(by_farm for by_farm in means if by_farm is not None)[-1])
+
+    def wind(self, known: Known, offsets: Offsets) -> Float[np.ndarray, "3 *offset origin farm"]:
+        """Speed as a multiple of the farm's mean, and the sine and cosine of the direction."""
+        slots = positions(known.names, self.farms)
+        by_source = []
+        for source in self.sources:
+            columns = [source.speed, f"{source.direction}_sin", f"{source.direction}_cos"]
+            wind = known.weather(source.name, columns, offsets)
+            if source.speed:
+                wind[0] /= np.maximum(source.means[source.speed][slots], _LEAST_MEAN_SPEED)
+            by_source.append(wind)
+        return _combined(by_source)
+
+    def speed(self, known: Known, offsets: Offsets) -> Float[np.ndarray, "*offset origin farm"]:
+        """The speed of `wind` alone."""
+        return self.wind(known, offsets)[0]
 
     def physical(
-        self, known: Known, names: list[str], offsets: Int[np.ndarray, "*offset #origin"]
+        self, known: Known, names: list[str], offsets: Offsets
     ) -> Float[np.ndarray, "name *offset origin farm"]:
-        """Some of `quantities` in their own units, with each source moved to the level of the first that has them."""
-        slots, read, levels = positions(known.names, self.farms), [], dict[str, Any]()
+        """Some of `quantities` in their own units. Each source is moved to the mean of the first that has them."""
+        slots = positions(known.names, self.farms)
+        first_means: dict[str, np.ndarray] = {}
+        by_source = []
         for source in self.sources:
-            columns = [source.speed if name == "wind_speed" else name for name in names]
-            read.append(known.weather(source.name, columns, offsets))
-            for values, name, column in zip(read[-1], names, columns, strict=True):
-                own = source.means[column][slots] if column in source.means else np.float32("nan")
-                level = levels.setdefault(name, own) if column in source.means else own
-                values += (level - own) * (values / np.maximum(own, 0.1) if name == "wind_speed" else 1)
-        return _borrow(_combine(read))
+            columns = [_column(source, name) for name in names]
+            by_source.append(known.weather(source.name, columns, offsets))
+            for values, name, column in zip(by_source[-1], names, columns, strict=True):
+                if column not in source.means:
+                    values[...] = np.nan
+                    continue
+                own_mean = source.means[column][slots]
+                shift = first_means.setdefault(name, own_mean) - own_mean
+                if name == "wind_speed":  # in proportion, so that a calm stays a calm
+                    values += shift * (values / np.maximum(own_mean, _LEAST_MEAN_SPEED))
+                else:
+                    values += shift
+        return _combined(by_source)
 
-    def air(
-        self, known: Known, offsets: Int[np.ndarray, "*offset #origin"]
-    ) -> tuple[Float[np.ndarray, "*offset origin farm"], Float[np.ndarray, "other *offset origin farm"]]:
-        """The factor that corrects speed for density, and every other variable in deviations from the farm's mean."""
-        slots, others, read = positions(known.names, self.farms), self.others, []
+    def air(self, known: Known, offsets: Offsets) -> Air:
+        slots = positions(known.names, self.farms)
+        others = self.others
+        by_source = []
         for source in self.sources:
             values = known.weather(source.name, others, offsets)
-            air = [values[others.index(name)] if name in source.others else np.nan for name in AIR]
-            usual = [source.means[name][slots] if name in source.others else np.nan for name in AIR]
-            factor = physics.density_corrected_speed(1, physics.STANDARD_DENSITY * _density(*air) / _density(*usual))
+            factor = _density_factor(source, dict(zip(others, values, strict=True)), slots)
             for row, name in zip(values, others, strict=True):
                 row -= source.means[name][slots] if name in source.others else np.nan
                 row /= source.deviations.get(name, 1.0)
-            factor = np.broadcast_to(factor.astype(np.float32), (1, *values.shape[1:]))
-            read.append(np.concatenate([factor, values.clip(-5, 5)]))
-        combined = _borrow(_combine(read))
-        return arrays.fill(combined[0], 1), combined[1:]
+            anomalies = values.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+            by_source.append(np.concatenate([np.broadcast_to(factor, (1, *values.shape[1:])), anomalies]))
+        combined = _combined(by_source)
+        return Air(density_factor=arrays.fill(combined[0], 1), anomalies=combined[1:])
+
+
+def _column(source: Source, quantity: str) -> str:
+    return source.speed if quantity == "wind_speed" else quantity
+
+
+def _fit_source(known: Known, name: str, offsets: Offsets) -> Source:
+    means, deviations = {}, {}
+    for variable in known.weather_variables[name]:
+        values = known.weather(name, [variable], offsets)[0]
+        if np.isnan(values).all():
+            continue
+        by_farm = arrays.mean(values.astype(np.float64), 0)
+        overall = arrays.mean(by_farm, 0)
+        means[variable] = arrays.fill(np.append(by_farm, overall), overall).astype(np.float32)
+        variance = arrays.mean((values - by_farm) ** 2, (0, 1))
+        deviations[variable] = float(np.sqrt(variance)) or 1.0
+    speed = nearest_hub(list(means), "speed")
+    direction = nearest_hub(list(means), "direction", "_sin")
+    return Source(name=name, speed=speed, direction=direction, means=means, deviations=deviations)
+
+
+def _density_factor(source: Source, values: dict[str, np.ndarray], slots: np.ndarray) -> np.ndarray:
+    """NaN where the source gives no temperature."""
+    now = _density(*(values[name] if name in source.others else np.nan for name in AIR))
+    usual = _density(*(source.means[name][slots] if name in source.others else np.nan for name in AIR))
+    return physics.density_corrected_speed(1, physics.STANDARD_DENSITY * now / usual).astype(np.float32)
 
 
 def _density(temperature: np.ndarray | float, pressure: np.ndarray | float, humidity: np.ndarray | float) -> np.ndarray:
-    """Density where the temperature is known; standard pressure and half-saturated air stand in for the rest."""
-    return physics.air_density(temperature, np.nan_to_num(pressure, nan=1013.25), np.nan_to_num(humidity, nan=50))
+    pressure = np.nan_to_num(pressure, nan=_USUAL_PRESSURE_HPA)
+    humidity = np.nan_to_num(humidity, nan=_USUAL_HUMIDITY_PCT)
+    return physics.air_density(temperature, pressure, humidity)
 
 
-def _combine(read: list[np.ndarray]) -> np.ndarray:
-    return read[0] if len(read) == 1 else arrays.mean(np.stack(read), 0)
-
-
-def _borrow(values: np.ndarray) -> np.ndarray:
-    """Give farms without weather the mean of the farms that are read with them."""
+def _combined(by_source: list[Float[np.ndarray, "*any farm"]]) -> Float[np.ndarray, "*any farm"]:
+    """The mean of the sources that have a value. A farm that has none gets the mean of the farms read with it."""
+    values = by_source[0] if len(by_source) == 1 else arrays.mean(np.stack(by_source), 0)
     gaps = np.isnan(values)
     if gaps.any() and values.shape[-1] > 1:
-        some = gaps.any(-1)
-        values[some] = arrays.fill(values[some], arrays.mean(values[some], -1, keepdims=True))
+        some_lack = gaps.any(-1)
+        of_the_rest = arrays.mean(values[some_lack], -1, keepdims=True)
+        values[some_lack] = arrays.fill(values[some_lack], of_the_rest)
     return values

@@ -1,28 +1,43 @@
-"""What a model is asked to learn."""
+"""What a model is asked to learn: a fleet's history up to a cut-off, dealt into folds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from windahead import clock, parallel
-from windahead.errors import InputError
+from windahead.errors import InputError, typed
 from windahead.fleet.fleet import Fleet, Known
 
 FOLDS = 10
 FEWEST_STAMPS = 48
-_BLOCKS = 40
+_BLOCKS = 40  # so each fold is four blocks of the history, from different seasons
+_FOLD_STRIDE = 3  # neighbouring blocks go to folds this far apart, which spreads the first few folds over the year
+_FARMS_AT_ONCE = 64
+_SAMPLE_ORIGINS, _SAMPLE_FARMS = 300, 64  # enough to see what kinds of data a fleet has
+_FRESH_QUANTILE = 0.1  # of the readings' ages; a low one, so that gaps do not count as delay
+_SHORT_LEAD_SHARE = 0.15  # of drawn leads; these are even in the logarithm, so that the first steps are not rare
+
+
+class Outcomes(NamedTuple):
+    """What happened at some leads from some origins, as shares of capacity, and the fold that each time lies in."""
+
+    power: Float[np.ndarray, "lead origin farm"]
+    folds: Int[np.ndarray, "lead origin"]
 
 
 @dataclass(frozen=True)
 class Task:
-    """Forecast `horizon` steps ahead, having seen only what had arrived by the cut-off.
+    """Forecast `horizon` steps ahead, having seen only what had arrived by the cut-off `until`.
 
-    `history` is the fleet as known at every past stamp, and `targets` holds the trusted readings at those stamps. The
-    stamps are dealt into folds, in blocks spread over the seasons, so that a model can hold some out. `spells` holds
-    readings in likely outages and the like, which are not targets.
+    `history` is the fleet as it was known at every past stamp. `targets` holds the trusted readings at those stamps,
+    as shares of capacity, with NaN for the rest. `spells` holds the readings of likely outages and the like, which
+    are not targets. The history is cut into blocks that end at `fold_ends`, and each block belongs to a fold, so
+    that a model can hold some out.
     """
 
     history: Known
@@ -30,31 +45,18 @@ class Task:
     horizon: int
     until: int
     seed: int
+    fold_ends: Int[np.ndarray, " block"]
     checkpoints: Path | None = None
     spells: Float[np.ndarray, "time farm"] | None = None
-    fold_ends: Int[np.ndarray, " block"] | None = None
+    own_features: tuple[Callable[..., Any], ...] = ()  # the user's, for models that read named features
+    held_out_from: int | None = None  # if set, the times from here on are fold 0, and all before them fold 1
 
     @classmethod
     def of(cls, fleet: Fleet, horizon: int, until: int, seed: int, checkpoints: Path | None = None) -> "Task":
-        from windahead.fleet.suspects import suspects  # SciPy is slow to import, and forecasting does not need it
-
         times, targets = fleet.targets(until)
-        usable = int((~np.isnan(targets)).any(1).sum())
-        if usable < (needed := max(FEWEST_STAMPS, 2 * horizon)):
-            raise InputError(
-                f"Only {usable} usable time steps (not missing, frozen or curtailed) had arrived by "
-                f"{clock.show(until, fleet.timezone)}, and {needed} are "
-                "needed. Add history, shorten the horizon, or give a later --until or --from."
-            )
-        spells = np.full_like(targets, np.nan)
-
-        def set_aside(part: slice) -> None:
-            found = suspects(fleet, times, np.arange(part.start, part.stop), targets[:, part], until)
-            suspect = np.any(list(found.values()), 0)
-            spells[:, part][suspect], targets[:, part][suspect] = targets[:, part][suspect], np.nan
-
-        parallel.each(set_aside, parallel.batches(len(fleet.names), 64))
-        return cls(fleet.as_of(times), targets, horizon, until, seed, checkpoints, spells)
+        _refuse_short_history(fleet, targets, horizon, until)
+        spells = _take_out_spells(fleet, times, targets, until)
+        return cls(fleet.as_of(times), targets, horizon, until, seed, _block_ends(times), checkpoints, spells)
 
     @property
     def times(self) -> Int[np.ndarray, " time"]:
@@ -65,57 +67,117 @@ class Task:
         return self.history.step
 
     def rng(self, purpose: str) -> np.random.Generator:
+        """Random numbers for one purpose, which no draw for another purpose disturbs."""
         return np.random.default_rng([self.seed, *purpose.encode()])
 
     @cached_property
     def folds(self) -> Int[np.ndarray, " time"]:
-        block = np.arange(len(self.times))[::-1] * _BLOCKS // len(self.times)
-        return ((block - 1) * 3 % FOLDS).astype(np.int8)
+        """The fold of each time. Past the last of `fold_ends`, blocks go on at their mean length."""
+        if self.held_out_from is not None:
+            return (self.times < self.held_out_from).astype(np.int8)
+        ends = self.fold_ends
+        block_length = (ends[-1] - ends[0]) // (len(ends) - 1)
+        blocks_beyond = (self.times - ends[-1] - 1).clip(0) // block_length
+        block = np.searchsorted(ends, self.times) + blocks_beyond
+        before_last = len(ends) - 1 - block
+        return ((before_last - 1) * _FOLD_STRIDE % FOLDS).astype(np.int8)
+
+    def with_folds_of(self, first: "Task") -> "Task":
+        """For a model that goes on from one trained on `first`: what that one held out stays held out."""
+        return replace(self, fold_ends=first.fold_ends)
+
+    def without(self, fold: int) -> "Task":
+        """The same task, with no targets in one fold."""
+        held_out = self.folds == fold
+        return replace(self, targets=np.where(held_out[:, None], np.nan, self.targets))
+
+    def first(self, count: int) -> "Task":
+        """The task of the first `count` stamps, with its cut-off at the last of them."""
+        history = self.history.at(slice(count))
+        spells = None if self.spells is None else self.spells[:count]
+        return replace(
+            self, history=history, targets=self.targets[:count], spells=spells, until=int(history.origins[-1])
+        )
 
     @cached_property
     def delay(self) -> int:
         """How old, in seconds, the freshest readings usually are."""
-        age = self.sample("delay").latest()[1]
-        return 0 if np.isnan(age).all() else int(np.nanquantile(age, 0.1, method="lower"))
+        _, age = self.sample("delay").latest()
+        if np.isnan(age).all():
+            return 0
+        return int(np.nanquantile(age, _FRESH_QUANTILE, method="lower"))
 
     def sample(self, purpose: str) -> Known:
-        """A few hundred origins and at most 64 farms: enough to see what kinds of data a fleet has."""
+        """A few hundred origins, and some of the farms."""
         farms = len(self.history.farms)
-        return self.draw_origins(300, self.rng(purpose)).of(np.arange(0, farms, 1 + farms // 64))
-
-    def with_folds_of(self, first: "Task") -> "Task":
-        """For a model that goes on from one trained on `first`: what that held out stays held out."""
-        return self
-
-    def without(self, fold: int) -> "Task":
-        return replace(self, targets=np.where((self.folds == fold)[:, None], np.nan, self.targets))
+        some_farms = np.arange(0, farms, 1 + farms // _SAMPLE_FARMS)
+        return self.draw_origins(_SAMPLE_ORIGINS, self.rng(purpose)).of(some_farms)
 
     def draw_origins(self, count: int, rng: np.random.Generator) -> Known:
-        """Origins in order of time, spread evenly over the history, with repeats if it is short."""
-        return self.history.at(((np.arange(count) + rng.random(count)) * (len(self.times) / count)).astype(int))
+        """Origins in order of time, one from each equal part of the history, with repeats if it is short."""
+        part_length = len(self.times) / count
+        index = (np.arange(count) + rng.random(count)) * part_length
+        return self.history.at(index.astype(int))
 
     def draw_leads(self, count: int, origins: int, rng: np.random.Generator) -> Int[np.ndarray, "lead origin"]:
         """For each origin, `count` leads in steps: one from each part of the horizon, and the short ones more often."""
         position = (np.arange(count)[:, None] + rng.random((count, origins))) / count
-        leads = np.where(rng.random(position.shape) < 0.15, (self.horizon + 1) ** position, 1 + position * self.horizon)
+        even = 1 + position * self.horizon
+        even_in_logarithm = (self.horizon + 1) ** position
+        leads = np.where(rng.random(position.shape) < _SHORT_LEAD_SHARE, even_in_logarithm, even)
         return leads.astype(int).clip(1, self.horizon)
 
-    def outcomes(
-        self, known: Known, leads: Int[np.ndarray, "lead #origin"]
-    ) -> tuple[Float[np.ndarray, "lead origin farm"], Int[np.ndarray, "lead origin"]]:
-        """The targets at `leads` steps from each origin, NaN where there are none, and the fold of each."""
-        return self._at(self.targets, known, leads)
+    def outcomes(self, known: Known, leads: Int[np.ndarray, "lead #origin"]) -> Outcomes:
+        """The targets at `leads` steps from each origin, and NaN where there are none."""
+        return self._look_up(self.targets, known, leads)
 
-    def _at(self, values: np.ndarray, known: Known, leads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def outcomes_with_spells(self, known: Known, leads: Int[np.ndarray, "lead #origin"]) -> Outcomes:
+        """Like `outcomes`, but from within a spell its later readings count, so that models learn how it goes on."""
+        outcomes = self.outcomes(known, leads)
+        if self.spells is None:
+            return outcomes
+        freshest_reading = np.array([[-(self.delay // self.step)]])
+        in_a_spell = ~np.isnan(self._look_up(self.spells, known, freshest_reading).power)
+        spell_readings = self._look_up(self.spells, known, leads).power
+        power = np.where(in_a_spell & np.isnan(outcomes.power), spell_readings, outcomes.power)
+        return Outcomes(power, outcomes.folds)
+
+    def _look_up(self, readings: Float[np.ndarray, "time farm"], known: Known, leads: np.ndarray) -> Outcomes:
         times = known.origins + leads * self.step
         index = np.searchsorted(self.times, times).clip(max=len(self.times) - 1)
-        found = (self.times[index] == times)[..., None]
-        return np.where(found, values[index[..., None], known.farms], np.nan), self.folds[index]
+        is_in_history = self.times[index] == times
+        power = np.where(is_in_history[..., None], readings[index[..., None], known.farms], np.nan)
+        return Outcomes(power, self.folds[index])
 
-    def continued(self, known: Known, leads: Int[np.ndarray, "lead #origin"]) -> tuple[np.ndarray, np.ndarray]:
-        """Like `outcomes`, but from within a spell its later readings count, so that models learn how it goes on."""
-        targets, folds = self.outcomes(known, leads)
-        if self.spells is None:
-            return targets, folds
-        within = ~np.isnan(self._at(self.spells, known, np.array([[-(self.delay // self.step)]]))[0])
-        return np.where(within & np.isnan(targets), self._at(self.spells, known, leads)[0], targets), folds
+
+def _refuse_short_history(fleet: Fleet, targets: np.ndarray, horizon: int, until: int) -> None:
+    usable = int((~np.isnan(targets)).any(1).sum())
+    needed = max(FEWEST_STAMPS, 2 * horizon)
+    if usable < needed:
+        raise InputError(
+            f"Only {usable} usable time steps (not missing, frozen or curtailed) had arrived by "
+            f"{clock.show(until, fleet.timezone)}, and {needed} are needed. "
+            f"Add history, shorten the horizon, or give a later {typed('until')} or {typed('start')}."
+        )
+
+
+def _take_out_spells(fleet: Fleet, times: np.ndarray, targets: np.ndarray, until: int) -> np.ndarray:
+    """Move the readings of suspect spells out of `targets`, in place, into an array of their own."""
+    from windahead.fleet.suspects import suspects  # SciPy is slow to import, and forecasting does not need it
+
+    spells = np.full_like(targets, np.nan)
+
+    def move(farms: slice) -> None:
+        by_kind = suspects(fleet, times, np.arange(farms.start, farms.stop), targets[:, farms], until)
+        is_suspect = np.any(list(by_kind.values()), 0)
+        spells[:, farms][is_suspect] = targets[:, farms][is_suspect]
+        targets[:, farms][is_suspect] = np.nan
+
+    parallel.each(move, parallel.batches(len(fleet.names), _FARMS_AT_ONCE))
+    return spells
+
+
+def _block_ends(times: Int[np.ndarray, " time"]) -> Int[np.ndarray, " block"]:
+    """The last time of each block, where the blocks hold equally many stamps."""
+    stamps_after = -(-np.arange(_BLOCKS)[::-1] * len(times) // _BLOCKS)
+    return times[len(times) - 1 - stamps_after]

@@ -1,13 +1,16 @@
-"""A trained model with its uncertainty: what `train` makes, and what `forecast` and `backtest` run."""
+"""A trained model with its steps and its uncertainty: what `train` makes, and what `forecast` and `backtest` run.
+
+To follow a forecast, start at `Forecaster.predict`.
+"""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float, Int
-from pydantic import model_validator
+from jaxtyping import Int
+from pydantic import Field, JsonValue, model_validator
 
 from windahead import arrays, clock, parallel
 from windahead.errors import InputError
@@ -16,14 +19,17 @@ from windahead.fleet.fleet import Fleet, Known
 from windahead.fleet.names import positions
 from windahead.fleet.task import Task
 from windahead.models import quantiles
-from windahead.models.base import FittedModel
+from windahead.models.base import Fit, FittedModel, Leads, all_leads
 from windahead.models.pooled import Pooled, Pooling
-from windahead.models.registry import AnyModel, Recipe, model_class, recipes
-from windahead.postprocess.calibration import Calibration
-from windahead.postprocess.out_of_fold import ROWS_AT_ONCE, forecast_batches, rehearse
-from windahead.postprocess.recent_errors import Ledger, Review
-from windahead.postprocess.spread import Spread
-from windahead.postprocess.stuck import REPEATS_SEEN, Stuck
+from windahead.models.recipes import Recipe, recipes
+from windahead.models.registry import OWN, AnyModel, kind_of, model_class
+from windahead.models.spread import Spread
+from windahead.own_code import Code
+from windahead.postprocess.batching import batches_of_origins
+from windahead.postprocess.chain import AnyStep, StepNames, apply_steps, fit_steps, step_names
+from windahead.postprocess.error_tracker import DailyErrors, ErrorTracker
+from windahead.postprocess.out_of_fold import OutOfFold, out_of_fold
+from windahead.postprocess.step import ByFarm, ByKnot, Evidence, FarmForecast
 from windahead.products import scenarios
 from windahead.products.dependence import Dependence
 from windahead.products.distributions import Aggregator, Distributions
@@ -32,97 +38,143 @@ from windahead.products.units import TOTAL, Units
 from windahead.progress import bar
 from windahead.stored import Stored
 
-_IDLE_FOR = 30 * clock.DAY
+_ROUGHNESS_ROWS, _ROUGHNESS_PATHS = 40_000, (2, 96)  # on which the smoothing of scenarios is set
 
 
 class Forecaster(Stored):
-    """A trained model. `until` is its cut-off and `step` the fleet's step, both in seconds; `horizon` counts steps."""
+    """A trained model, as `train` and `load_model` give it. Hand it to `forecast`, `schedule` or `serve`."""
 
-    name: str
-    settings: dict[str, Any]
-    seed: int
-    step: int
-    horizon: int
-    until: int
-    farms: list[str]
-    idle: list[str]
-    weather: list[str]
-    simulated: bool
-    clusters: Clusters
-    model: AnyModel
-    spread: Spread | None
-    stuck: Stuck | None
-    calibration: Calibration
-    dependence: Dependence
+    name: str = Field(description="The model's name in results.")
+    settings: dict[str, JsonValue] = Field(description="The settings that it was trained with.")
+    seed: int = Field(description="The seed that it was trained with.")
+    step: int = Field(description="The fleet's time step in seconds.")
+    horizon: int = Field(description="How far ahead it forecasts, in steps.")
+    until: int = Field(description="The cut-off of its training, in seconds since 1970 in UTC.")
+    farms: list[str] = Field(description="The farms that it was trained on.")
+    weather: list[str] = Field(description="The weather sources that had data by the cut-off.")
+    simulated: bool = Field(description="Whether it was trained on simulated data.")
+    clusters: Clusters = Field(description="The clusters that forecasts have rows for.")
+    model: AnyModel = Field(description="The model itself.")
+    spread: Spread | None = Field(description="Quantiles for a model that gives a single number, or null.")
+    steps: list[AnyStep] = Field(description="The steps after the model, in the order in which they run.")
+    dependence: Dependence = Field(description="How the farms' errors move together, for sums and scenarios.")
 
     @model_validator(mode="after")
     def _parts_agree(self) -> "Forecaster":
         """An edited file would else fail in the middle of a forecast."""
-        horizons = {self.horizon, self.calibration.horizon, *map(len, self.dependence.ranks)}
-        if len(horizons) > 1 or self.step < clock.MINUTE or self.farms != self.calibration.farms:
+        shapes = {(len(ranks), ranks.shape[-1]) for ranks in self.dependence.ranks}
+        if shapes != {(self.horizon, len(self.farms))} or self.step < clock.MINUTE:
             raise ValueError("its parts are for different horizons or farms")
         return self
 
-    def __repr__(self) -> str:
-        span = clock.spell(self.horizon * self.step)
-        return (
-            f"<Forecaster {self.name}: {span} ahead, {len(self.farms)} farms, trained until {clock.show(self.until)}>"
-        )
+    # Training
 
     @classmethod
     @parallel.one_blas_thread
     def fit(cls, recipe: Recipe, task: Task, clusters: Clusters, earlier: FittedModel | None = None) -> "Forecaster":
-        fleet, horizon, until, kind = task.history.fleet, task.horizon, task.until, model_class(recipe.kind)
-        if recipe.level == "farm":
-            fit = earlier.refit(task, recipe.settings) if earlier else kind.fit(task, recipe.settings)
-        else:
-            groups = clusters if recipe.level == "cluster" else Clusters.single(fleet.names, TOTAL)
-            fit = Pooled.fit(task, Pooling(kind, recipe.settings, groups))
-        rehearsal, spread = rehearse(fit, task), None
-        if (chance := rehearsal.probability) is None:
-            spread = Spread.fit(rehearsal)
-            paths = parallel.batches(rehearsal.mean.shape[1], ROWS_AT_ONCE // (horizon * len(fleet.names)))
-            parts = [quantiles.probability(spread(rehearsal.mean[:, p]), rehearsal.outcome[:, p]) for p in paths]
-            chance = np.concatenate(parts, 2)
-        fitted = cls(
+        """Train the model, measure its errors out of fold, and fit the steps and the dependence to those."""
+        fleet = task.history.fleet
+        fit = _fit_model(recipe, task, clusters, earlier)
+        errors = out_of_fold(fit, task)
+        forecaster = cls(
             name=recipe.name,
             settings=recipe.settings.model_dump(mode="json"),
             seed=task.seed,
             step=fleet.step,
-            horizon=horizon,
-            until=until,
+            horizon=task.horizon,
+            until=task.until,
             farms=fleet.names,
-            idle=[name for name, peak in zip(fleet.names, np.fmax.reduce(task.targets), strict=True) if peak == 0],
-            weather=[source for source, timeline in fleet.weather.items() if timeline.first_arrival <= until],
+            weather=[source for source, timeline in fleet.weather.items() if timeline.first_arrival <= task.until],
             simulated=fleet.simulated,
             clusters=clusters,
             model=fit.model,
-            spread=spread,
-            stuck=Stuck.fit(fleet, horizon, until) if kind.follows_meter else None,
-            calibration=Calibration.fit(rehearsal, chance, task, grows=fit.model.bias_correction > 0),
-            dependence=Dependence.fit(rehearsal.mean, chance, task.rng("dependence")),
+            spread=errors.spread,
+            steps=fit_steps(Evidence(task, fit.model, errors)),
+            dependence=_fit_dependence(fit, task, errors),
         )
-        if np.isnan(change := float(arrays.mean(np.abs(np.diff(rehearsal.outcome, axis=0)), (0, 1, 2)))):
-            return fitted
-        sample = task.draw_origins(int(np.clip(40_000 // (horizon * len(fleet.names)), 2, 96)), task.rng("roughness"))
-        mean, knots = fitted._raw(sample, np.arange(1, horizon + 1)[:, None])
-        return fitted.model_copy(update={"dependence": fitted.dependence.as_rough_as(change, mean, knots)})
+        return forecaster.without(recipe.skip)
 
     @property
     def recipe(self) -> Recipe:
         """How to train the same model on other data."""
-        return recipes(self.name, None, self.settings)[0]
+        model, level = self.model, "farm"
+        if isinstance(model, Pooled):
+            level = "total" if model.clusters.names == [TOTAL] else "cluster"
+            model = model.inner
+        kind = kind_of(model)
+        # A user's object comes with its settings in it, and a regressor's are listed only as text.
+        settings = {} if kind == OWN else {key: value for key, value in self.settings.items() if key != "estimator"}
+        features = [own.function for own in model.feature_set.own] if model.feature_set else []
+        given = kind if model.untrained is None else model.untrained
+        (recipe,) = recipes({self.name: given}, None, settings, features, self.skipped)  # type: ignore[dict-item]
+        return replace(recipe, level=level)
 
-    @property
-    def own_code(self) -> list[str]:
-        """The names of the user's classes and functions in it, which `load_model` must be told to trust."""
-        return []
+    # Forecasting
 
-    @property
-    def lookback(self) -> int | None:
-        """Seconds before the freshest reading that a forecast reads, apart from those of its review."""
-        own = self.model.lookback
-        return own and max(own, REPEATS_SEEN * self.step, _IDLE_FOR * bool(self.idle))
+    @parallel.one_blas_thread
+    def predict(
+        self,
+        fleet: Fleet,
+        origins: Int[np.ndarray, " origin"],
+        percents: Sequence[float],
+        also: Callable[[Distributions], None] = lambda distributions: None,
+    ) -> Forecasts:
+        """Means and quantiles in MW for every unit. `also` is shown each batch of distributions, from any thread."""
+        known = fleet.as_of(origins)
+        recent_errors = self.error_tracker(fleet).for_days_of(fleet, origins)
+        aggregator = self.aggregator(fleet, percents)
+        outputs = 2 + len(percents)  # what is possible, the mean, and the quantiles
+        values = np.empty((outputs, len(origins), self.horizon, len(aggregator.units.names)), np.float32)
+
+        def forecast(batch: slice) -> None:
+            distributions = self.distributions_from(known.at(batch), recent_errors)
+            values[:, batch] = aggregator(distributions)
+            also(distributions)
+            advance(batch.stop - batch.start)
+
+        with bar(f"Forecasting with {self.name}", len(origins)) as advance:
+            parallel.each(forecast, batches_of_origins(len(origins), self.horizon, len(fleet.names)))
+        return aggregator.forecasts(self.name, origins, values)
+
+    def distributions_from(self, known: Known, recent_errors: DailyErrors) -> Distributions:
+        """The farms' distributions: the model's own, and then through the steps."""
+        mean, knots = self._model_output(known, all_leads(self.horizon))
+        forecast = apply_steps(self.steps, FarmForecast.of_model(known, mean, knots), recent_errors.at(known.origins))
+        regimes = self.dependence.regimes(forecast.by_wind)
+        possible = np.maximum(forecast.by_wind, forecast.mean)
+        return Distributions(known, forecast.mean, possible, forecast.limit, regimes, forecast.knots)
+
+    def distributions(self, fleet: Fleet, origin: int) -> Distributions:
+        """The farms' distributions from one origin."""
+        origins = np.array([origin])
+        return self.distributions_from(fleet.as_of(origins), self.error_tracker(fleet).for_days_of(fleet, origins))
+
+    def _model_output(self, known: Known, leads: Leads) -> tuple[ByFarm, ByKnot]:
+        return _mean_and_knots(self.model, self.spread, known, leads)
+
+    def error_tracker(self, fleet: Fleet) -> ErrorTracker:
+        return ErrorTracker(self._model_output, self.steps, self.horizon, self.until, len(fleet.names))
+
+    def aggregator(self, fleet: Fleet, percents: Sequence[float]) -> Aggregator:
+        return Aggregator(self.dependence, positions(fleet.names, self.farms), self.units(fleet), percents, self.step)
+
+    def units(self, fleet: Fleet) -> Units:
+        return Units.of(fleet, self.clusters.labels_of(fleet) if len(fleet.names) > 1 else ())
+
+    def template(self, fleet: Fleet, count: int, name: str | None = None) -> scenarios.Template:
+        """Where each of `count` scenarios lies in each farm's distribution. `name` is the count's, as it was typed."""
+        scenarios.check_count(count, self.horizon * len(fleet.names))
+        slots = positions(fleet.names, self.farms)
+        return cache(lambda regime: quantiles.position(self.dependence.template(regime, slots, count)))
+
+    def explain(self, fleet: Fleet, origins: Int[np.ndarray, " origin"]) -> dict[str, pl.DataFrame]:
+        tables = self.model.explain(fleet.as_of(origins))
+        named = pl.lit(self.name).alias("model")
+        return {title: self.labelled(table.select(named, pl.all()), fleet) for title, table in tables.items()}
+
+    def labelled(self, table: pl.DataFrame, fleet: Fleet) -> pl.DataFrame:
+        """A table of results, with a column that says so if the model or the fleet is simulated."""
+        return table.with_columns(simulated=True) if self.simulated else fleet.labelled(table)
 
     def check_fits(self, fleet: Fleet) -> None:
         if fleet.step != self.step:
@@ -131,81 +183,81 @@ class Forecaster(Stored):
                 f"{clock.spell(fleet.step)}. Train a model on this fleet, or state the right step in fleet.toml."
             )
 
-    def units(self, fleet: Fleet) -> Units:
-        return Units.of(fleet, self.clusters.labels_of(fleet) if len(fleet.names) > 1 else ())
+    @property
+    def lookback(self) -> int | None:
+        """Seconds before the freshest reading that a forecast reads, apart from its recent errors. None if any."""
+        if self.model.lookback is None:
+            return None
+        return max([self.model.lookback, *(step.lookback(self.step) for step in self.steps)])
 
-    def labelled(self, table: pl.DataFrame, fleet: Fleet) -> pl.DataFrame:
-        return table.with_columns(simulated=True) if self.simulated else fleet.labelled(table)
+    # What it is made of
 
-    @parallel.one_blas_thread
-    def predict(
-        self,
-        fleet: Fleet,
-        origins: Int[np.ndarray, " origin"],
-        levels: Sequence[float],
-        also: Callable[[Distributions], None] = lambda distributions: None,
-    ) -> Forecasts:
-        """Means and quantiles for every unit. `also` is shown each batch of distributions, from any thread."""
-        known, review = fleet.as_of(origins), self.ledger(fleet).review(fleet, origins)
-        summary = self.aggregator(fleet, levels)
-        values = np.empty((2 + len(levels), len(origins), self.horizon, len(summary.units.names)), np.float32)
+    def without(self, steps: StepNames) -> "Forecaster":
+        """The same model with some of its steps switched off.
 
-        def run(part: slice) -> None:
-            distributions = self.reviewed(known.at(part), review)
-            values[:, part] = summary(distributions)
-            also(distributions)
-            advance(part.stop - part.start)
+        Args:
+            steps: Their names, in a list or with commas, like "bias,stuck-meters".
+        """
+        names = step_names(steps)
+        switched = [step.model_copy(update={"on": False}) if step.name in names else step for step in self.steps]
+        return self.model_copy(update={"steps": switched})
 
-        with bar(f"Forecasting with {self.name}", len(origins)) as advance:
-            parallel.each(run, forecast_batches(len(origins), self.horizon, len(fleet.names)))
-        return summary.forecasts(self.name, origins, values)
+    @property
+    def skipped(self) -> tuple[str, ...]:
+        """The names of the steps that are switched off."""
+        return tuple(step.name for step in self.steps if not step.on)
 
-    def ledger(self, fleet: Fleet) -> Ledger:
-        return self.calibration.ledger(fleet, self._raw)
+    @property
+    def step_table(self) -> pl.DataFrame:
+        """A row for each step after the model, in order: `step`, `on` and `about`."""
+        rows = [(step.name, step.on, str(step.__doc__).splitlines()[0]) for step in self.steps]
+        return pl.DataFrame(rows, {"step": pl.String, "on": pl.Boolean, "about": pl.String}, orient="row")
 
-    def aggregator(self, fleet: Fleet, levels: Sequence[float]) -> Aggregator:
-        return Aggregator(self.dependence, positions(fleet.names, self.farms), self.units(fleet), levels, self.step)
+    @property
+    def feature_table(self) -> pl.DataFrame:
+        """A row for each named feature that the model has: `feature`, `unit` and `about`."""
+        features = self.model.feature_set.in_frames if self.model.feature_set else []
+        rows = [(feature.name, feature.unit, feature.about) for feature in features]
+        return pl.DataFrame(rows, dict.fromkeys(["feature", "unit", "about"], pl.String), orient="row")
 
-    def distributions(self, fleet: Fleet, origin: int) -> Distributions:
-        origins = np.array([origin])
-        return self.reviewed(fleet.as_of(origins), self.ledger(fleet).review(fleet, origins))
+    @property
+    def own_code(self) -> list[str | Code]:
+        """The user's classes and functions in it, which `load_model` must be told to trust."""
+        return self.model.own_code
 
-    def template(self, fleet: Fleet, count: int) -> scenarios.Template:
-        scenarios.check_count(count, self.horizon * len(fleet.names))
-        slots = positions(fleet.names, self.farms)
-        return cache(lambda regime: quantiles.position(self.dependence.template(regime, slots, count)))
+    def __repr__(self) -> str:
+        span = clock.spell(self.horizon * self.step)
+        farms = f"{len(self.farms)} {'simulated ' if self.simulated else ''}farms"
+        return f"<Forecaster {self.name}: {span} ahead, {farms}, trained until {clock.show(self.until)}>"
 
-    def explain(self, fleet: Fleet, origins: Int[np.ndarray, " origin"]) -> dict[str, pl.DataFrame]:
-        tables = self.model.explain(fleet.as_of(origins)).items()
-        return {
-            name: self.labelled(table.select(pl.lit(self.name).alias("model"), pl.all()), fleet)
-            for name, table in tables
-        }
+    __str__ = __repr__
 
-    def _raw(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> tuple[np.ndarray, np.ndarray]:
-        """The model's own means and knots."""
-        said = self.model.predict(known, leads)
-        mean = said.mean.clip(0, 1).astype(np.float32)
-        return mean, self.spread(mean, leads[:, 0] - 1) if self.spread else np.asarray(said.quantiles).clip(0, 1)
 
-    def reviewed(self, known: Known, review: Review) -> Distributions:
-        """The model's forecast, calibrated, then with stuck meters and limits, which it was not taught."""
-        leads = np.arange(1, self.horizon + 1)[:, None]
-        mean, knots = self._raw(known, leads)
-        mean, knots = self.calibration.apply(review, known, mean, knots, self.model.bias_correction)
-        running = self._running(known)
-        possible = mean * running
-        mean = possible.copy()
-        if self.stuck:
-            self.stuck.mix(known, mean, knots)
-        limit = np.minimum(known.available(leads * self.step), known.lasting_limit()) * running
-        mean, knots = quantiles.capped(mean, knots, limit)
-        return Distributions(known, mean, np.maximum(possible, mean), limit, self.dependence.regimes(possible), knots)
+def _fit_model(recipe: Recipe, task: Task, clusters: Clusters, earlier: FittedModel | None) -> Fit:
+    task = replace(task, own_features=recipe.features)
+    kind = model_class(recipe.kind)
+    if recipe.level == "farm":
+        return earlier.refit(task, recipe.settings) if earlier else kind.fit(task, recipe.settings)
+    groups = clusters if recipe.level == "cluster" else Clusters.single(task.history.names, TOTAL)
+    return Pooled.fit(task, Pooling(kind, recipe.settings, groups))
 
-    def _running(self, known: Known) -> Float[np.ndarray, "origin farm"]:
-        """0 for a farm that produced nothing in training, nor in the last month; else 1."""
-        running = np.ones((len(known.origins), len(known.farms)), np.float32)
-        if len(idle := np.flatnonzero(positions(known.names, self.idle) >= 0)):
-            lately = known.of(idle).measured(["power"], -np.arange(0, _IDLE_FOR, self.step)[:, None])[0]
-            running[:, idle] = (lately > 0).any(0)
-        return running
+
+def _fit_dependence(fit: Fit, task: Task, errors: OutOfFold) -> Dependence:
+    """With its scenarios smoothed until they change from step to step as much as real power does."""
+    dependence = Dependence.fit(errors.mean, np.stack(errors.rank), task.rng("dependence"))
+    real_change = float(arrays.mean(np.abs(np.diff(errors.outcome, axis=0)), (0, 1, 2)))
+    if np.isnan(real_change):
+        return dependence
+    paths = int(np.clip(_ROUGHNESS_ROWS // (task.horizon * len(task.history.farms)), *_ROUGHNESS_PATHS))
+    origins = errors.origins[np.linspace(0, len(errors.origins) - 1, paths).astype(int)]
+    known = replace(task.history, origins=origins)
+    mean, knots = _mean_and_knots(fit.blind[0], errors.spread, known, all_leads(task.horizon))
+    return dependence.as_rough_as(real_change, mean, knots)
+
+
+def _mean_and_knots(model: FittedModel, spread: Spread | None, known: Known, leads: Leads) -> tuple[ByFarm, ByKnot]:
+    prediction = model.predict(known, leads)
+    mean = prediction.mean.clip(0, 1).astype(np.float32)
+    if spread:
+        return mean, spread.about(mean, leads)
+    return mean, np.asarray(prediction.quantiles).clip(0, 1)

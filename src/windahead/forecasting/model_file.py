@@ -1,48 +1,74 @@
-"""Model files."""
+"""Model files. docs/model-file.md gives their schema."""
 
-from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from windahead.errors import InputError
+from windahead.errors import InputError, WindaheadError
 from windahead.files import PathLike
 from windahead.forecasting.forecaster import Forecaster
+from windahead.forecasting.migration import from_format_1
 from windahead.io import outputs
+from windahead.own_code import Code, Trusted
 from windahead.stored import read_archive, write_archive
 
-FORMAT = 1
+FORMAT = 2
 
 
 def save_model(model: Forecaster, path: PathLike) -> None:
-    """Write a model as one file. It replaces only another model, and a failure leaves that as it was."""
+    """Write a model as one file. It replaces only another model, and a failure leaves that as it was.
+
+    Args:
+        model: What `train` or `load_model` gave.
+        path: The file to write.
+    """
     write_model(model, outputs.file_for(path, "model"))
 
 
 def write_model(model: Forecaster, path: Path) -> None:
     """As `save_model`, for a file in a folder that is windahead's own."""
-    write_archive({"format": FORMAT, "windahead": version("windahead"), "forecaster": model.model_dump()}, path)
+    try:
+        fields = model.model_dump()
+    except ValueError as error:  # Pydantic wraps whatever a serialiser raises
+        raise _innermost_of_ours(error) or error from None
+    write_archive({"format": FORMAT, "windahead": version("windahead"), "forecaster": fields}, path)
 
 
-def load_model(path: PathLike, *, trusted: Sequence[str] = ()) -> Forecaster:
-    """Read a model file. `trusted` names the types, beyond scikit-learn's, that a user's regressor may hold."""
+def load_model(path: PathLike, *, trusted: Trusted | str | Code = ()) -> Forecaster:
+    """Read a model file, of this release or an earlier one.
+
+    Args:
+        path: A file that `train` or `save_model` wrote.
+        trusted: Your own classes and functions that the model uses, or their full names. Those that are installed
+            under an entry point need not be given. Loading runs no other code that a file names.
+    """
     file = Path(path).expanduser()
     if not file.is_file():
-        raise InputError(f"{path} is not a model file. Make one with `windahead train FLEET --horizon 4h --out MODEL`.")
+        message = f"{path} is not a model file. Make one with `windahead train FLEET --horizon 4h --out MODEL`."
+        raise InputError(message, file=file)
+    trusted = [trusted] if isinstance(trusted, str) or callable(trusted) else trusted
     try:
-        tree = read_archive(file)
-        if tree["format"] > FORMAT:
-            raise InputError(
-                f"{path} was saved by windahead {tree['windahead']}, in a newer format. Upgrade to read it."
-            )
-        return Forecaster.model_validate(tree["forecaster"], context={"trusted": trusted})
-    except InputError:
-        raise
+        return _read(file, trusted)
     except (PermissionError, MemoryError):
         raise
-    except Exception as error:  # the zip module raises a dozen kinds for a damaged header
-        cause = error.errors()[0].get("ctx", {}).get("error") if isinstance(error, ValidationError) else None
-        if isinstance(cause, InputError):
-            raise InputError(f"{path}: {cause}") from None
-        raise InputError(f"{path} is damaged, or is not a windahead model. Train it again.") from None
+    except Exception as error:  # the zip module alone raises a dozen kinds for a damaged header
+        cause = _innermost_of_ours(error)
+        problem = f": {cause}" if cause else " is damaged, or is not a windahead model. Train it again."
+        raise InputError(f"{path}{problem}", file=file) from None
+
+
+def _read(file: Path, trusted: Trusted) -> Forecaster:
+    stored = read_archive(file)
+    if stored["format"] > FORMAT:
+        raise InputError(f"it was saved by windahead {stored['windahead']}, in a newer format. Upgrade to read it.")
+    fields = from_format_1(stored["forecaster"]) if stored["format"] == 1 else stored["forecaster"]
+    return Forecaster.model_validate(fields, context={"trusted": trusted})
+
+
+def _innermost_of_ours(error: BaseException | None) -> WindaheadError | None:
+    """Our own error, if Pydantic has wrapped one in `error`."""
+    while error is not None and not isinstance(error, WindaheadError):
+        is_validation = isinstance(error, ValidationError)
+        error = error.errors()[0].get("ctx", {}).get("error") if is_validation else error.__cause__  # type: ignore[attr-defined]
+    return error

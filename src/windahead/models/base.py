@@ -1,4 +1,4 @@
-"""What every model provides."""
+"""What every model provides to the rest of windahead. Users' classes come in through `protocol.py` and `own.py`."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -8,12 +8,22 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from windahead.clock import DAY
+from windahead.features.feature_set import FeatureSet
 from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
+from windahead.own_code import Code
 from windahead.stored import Stored
+
+USUAL_LOOKBACK = 6 * DAY  # the named features read four days back, and a late feed may add to that
+
+Leads = Int[np.ndarray, "lead 1"]  # in steps; the second axis broadcasts against origins
+
+
+def all_leads(horizon: int) -> Leads:
+    return np.arange(1, horizon + 1)[:, None]
 
 
 class Settings(BaseModel):
@@ -27,7 +37,7 @@ class Settings(BaseModel):
 
 @dataclass(frozen=True)
 class Prediction:
-    """Shares of capacity. A model that gives no quantiles gains them from its held-out errors."""
+    """Shares of capacity. A model that gives no quantiles gains them from its out-of-fold errors."""
 
     mean: Float[np.ndarray, "lead origin farm"]
     quantiles: Float[np.ndarray, "lead origin farm knot"] | None = None
@@ -39,32 +49,70 @@ class Fit:
 
     model: "FittedModel"
     blind: Sequence["FittedModel"]
+    held_out_from: int | None = None  # set where the one stand-in holds out the end of the history, not a fold
+    most_paths: int | None = None  # set where a forecast is so slow that fewer out-of-fold ones must do
 
 
 class FittedModel(Stored):
     """A trained model. Its fields are all that is saved, and its docstring's first line is what users are shown."""
 
     settings_type: ClassVar[type[Settings]] = Settings
-    bias_correction: ClassVar[float] = 0.0  # how far the mean follows the quantiles as recent errors move them
-    starts_warm: ClassVar[bool] = False
-    follows_meter: ClassVar[bool] = True  # False for a baseline that ignores recent readings
+    reads_features: ClassVar[bool] = False  # whether it reads the named features, and so the user's too
+    starts_warm: ClassVar[bool] = False  # whether `refit` goes on from this model
 
     @classmethod
     @abstractmethod
     def fit(cls, task: Task, settings: Any) -> Fit: ...
 
     def refit(self, task: Task, settings: Any) -> Fit:
+        """Train again on a longer history, whose folds must be those that this model was trained with."""
         return self.fit(task, settings)
 
     @abstractmethod
-    def predict(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> Prediction:
+    def predict(self, known: Known, leads: Leads) -> Prediction:
         """Forecast every farm of `known`, matched by name, at `leads` steps from each origin."""
-
-    @property
-    def lookback(self) -> int | None:
-        """Seconds before the freshest reading past which no value changes a forecast; None if any may."""
-        return 6 * DAY
 
     def explain(self, known: Known) -> dict[str, pl.DataFrame]:
         """Tables, by name, that show how the forecasts from these origins came about."""
         return {}
+
+    @property
+    def lookback(self) -> int | None:
+        """Seconds before the freshest reading past which no value changes a forecast; None if any may."""
+        return USUAL_LOOKBACK
+
+    @property
+    def follows_meter(self) -> bool:
+        """False for a baseline that ignores recent readings."""
+        return True
+
+    @property
+    def follows_recent_errors(self) -> bool:
+        """Whether its mean may be corrected by its errors since training. A baseline's or a paper's must stay its own."""
+        return False
+
+    @property
+    def feature_set(self) -> FeatureSet | None:
+        return None
+
+    @property
+    def untrained(self) -> object:
+        """The user's object that it was trained from, or None for a built-in model."""
+        return None
+
+    @property
+    def own_code(self) -> list[str | Code]:
+        """The user's classes and functions that it needs."""
+        return [own.function for own in self.feature_set.own] if self.feature_set else []
+
+
+class FeatureModel(FittedModel):
+    """A model that reads the named features."""
+
+    reads_features: ClassVar[bool] = True
+
+    features: FeatureSet = Field(description="The features that it reads.")
+
+    @property
+    def feature_set(self) -> FeatureSet:
+        return self.features

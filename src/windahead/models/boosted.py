@@ -1,20 +1,17 @@
 """Boosted trees, pooled over farms and leads."""
 
-from functools import partial
 from typing import ClassVar
 
-import numpy as np
-from jaxtyping import Int
 from pydantic import Field
 
-from windahead.features.examples import Inputs
-from windahead.features.tabular import from_rows, training_rows
+from windahead.features.examples import gather_rows
+from windahead.features.feature_set import CohortValues, FeatureSet
 from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
-from windahead.models.base import Fit, FittedModel, Prediction, Settings
-from windahead.models.trees import Trees
+from windahead.models.base import FeatureModel, Fit, Leads, Prediction, Settings
+from windahead.models.trees import Boosting, Trees
 
-_HELD_OUT = 2  # folds
+_HELD_OUT_FOLDS = 2
 
 
 class BoostedSettings(Settings):
@@ -27,24 +24,23 @@ class BoostedSettings(Settings):
     learning_rate: float = Field(0.06, gt=0, le=1, description="the share of each tree that is added")
 
 
-class Boosted(FittedModel):
+class Boosted(FeatureModel):
     """LightGBM on the same features as fleetnet, pooled over farms and leads."""
 
     settings_type: ClassVar = BoostedSettings
 
-    inputs: Inputs
-    trees: Trees
+    trees: Trees = Field(description="They forecast the power less the faded last reading.")
 
     @classmethod
     def fit(cls, task: Task, settings: BoostedSettings) -> Fit:
-        inputs = Inputs.fit(task)
-        rows = training_rows(inputs, task, settings.rows)
-        options = {"learning_rate": settings.learning_rate, "num_leaves": settings.leaves, "seed": task.seed}
-        blind = Trees.fit(rows, settings.rounds, options, rows.folds < _HELD_OUT)
-        return Fit(
-            cls(inputs=inputs, trees=Trees.fit(rows, blind.rounds, options)),
-            [cls(inputs=inputs, trees=blind)] * _HELD_OUT,
-        )
+        """The stand-in finds the number of trees, and the model then grows as many on all the rows."""
+        features = FeatureSet.fit(task, task.own_features)
+        rows = gather_rows(features, task, settings.rows, CohortValues.scaled)
+        boosting = Boosting(settings.rounds, settings.learning_rate, settings.leaves, task.seed)
+        blind_trees = Trees.fit(rows, boosting, held_out=rows.folds < _HELD_OUT_FOLDS)
+        trees = Trees.fit(rows, boosting._replace(rounds=blind_trees.rounds))
+        blind = cls(features=features, trees=blind_trees)
+        return Fit(cls(features=features, trees=trees), [blind] * _HELD_OUT_FOLDS)
 
-    def predict(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> Prediction:
-        return Prediction(self.inputs.apply(known, leads, partial(from_rows, self.trees, self.inputs))[..., 0])
+    def predict(self, known: Known, leads: Leads) -> Prediction:
+        return Prediction(self.features.over_fleet(known, leads, self.trees.forecast).squeeze(-1))

@@ -1,40 +1,50 @@
 """What each farm usually produces."""
 
-from typing import ClassVar
-
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
+from pydantic import Field
 
 from windahead.fleet.fleet import Known
 from windahead.fleet.names import positions
 from windahead.fleet.task import Task
-from windahead.models.base import Fit, FittedModel, Prediction, Settings
+from windahead.models.base import Fit, FittedModel, Leads, Prediction, Settings
 from windahead.models.quantiles import KNOTS
+
+HELD_OUT_FOLDS = 3  # for a model that is so quick to fit that each fold can have its own
+_MOST_READINGS = 1_000_003  # for the whole fleet's quantiles; a prime, so that thinning visits every farm
 
 
 class Climatology(FittedModel):
     """Each farm's mean and quantiles over the training span, whatever the origin."""
 
-    follows_meter: ClassVar = False
-
-    farms: list[str]
-    summary: Float[np.ndarray, "farm mean_and_knots"]
+    farms: list[str] = Field(description="The farms that training saw.")
+    mean: Float[np.ndarray, " farm"] = Field(description="Each farm's mean share of capacity, and last the fleet's.")
+    knots: Float[np.ndarray, "farm knot"] = Field(description="Each farm's quantiles, and last the fleet's.")
 
     @classmethod
     def fit(cls, task: Task, settings: Settings) -> Fit:
-        def over(targets: np.ndarray) -> Climatology:
-            fleet = _summary(task.targets.ravel()[:: 1 + task.targets.size // 1_000_003], np.zeros(1 + len(KNOTS)))
-            summary = np.stack([*(_summary(farm, fleet) for farm in targets.T), fleet])
-            return cls(farms=task.history.names, summary=summary.astype(np.float32))
+        return Fit(cls.of(task), [cls.of(task.without(fold)) for fold in range(HELD_OUT_FOLDS)])
 
-        return Fit(over(task.targets), [over(task.targets[task.folds != fold]) for fold in range(3)])
+    @classmethod
+    def of(cls, task: Task) -> "Climatology":
+        """A farm without readings gets the whole fleet's figures."""
+        of_fleet = _present(task.targets.ravel()[:: 1 + task.targets.size // _MOST_READINGS], otherwise=np.zeros(1))
+        samples = [*(_present(readings, otherwise=of_fleet) for readings in task.targets.T), of_fleet]
+        mean = np.array([sample.mean() for sample in samples], np.float32)
+        knots = np.array([np.quantile(sample, KNOTS) for sample in samples], np.float32)
+        return cls(farms=task.history.names, mean=mean, knots=knots)
 
-    def predict(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> Prediction:
-        summary = self.summary[positions(known.names, self.farms)]
-        summary = np.broadcast_to(summary, (len(leads), len(known.origins), *summary.shape))
-        return Prediction(summary[..., 0], summary[..., 1:])
+    @property
+    def follows_meter(self) -> bool:
+        return False
+
+    def predict(self, known: Known, leads: Leads) -> Prediction:
+        slots = positions(known.names, self.farms)
+        shape = (len(leads), len(known.origins), len(slots))
+        mean = np.broadcast_to(self.mean[slots], shape)
+        return Prediction(mean, np.broadcast_to(self.knots[slots], (*shape, len(KNOTS))))
 
 
-def _summary(shares: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-    shares = shares[~np.isnan(shares)]
-    return np.append(shares.mean(), np.quantile(shares, KNOTS)) if len(shares) else otherwise
+def _present(readings: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    readings = readings[~np.isnan(readings)]
+    return readings if len(readings) else otherwise

@@ -1,18 +1,18 @@
 """The last reading, held."""
 
 import numpy as np
-from jaxtyping import Int
+from pydantic import Field
 
 from windahead import arrays
 from windahead.fleet.fleet import Known
 from windahead.fleet.task import FOLDS, Task
-from windahead.models.base import Fit, FittedModel, Prediction, Settings
+from windahead.models.base import Fit, FittedModel, Leads, Prediction, Settings
 
 
 class Persistence(FittedModel):
     """Holds each farm's last reading. The reference for skill."""
 
-    usual: float  # for a fleet without any reading
+    usual: float = Field(description="The mean share of capacity in training, for a fleet without any reading.")
 
     @classmethod
     def fit(cls, task: Task, settings: Settings) -> Fit:
@@ -23,7 +23,8 @@ class Persistence(FittedModel):
     def lookback(self) -> None:
         return None
 
-    def predict(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> Prediction:
-        last = known.latest()[0]
-        last = arrays.fill(arrays.fill(last, arrays.mean(last, -1, keepdims=True)), self.usual)
+    def predict(self, known: Known, leads: Leads) -> Prediction:
+        last, _ = known.latest()
+        of_other_farms = arrays.mean(last, -1, keepdims=True)
+        last = arrays.fill(arrays.fill(last, of_other_farms), self.usual)
         return Prediction(np.broadcast_to(last, (len(leads), *last.shape)))

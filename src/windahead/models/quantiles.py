@@ -1,4 +1,7 @@
-"""Distributions given as quantiles at the models' knots, and linear between them."""
+"""Distributions of power, given as quantiles at the probabilities KNOTS and taken to be linear between them."""
+
+from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -6,53 +9,97 @@ from jaxtyping import Float
 from windahead import arrays
 
 KNOTS = np.array([0.01, 0.04, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.96, 0.99], np.float32)
-_TIE = 0.0004  # of capacity
-_WITH_ENDS = np.concatenate([[0], KNOTS, [1]])
-_MASS = np.diff(np.concatenate([[0], (KNOTS[1:] + KNOTS[:-1]) / 2, [1]])).astype(np.float32)
+MEDIAN = len(KNOTS) // 2
+WITH_ENDS = np.concatenate([[0], KNOTS, [1]])
+
+_Q30, _Q70 = 4, 8  # places among the knots
+_TIE = 0.0004  # of capacity; an outcome this near a quantile counts as equal to it
+_LEAST_RANGE = 0.01  # of probability, over which "below a knot" turns from 0 to 1
+_MIDPOINTS = np.concatenate([[0], (KNOTS[1:] + KNOTS[:-1]) / 2, [1]])
+_MASS = np.diff(_MIDPOINTS).astype(np.float32)  # the probability that each knot stands for
+
+Knots = Float[np.ndarray, "*any knot"]
 
 
-def weights(probabilities: np.ndarray) -> Float[np.ndarray, "*any knot"]:
+class Rank(NamedTuple):
+    """Where outcomes fell in their forecast distributions, as probabilities. They differ for a tie, as at zero."""
+
+    lowest: Float[np.ndarray, "*any"]
+    highest: Float[np.ndarray, "*any"]
+
+
+def weights(probabilities: np.ndarray) -> Knots:
     """The weights of the knots in the quantile at each probability."""
     return arrays.interpolation(probabilities, KNOTS)
 
 
-def _with_ends(knots: Float[np.ndarray, "*any knot"]) -> np.ndarray:
-    """The knots with a lowest and a highest value, as far out again as they are from q30 and q70."""
-    return np.concatenate([2 * knots[..., :1] - knots[..., 4:5], knots, 2 * knots[..., -1:] - knots[..., -5:-4]], -1)
-
-
 def position(probabilities: np.ndarray) -> np.ndarray:
-    """Where probabilities lie among the knots, as the fractional index that `at` takes."""
-    return np.interp(probabilities, _WITH_ENDS, np.arange(len(_WITH_ENDS))).astype(np.float32)
+    """Where probabilities lie among WITH_ENDS, as the fractional index that `at` takes."""
+    return np.interp(probabilities, WITH_ENDS, np.arange(len(WITH_ENDS))).astype(np.float32)
 
 
-def at(knots: Float[np.ndarray, "*any knot"], positions: Float[np.ndarray, "*any level"]) -> np.ndarray:
+def at(knots: Knots, positions: Float[np.ndarray, "*any quantile"]) -> Float[np.ndarray, "*any quantile"]:
     """Each distribution's quantiles at its own positions."""
-    padded = _with_ends(knots)
-    below = np.minimum(positions.astype(np.int32), len(KNOTS))
-    index = below + np.arange(0, padded.size, padded.shape[-1]).reshape(*knots.shape[:-1], 1)
-    low = padded.take(index)
-    return low + (positions - below.astype(np.float32)) * (padded.take(index + 1) - low)
+    extended = _with_ends(knots)
+    lower = np.minimum(positions.astype(np.int32), len(KNOTS))
+    fraction = positions - lower.astype(np.float32)
+    row_starts = np.arange(0, extended.size, len(WITH_ENDS)).reshape(*knots.shape[:-1], 1)
+    flat_index = row_starts + lower  # a flat look-up is much quicker than take_along_axis
+    low = extended.take(flat_index)
+    high = extended.take(flat_index + 1)
+    return low + fraction * (high - low)
 
 
-def probability(knots: Float[np.ndarray, "*any knot"], outcome: np.ndarray) -> Float[np.ndarray, "2 *any"]:
-    """The probability that the forecast gave to values just below the outcome, and just above. A tie spans the two."""
-    padded = _with_ends(knots)
-    middle, slope = (padded[..., 1:] + padded[..., :-1]) / 2, 1 / (np.diff(padded) + np.float32(_TIE / 4))
-    passed = ((0.5 + (outcome[..., None] + shift - middle) * slope).clip(0, 1) for shift in (-_TIE, _TIE))
-    return np.stack([share @ np.diff(_WITH_ENDS).astype(np.float32) for share in passed])
+def _with_ends(knots: Knots) -> np.ndarray:
+    """The knots with a lowest and a highest value, as far out again as q1 is from q30, and q99 from q70."""
+    lowest = 2 * knots[..., 0] - knots[..., _Q30]
+    highest = 2 * knots[..., -1] - knots[..., _Q70]
+    return np.concatenate([lowest[..., None], knots, highest[..., None]], -1)
 
 
-def share_below(chance: Float[np.ndarray, "2 *any"]) -> Float[np.ndarray, "*any knot"]:
-    """Whether each outcome was below each knot. Its mean is the knot's probability if forecasts are calibrated."""
-    return (0.5 + (KNOTS - chance.mean(0)[..., None]) / (chance[1] - chance[0] + 0.01)[..., None]).clip(0, 1)
+def rank_of(outcome: Float[np.ndarray, "*any"], knots: Knots) -> Rank:
+    """The probability that each forecast gave to values just below its outcome, and just above."""
+    extended = _with_ends(knots)
+    middles = (extended[..., 1:] + extended[..., :-1]) / 2
+    steepness = 1 / (np.diff(extended) + np.float32(_TIE / 4))
+    masses = np.diff(WITH_ENDS).astype(np.float32)
+
+    def probability_below(value: np.ndarray) -> np.ndarray:
+        share_of_each_segment = (0.5 + (value[..., None] - middles) * steepness).clip(0, 1)
+        return share_of_each_segment @ masses
+
+    return Rank(probability_below(outcome - _TIE), probability_below(outcome + _TIE))
 
 
-def mean_of(knots: Float[np.ndarray, "*any knot"]) -> np.ndarray:
+def is_below(rank: Rank) -> Knots:
+    """Whether each outcome was below each knot: 0 or 1, or between them for a tie.
+
+    Over many forecasts its mean is the knot's probability, if they are calibrated.
+    """
+    middle = (rank.lowest + rank.highest) / 2
+    width = rank.highest - rank.lowest + _LEAST_RANGE
+    return (0.5 + (KNOTS - middle[..., None]) / width[..., None]).clip(0, 1)
+
+
+def mean_of(knots: Knots) -> Float[np.ndarray, "*any"]:
     return knots @ _MASS
 
 
-def capped(mean: np.ndarray, quantiles: np.ndarray, limit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and quantiles of the lesser of the power and a limit."""
-    lost = mean_of((quantiles - limit[..., None]).clip(0))
-    return (mean - lost).clip(0, limit), np.minimum(quantiles, limit[..., None])
+def capped(mean: np.ndarray, knots: Knots, limit: np.ndarray) -> tuple[np.ndarray, Knots]:
+    """The mean and knots of the lesser of the power and a limit."""
+    lost = mean_of((knots - limit[..., None]).clip(0))
+    return (mean - lost).clip(0, limit), np.minimum(knots, limit[..., None])
+
+
+def from_other_quantiles(values: Float[np.ndarray, "*any given"], probabilities: list[float]) -> Knots:
+    """Knots from two or more quantiles at rising probabilities.
+
+    Between and beyond them, the quantiles are taken to be linear in the normal score, so that the tails widen.
+    """
+    scores = np.array([NormalDist().inv_cdf(probability) for probability in probabilities])
+    wanted = np.array([NormalDist().inv_cdf(float(probability)) for probability in KNOTS])
+    upper = np.searchsorted(scores, wanted).clip(1, len(scores) - 1)
+    lower = upper - 1
+    fraction = (wanted - scores[lower]) / (scores[upper] - scores[lower])
+    values = np.sort(values, -1)
+    return (values[..., lower] + fraction * (values[..., upper] - values[..., lower])).astype(np.float32)

@@ -1,80 +1,92 @@
-"""A user's scikit-learn regressor, on the same features as the other models."""
+"""A user's scikit-learn regressor, on the named features."""
 
-from functools import partial
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from jaxtyping import Int
-from pydantic import BeforeValidator, Field, PlainSerializer, ValidationInfo
+import polars as pl
+from jaxtyping import Float
+from pydantic import Field, PlainSerializer
 from sklearn.base import clone
 
-from windahead.errors import InputError
-from windahead.features.examples import Inputs
-from windahead.features.tabular import from_rows, training_rows
+from windahead.features.examples import forecast_by_rows, gather_rows
+from windahead.features.feature_set import ByRow, CohortValues, FeatureSet
 from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
-from windahead.models.base import Fit, FittedModel, Prediction, Settings
+from windahead.models.base import FeatureModel, Fit, Leads, Prediction, Settings
+from windahead.models.objects import Packed, foreign_types
+from windahead.own_code import Code, blamed
 
-_HELD_OUT = 2  # folds
-
-
-def _pack(estimator: Any) -> np.ndarray:
-    import skops.io
-
-    return np.frombuffer(skops.io.dumps(estimator), np.uint8)
-
-
-def _unpack(value: Any, info: ValidationInfo) -> Any:
-    """Rebuild a saved estimator from types that skops vouches for, scikit-learn's own, and those the caller trusts."""
-    if not isinstance(value, np.ndarray):
-        return value
-    import skops.io
-
-    data, trusted = value.tobytes(), (info.context or {}).get("trusted", ())
-    types = skops.io.get_untrusted_types(data=data)
-    if foreign := [name for name in types if name not in trusted and name not in _PLAIN_TYPES]:
-        raise InputError(
-            f"its regressor holds foreign types. If you trust the file, use load_model(..., trusted={foreign})"
-        )
-    return skops.io.loads(data, trusted=types)
-
-
-_PLAIN_TYPES = (
-    "numpy.dtype",
-    "sklearn.tree._tree.Tree",
-    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-    "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
-    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
-)
+_HELD_OUT_FOLDS = 2
 
 
 class RegressorSettings(Settings):
     estimator: Annotated[Any, PlainSerializer(repr)]
     rows: int = Field(100_000, ge=100, le=20_000_000, description="examples to train on")
+    scaled: bool = Field(False, description="give it an array of features near unit size, with no names and no farm")
 
 
-class Regressor(FittedModel):
+class Regressor(FeatureModel):
     """A scikit-learn regressor, pooled over farms and leads."""
 
     settings_type: ClassVar = RegressorSettings
 
-    inputs: Inputs
-    estimator: Annotated[Any, BeforeValidator(_unpack), PlainSerializer(_pack)]
+    estimator: Packed = Field(description="A skops file. It forecasts the power less the faded last reading.")
+    scaled: bool = Field(description="Whether it reads the scaled features as an array, and not a frame.")
 
     @classmethod
     def fit(cls, task: Task, settings: RegressorSettings) -> Fit:
-        inputs = Inputs.fit(task)
-        rows = training_rows(inputs, task, settings.rows)
-        parameters = settings.estimator.get_params()
-        seeds = {key: task.seed for key, value in parameters.items() if key.endswith("random_state") and value is None}
+        unfitted = cls(
+            features=FeatureSet.fit(task, task.own_features),
+            estimator=_seeded(settings.estimator, task.seed),
+            scaled=settings.scaled,
+        )
+        rows = gather_rows(unfitted.features, task, settings.rows, unfitted._columns)
 
-        def on(keep: np.ndarray | slice) -> Regressor:
-            estimator = clone(settings.estimator).set_params(**seeds)
-            estimator.fit(rows.x[keep, 1:], rows.y[keep])
-            return cls(inputs=inputs, estimator=estimator)
+        def fitted_to(chosen: np.ndarray | slice) -> Regressor:
+            estimator = clone(unfitted.estimator)
+            with blamed(f"{type(estimator).__name__}.fit"):
+                estimator.fit(unfitted._as_input(rows.features[chosen]), rows.residuals[chosen])
+            return unfitted.model_copy(update={"estimator": estimator})
 
-        return Fit(on(slice(None)), [on(rows.folds >= _HELD_OUT)] * _HELD_OUT)
+        blind = fitted_to(rows.folds >= _HELD_OUT_FOLDS)
+        return Fit(fitted_to(slice(None)), [blind] * _HELD_OUT_FOLDS)
 
-    def predict(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> Prediction:
-        on_cohort = partial(from_rows, lambda x: self.estimator.predict(x[:, 1:]), self.inputs)
-        return Prediction(self.inputs.apply(known, leads, on_cohort)[..., 0])
+    def predict(self, known: Known, leads: Leads) -> Prediction:
+        def residuals(rows: np.ndarray) -> np.ndarray:
+            with blamed(f"{type(self.estimator).__name__}.predict"):
+                return np.asarray(self.estimator.predict(self._as_input(rows)))
+
+        def of_cohort(values: CohortValues) -> ByRow:
+            return forecast_by_rows(values, self._columns, residuals)
+
+        return Prediction(self.features.over_fleet(known, leads, of_cohort).squeeze(-1))
+
+    def _columns(self, values: CohortValues) -> ByRow:
+        """The farm's number, and then the features."""
+        if self.scaled:
+            return values.scaled()
+        unscaled = values.unscaled()
+        farms = np.broadcast_to(values.farm_numbers[:, None, None], (*unscaled.shape[:-1], 1))
+        return np.concatenate([farms, unscaled], -1, dtype=np.float32)
+
+    def _as_input(self, rows: Float[np.ndarray, "row column"]) -> np.ndarray | pl.DataFrame:
+        farms, features = rows[:, 0], rows[:, 1:]
+        if self.scaled:
+            return features
+        named = {feature.name: column for feature, column in zip(self.features.in_frames, features.T, strict=True)}
+        return pl.DataFrame({"farm": farms.astype(np.int32), **named})
+
+    @property
+    def untrained(self) -> object:
+        return clone(self.estimator)
+
+    @property
+    def own_code(self) -> list[str | Code]:
+        return [*super().own_code, *foreign_types(self.estimator)]
+
+
+def _seeded(estimator: Any, seed: int) -> Any:
+    """A copy in which every random_state that the user left open is the seed."""
+    parameters = estimator.get_params()
+    left_open = [key for key, value in parameters.items() if key.endswith("random_state") and value is None]
+    return clone(estimator).set_params(**dict.fromkeys(left_open, seed))

@@ -1,85 +1,76 @@
 """Calibration: which of a model's quantiles to report for each probability, so that it proves true.
 
-It starts from held-out errors, by lead and level, and follows the review of those made since training.
+If 15% of outcomes fell below the model's q10, then some lower quantile of the model's is reported as q10.
 """
 
+from dataclasses import replace
+from typing import ClassVar, Self
+
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
+from pydantic import Field
 
-from windahead import arrays
-from windahead.clock import DAY
 from windahead.features.leads import lead_bands
-from windahead.fleet.fleet import Fleet, Known
-from windahead.fleet.names import positions
-from windahead.fleet.task import Task
+from windahead.features.shrinkage import shrink
 from windahead.models import quantiles
-from windahead.models.quantiles import KNOTS
-from windahead.postprocess.out_of_fold import Rehearsal
-from windahead.postprocess.recent_errors import LEVELS, Ledger, Raw, Review
-from windahead.stored import Stored
+from windahead.models.quantiles import KNOTS, WITH_ENDS, Rank
+from windahead.postprocess.out_of_fold import OutOfFold
+from windahead.postprocess.recent_errors import RecentErrors, load_weights
+from windahead.postprocess.step import Evidence, FarmForecast, Step
 
-_HELD_OUT_DOUBT = 200  # held-out paths that count as much as the model's own belief
-_NEW_FARM_STRETCH, _NEW_FOR = 0.4, 20 * DAY
+_STRENGTH = 200  # out-of-fold paths that count as much as the model's own belief
+_MOST_FORECASTS = 40_009  # in a band; a prime, so that thinning does not keep hitting the same farms
+_KEPT_SLOPE = 0.1  # of the model's own probabilities, so that the shares always rise and have an inverse
 
 
-class Calibration(Stored):
-    """`below` is the share of held-out outcomes below each knot, and `history` each farm's seconds of readings."""
+class Calibration(Step):
+    """Moves the quantiles so that they prove true at each lead and load, by out-of-fold and recent errors."""
 
-    below: Float[np.ndarray, "band level knot"]
-    history: Float[np.ndarray, " farm"]
-    peaks: Float[np.ndarray, " farm"]  # the highest share in training, or 1 where growth is not to be followed
-    farms: list[str]
-    horizon: int
-    until: int
+    name: ClassVar = "calibration"
+    reads_recent_errors: ClassVar = True
+
+    below: Float[np.ndarray, "band load knot"] = Field(
+        description="The share of out-of-fold outcomes below each knot, by band of leads and at four loads."
+    )
 
     @classmethod
-    def fit(
-        cls, rehearsal: Rehearsal, chance: Float[np.ndarray, "2 lead path farm"], task: Task, grows: bool
-    ) -> "Calibration":
-        bands, table = lead_bands(task.horizon), []
-        for band in range(bands.max() + 1):
-            cells = np.flatnonzero((rehearsal.unseen & (bands == band)[:, None])[..., None] & ~np.isnan(chance[0]))
-            cells = cells[:: 1 + len(cells) // 40_009]
-            weights = arrays.interpolation(rehearsal.mean.flat[cells], LEVELS).T
-            weights *= rehearsal.unseen[bands == band].any(0).sum() / max(len(cells), 1)
-            miss = weights @ (quantiles.share_below(chance.reshape(2, -1)[:, cells]) - KNOTS)
-            overall = miss.sum(0) / (weights.sum() + _HELD_OUT_DOUBT)
-            table.append(KNOTS + (miss + _HELD_OUT_DOUBT * overall) / (weights.sum(1)[:, None] + _HELD_OUT_DOUBT))
-        history = np.append((~np.isnan(task.targets)).sum(0) * task.step, 0.0)
-        peaks = np.append(arrays.fill(np.fmax.reduce(task.targets), 1), np.ones(1)).clip(0.02 if grows else 1)
-        return cls(
-            below=np.array(table),
-            history=history,
-            peaks=peaks,
-            farms=task.history.names,
-            horizon=task.horizon,
-            until=task.until,
-        )
+    def fit(cls, evidence: Evidence) -> Self:
+        bands = lead_bands(evidence.task.horizon)
+        return cls(below=np.array([_share_below(evidence.errors, bands == band) for band in np.unique(bands)]))
 
-    def ledger(self, fleet: Fleet, raw: Raw) -> Ledger:
-        return Ledger(raw, self.below, self.peaks[positions(fleet.names, self.farms)], self.horizon, self.until)
-
-    def apply(
-        self, review: Review, known: Known, mean: np.ndarray, knots: np.ndarray, follow: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and the calibrated knots. The mean follows the share `follow` of their move."""
-        day, bands = np.searchsorted(review.days, known.origins // DAY * DAY), lead_bands(self.horizon)
-        by_level = quantiles.position(_inverse(self.below + review.fleet_drift[day])).swapaxes(0, 1)[bands]
-        by_farm = quantiles.position(_inverse(KNOTS + review.farm_drift[day]))
-        growth = review.growth[day].swapaxes(0, 1)[bands]
-        before = (knots * growth[..., None]).clip(max=1)
-        knots = quantiles.at(quantiles.at(before, arrays.interpolation(mean, LEVELS) @ by_level), by_farm).clip(0, 1)
-        mean = (mean * growth + follow * quantiles.mean_of(knots - before)).clip(0, 1)
-        newness = np.exp(-self.history[positions(known.names, self.farms)] / _NEW_FOR) * (1 - review.judged[day])
-        if newness.max() > 0.001:
-            median = knots[..., len(KNOTS) // 2, None]
-            knots += (_NEW_FARM_STRETCH * (newness - 0.001).clip(0)[..., None] * (knots - median)).astype(np.float32)
-        return mean, np.minimum(knots, 2 * knots - 0.003).clip(0, 1)  # a trace of power is none, as in a calm
+    def apply(self, forecast: FarmForecast, recent: RecentErrors) -> FarmForecast:
+        by_band = positions_that_prove_true(self.below + recent.fleet_drift)
+        by_lead = by_band.swapaxes(0, 1)[lead_bands(forecast.horizon)]
+        positions = load_weights(forecast.load) @ by_lead
+        return replace(forecast, knots=quantiles.at(forecast.knots, positions))
 
 
-def _inverse(below: Float[np.ndarray, "*any knot"]) -> np.ndarray:
-    """The probabilities whose quantiles had each knot's share of outcomes below them."""
-    shares = np.maximum.accumulate(below.clip(0, 1), -1) * 0.9 + 0.1 * KNOTS  # never flat, so that it has an inverse
-    edges = np.pad(shares, [(0, 0)] * (shares.ndim - 1) + [(1, 1)], constant_values=(0, 1))
-    passed = ((KNOTS[:, None] - edges[..., None, :-1]) / np.diff(edges)[..., None, :]).clip(0, 1)
-    return passed @ np.diff(np.concatenate([[0], KNOTS, [1]]))
+def _share_below(errors: OutOfFold, in_band: Bool[np.ndarray, " lead"]) -> Float[np.ndarray, "load knot"]:
+    """Each load's share is drawn towards that of all loads, and that towards the knot's own probability."""
+    unseen = errors.unseen & in_band[:, None]
+    usable = np.flatnonzero(unseen[..., None] & ~np.isnan(errors.outcome))
+    usable = usable[:: 1 + len(usable) // _MOST_FORECASTS]
+
+    # The leads and farms of one path err together, so a whole path counts as one sample.
+    paths = unseen.any(0).sum()
+    weights = load_weights(errors.mean.flat[usable]).T
+    weights *= paths / max(len(usable), 1)
+
+    rank = Rank(errors.rank.lowest.flat[usable], errors.rank.highest.flat[usable])
+    excess = weights @ (quantiles.is_below(rank) - KNOTS)
+    counts = weights.sum(1, keepdims=True)
+    at_any_load = shrink(excess.sum(0), counts.sum(), towards=0, strength=_STRENGTH)
+    return KNOTS + shrink(excess, counts, towards=at_any_load, strength=_STRENGTH)
+
+
+def positions_that_prove_true(below: Float[np.ndarray, "*any knot"]) -> Float[np.ndarray, "*any knot"]:
+    """Given the share of outcomes below each knot, where to read the distribution for each of KNOTS to be that share.
+
+    It is the inverse of the line through (KNOTS, below), as positions for `quantiles.at`.
+    """
+    rising = np.maximum.accumulate(below.clip(0, 1), -1)
+    shares = (1 - _KEPT_SLOPE) * rising + _KEPT_SLOPE * KNOTS
+    ends = np.ones_like(shares[..., :1])
+    edges = np.concatenate([0 * ends, shares, ends], -1)[..., None, :]
+    share_of_each_segment = ((KNOTS[:, None] - edges[..., :-1]) / np.diff(edges)).clip(0, 1)
+    return quantiles.position(share_of_each_segment @ np.diff(WITH_ENDS))

@@ -1,57 +1,88 @@
-"""Forecasts of the past by models that had not trained on it. Uncertainty is learnt from these errors."""
+"""Forecasts of the past by stand-ins that had not trained on it. Uncertainty is learnt from their errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from windahead import parallel
+from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
-from windahead.models.base import Fit
-from windahead.models.quantiles import probability
+from windahead.models import quantiles
+from windahead.models.base import Fit, all_leads
+from windahead.models.quantiles import Rank
+from windahead.models.spread import Spread
+from windahead.postprocess.batching import ROWS_AT_ONCE
 from windahead.progress import bar
 
-_ROWS, _FEWEST_PATHS, _MOST_PATHS = 600_000, 48, 768
-ROWS_AT_ONCE = 30_000
+_ROWS = 600_000  # (lead, path, farm) in all, if the bounds below allow
+_FEWEST_PATHS, _MOST_PATHS = 48, 768
 
 
 @dataclass(frozen=True)
-class Rehearsal:
-    """Whole paths over leads and farms. `unseen` marks the targets that lay in the fold which the model held out."""
+class OutOfFold:
+    """Paths, each a whole forecast over leads and farms from one origin. Power is a share of capacity."""
 
+    origins: Int[np.ndarray, " path"]
     mean: Float[np.ndarray, "lead path farm"]
-    outcome: Float[np.ndarray, "lead path farm"]
-    probability: Float[np.ndarray, "2 lead path farm"] | None
-    unseen: Bool[np.ndarray, "lead path"]
+    outcome: Float[np.ndarray, "lead path farm"]  # NaN where there is no target
+    rank: Rank  # of each outcome in its forecast
+    unseen: Bool[np.ndarray, "lead path"]  # whether the target lay in the fold that its stand-in held out
+    spread: Spread | None  # the quantiles that these errors give a model that has none of its own
 
 
-def forecast_batches(origins: int, leads: int, farms: int) -> list[slice]:
-    """Batches of origins of about ROWS_AT_ONCE rows. A large fleet is read a cohort at a time, so it counts as 64."""
-    most = max(ROWS_AT_ONCE // (leads * min(farms, 64)), 1)
-    count = -(-origins // most)
-    return parallel.batches(origins, -(-origins // max(count + count % 2 * (count > 1), 1)))  # even, for two cores
+class _Part(NamedTuple):
+    mean: np.ndarray
+    outcome: np.ndarray
+    unseen: np.ndarray
+    rank: Rank | None
 
 
-def rehearse(fit: Fit, task: Task) -> Rehearsal:
-    rng, leads = task.rng("rehearsal"), np.arange(1, task.horizon + 1)[:, None]
-    rows = task.horizon * len(task.history.farms)
-    paths = int(np.clip(_ROWS // rows, _FEWEST_PATHS, _MOST_PATHS)) // len(fit.blind)
+def out_of_fold(fit: Fit, task: Task) -> OutOfFold:
+    task = replace(task, held_out_from=fit.held_out_from)
+    leads = all_leads(task.horizon)
+    jobs = _draw_origins(fit, task)
+
+    def forecast(job: tuple[int, Known]) -> _Part:
+        fold, known = job
+        prediction = fit.blind[fold].predict(known, leads)
+        outcome, folds = task.outcomes_with_spells(known, leads)
+        rank = None if prediction.quantiles is None else quantiles.rank_of(outcome, prediction.quantiles)
+        advance(1)
+        return _Part(prediction.mean.clip(0, 1), outcome, folds == fold, rank)
+
+    with bar("Measuring out-of-fold errors", len(jobs)) as advance:
+        parts = parallel.each(forecast, jobs)
+    mean = np.concatenate([part.mean for part in parts], 1)
+    outcome = np.concatenate([part.outcome for part in parts], 1)
+    unseen = np.concatenate([part.unseen for part in parts], 1)
+
+    spread = None
+    ranks = [part.rank for part in parts if part.rank is not None]
+    if not ranks:
+        spread = Spread.fit(mean, outcome, unseen)
+        ranks = [quantiles.rank_of(part.outcome, spread.about(part.mean, leads)) for part in parts]
+    rank = Rank(*np.concatenate(ranks, 2))
+    origins = np.concatenate([known.origins for _, known in jobs])
+    return OutOfFold(origins, mean, outcome, rank, unseen, spread)
+
+
+def _draw_origins(fit: Fit, task: Task) -> list[tuple[int, Known]]:
+    """For each stand-in, batches of origins whose forecasts reach into its fold.
+
+    Half start just before a stamp of the fold, and half up to a horizon before it, so that all leads are covered.
+    """
+    rng = task.rng("rehearsal")
+    rows_in_a_path = task.horizon * len(task.history.farms)
+    paths_in_all = int(np.clip(_ROWS // rows_in_a_path, _FEWEST_PATHS, fit.most_paths or _MOST_PATHS))
+    paths = paths_in_all // len(fit.blind)
     jobs = []
     for fold in range(len(fit.blind)):
-        inside = np.flatnonzero(task.folds == fold)
-        inside = inside[((np.arange(paths) + rng.random(paths)) * len(inside) / paths).astype(int)]
-        ahead = np.where(np.arange(paths) % 2, 1, rng.integers(1, task.horizon + 1, paths))
-        known = task.history.at((inside - ahead).clip(0))
-        jobs += [(fold, known.at(part)) for part in parallel.batches(paths, ROWS_AT_ONCE // rows)]
-
-    def run(job: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, np.ndarray]:
-        fold, known = jobs[job]
-        said, (outcome, folds) = fit.blind[fold].predict(known, leads), task.continued(known, leads)
-        chance = None if said.quantiles is None else probability(said.quantiles, outcome)
-        advance(1)
-        return said.mean.clip(0, 1), outcome, chance, folds == fold
-
-    with bar("Measuring held-out errors", len(jobs)) as advance:
-        mean, outcome, chance, unseen = zip(*parallel.each(run, range(len(jobs))), strict=True)
-    chances = None if chance[0] is None else np.concatenate(chance, 2)
-    return Rehearsal(np.concatenate(mean, 1), np.concatenate(outcome, 1), chances, np.concatenate(unseen, 1))
+        in_fold = np.flatnonzero(task.folds == fold)
+        evenly = (np.arange(paths) + rng.random(paths)) * len(in_fold) / paths
+        targets = in_fold[evenly.astype(int)]
+        steps_before = np.where(np.arange(paths) % 2, 1, rng.integers(1, task.horizon + 1, paths))
+        known = task.history.at((targets - steps_before).clip(0))
+        jobs += [(fold, known.at(part)) for part in parallel.batches(paths, ROWS_AT_ONCE // rows_in_a_path)]
+    return jobs

@@ -18,7 +18,7 @@ from windahead.fleet.fleet import Fleet
 from windahead.fleet.task import Task
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.model_file import load_model, write_model
-from windahead.models.registry import recipes
+from windahead.models.recipes import recipes
 from windahead.products.percents import DECILES, parse_percents
 from windahead.service.live import LiveFleet
 

@@ -1,114 +1,113 @@
-"""The model: its settings, its blend, and its explanation."""
+"""The model: an ensemble of networks, blended with boosted trees."""
 
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from pydantic import Field
 
-from windahead import parallel
-from windahead.features.examples import Inputs
-from windahead.features.features import LEAD_BANDS, Features, Reader
-from windahead.features.tabular import from_rows, training_rows
+from windahead.features.examples import gather_rows
+from windahead.features.feature_set import CohortValues, FeatureSet
 from windahead.fleet.fleet import Known
-from windahead.fleet.task import FOLDS, Task
-from windahead.models.base import Fit, FittedModel, Prediction, Settings
-from windahead.models.fleetnet.network import ROWS, Backend, Network
+from windahead.fleet.task import Task
+from windahead.models.base import FeatureModel, Fit, Leads, Prediction
+from windahead.models.fleetnet.ensemble import Outputs, mean_output
+from windahead.models.fleetnet.explanation import effects_of_inputs
+from windahead.models.fleetnet.network import Network
+from windahead.models.fleetnet.settings import FleetNetSettings
 from windahead.models.nn.weights import Weights
-from windahead.models.trees import Trees
+from windahead.models.trees import Boosting, Trees
+
+_MOST_COHORTS_THAT_ADD_STEPS = 16  # steps grow as the square root of the cohorts, which take turns
+_MOST_TREE_ROWS, _TREE_ROWS_FOR_A_STEP = 250_000, 250  # a short training gets a small forest too
+_MOST_TREES, _STEPS_FOR_A_TREE = 200, 4
+_TREE_LEARNING_RATE, _TREE_LEAVES = 0.07, 31
+_ODDS_MARGIN = 0.02  # of capacity, which keeps the odds finite in a calm and at full power
 
 
-class FleetNetSettings(Settings):
-    presets: ClassVar = {"fast": {"steps": 600, "blend": 0}}
-    search: ClassVar = {"steps": [500, 1400, 3000], "weight_decay": [0.3, 0.7, 1.5, 3, 6], "noise": [0.1, 0.3, 0.6]}
-
-    members: int = Field(4, ge=1, le=FOLDS, description="networks in the ensemble")
-    steps: int = Field(1400, ge=1, le=10**6, description="training steps for each network")
-    width: int = Field(48, ge=2, le=1024, description="units in each layer")
-    learning_rate: float = Field(4e-3, gt=0, le=0.1, description="at its peak")
-    weight_decay: float = Field(1.5, ge=0, le=10, description="as in AdamW, for nine months of history")
-    blend: float = Field(0.3, ge=0, le=1, description="the weight of boosted trees in the mean")
-    noise: float = Field(0.3, ge=0, le=10, description="added to the inputs in training")
-
-
-class FleetNet(FittedModel):
+class FleetNet(FeatureModel):
     """The default: networks shared by all farms that read recent power, neighbours and weather, and give quantiles."""
 
     settings_type: ClassVar = FleetNetSettings
-    bias_correction: ClassVar = 0.7
     starts_warm: ClassVar = True
 
-    inputs: Inputs
-    sizes: list[int]
-    members: list[Weights]
-    trees: Trees | None = None
-    blend: float = 0.0
+    members: list[Weights] = Field(description="Each network's weights, by name.")
+    trees: Trees | None = Field(description="They forecast the power less the faded last reading; null if unused.")
+    blend: float = Field(description="The weight of the trees in the mean.")
 
     @classmethod
-    def fit(cls, task: Task, settings: FleetNetSettings, earlier: "FleetNet | None" = None) -> Fit:
-        from windahead.models.fleetnet.training import train_members
-
-        inputs = Inputs(reader=Reader.fit(task), cohorts=earlier.inputs.cohorts) if earlier else Inputs.fit(task)
-        steps = round(settings.steps * min(len(inputs.cohorts.seats), 16) ** 0.5)
-        sizes, members = train_members(inputs, task, settings, steps, earlier)
-        blind = [cls(inputs=inputs, sizes=sizes, members=[member]) for member in members]
-        trees = None
-        if settings.blend:
-            options = {"learning_rate": 0.07, "num_leaves": 31, "extra_trees": True, "seed": task.seed}
-            rows = training_rows(inputs, task, min(250_000, 250 * steps))
-            trees = Trees.fit(rows, min(200, steps // 4 + 1), options)
-        return Fit(cls(inputs=inputs, sizes=sizes, members=members, trees=trees, blend=settings.blend), blind)
+    def fit(cls, task: Task, settings: FleetNetSettings) -> Fit:
+        return cls._trained(FeatureSet.fit(task, task.own_features), task, settings, earlier=None)
 
     def refit(self, task: Task, settings: FleetNetSettings) -> Fit:
-        return self.fit(task, settings, self)
+        """The networks go on from this model's, unless the fleet has since gained or lost a kind of data."""
+        features = FeatureSet.fit(task, task.own_features, self.features.cohorts)
+        names, earlier_names = ([feature.name for feature in each.in_tables] for each in (features, self.features))
+        return self._trained(features, task, settings, self._networks if names == earlier_names else None)
+
+    @classmethod
+    def _trained(
+        cls, features: FeatureSet, task: Task, settings: FleetNetSettings, earlier: list[Network] | None
+    ) -> Fit:
+        from windahead.models.fleetnet.training import train_networks  # JAX is slow to import
+
+        cohorts = min(len(features.cohorts.seats), _MOST_COHORTS_THAT_ADD_STEPS)
+        steps = round(settings.steps * cohorts**0.5)
+        members = [network.weights() for network in train_networks(features, task, settings, steps, earlier)]
+        import os
+
+        var = os.environ.get("VAR", "a")
+        trees = blind_trees = None
+        if settings.blend:
+            rows = gather_rows(features, task, min(_MOST_TREE_ROWS, _TREE_ROWS_FOR_A_STEP * steps), CohortValues.scaled)
+            rounds = min(_MOST_TREES, steps // _STEPS_FOR_A_TREE + 1)
+            boosting = Boosting(rounds, _TREE_LEARNING_RATE, _TREE_LEAVES, task.seed, random_splits=True)
+            pick = lambda m: type(rows)(*(a[m] for a in rows))
+            trees = Trees.fit(pick(rows.folds != 0) if var == "d" else rows, boosting)
+            if var == "b":
+                blind_trees = Trees.fit(
+                    pick(np.flatnonzero(rows.folds >= 4)[::2]),
+                    boosting._replace(rounds=rounds // 2, learning_rate=0.12),
+                )
+        model = cls(features=features, members=members, trees=trees, blend=settings.blend)
+        if var == "d":
+            return Fit(model, [model])
+        return Fit(
+            model, [cls(features=features, members=[m], trees=blind_trees, blend=settings.blend) for m in members]
+        )
 
     @cached_property
     def _networks(self) -> list[Network]:
-        return [Network.saved(weights) for weights in self.members]
+        return [Network.from_weights(weights) for weights in self.members]
 
-    def _networks_on(self, x: Features, cohort: int) -> Float[np.ndarray, "origin seat lead output"]:
-        def on_batch(part: slice) -> np.ndarray:
-            batch, familiar = Features(*(values[part] for values in x)), np.array([cohort >= 0])
-            return np.mean([net(batch, cohort, familiar, Backend()) for net in self._networks], 0)
+    def predict(self, known: Known, leads: Leads) -> Prediction:
+        outputs = self.features.over_fleet(known, leads, self._blended)
+        return Prediction(mean=outputs[..., 0], quantiles=outputs[..., 1:])
 
-        batches = parallel.batches(len(x.last), ROWS // (x.ahead.shape[1] * x.ahead.shape[2]))
-        return np.concatenate([on_batch(part).transpose(3, 0, 2, 1) for part in batches])
-
-    def _blend(self, x: Features, cohort: int) -> Float[np.ndarray, "origin seat lead output"]:
-        """The trees move the mean, and the quantiles with it, but by less near zero and near capacity."""
-        output = self._networks_on(x, cohort).clip(0, 1)
-        if not self.trees:
-            return output
-        mean = output[..., :1]
-        target = mean + self.blend * (from_rows(self.trees, self.inputs, x, cohort).clip(0, 1) - mean)
-        odds = (target + 0.02) * (1.02 - mean) / ((mean + 0.02) * (1.02 - target))
-        return np.concatenate([target, (odds * output / (1 - output + odds * output))[..., 1:]], -1)
-
-    def predict(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> Prediction:
-        output = self.inputs.apply(known, leads, self._blend)
-        return Prediction(output[..., 0], output[..., 1:])
+    def _blended(self, values: CohortValues) -> Outputs:
+        outputs = mean_output(self._networks, values.batch(), values.seating.cohort)
+        if self.trees is None:
+            return outputs
+        mean, knots = np.split(outputs, [1], -1)
+        of_trees = self.trees.forecast(values).clip(0, 1)
+        blended_mean = mean + self.blend * (of_trees - mean)
+        return np.concatenate([blended_mean, _moved_with_mean(knots, mean, blended_mean)], -1)
 
     def explain(self, known: Known) -> dict[str, pl.DataFrame]:
-        """`inputs`: how far the networks' mean moves, as a share of capacity, when each kind of input is taken away."""
-        leads = np.unique(np.geomspace(1, self.inputs.reader.horizon, 12).round().astype(int))[:, None]
+        return {"inputs": effects_of_inputs(self._networks, self.features, known)}
 
-        def mean(model: Any = self._networks_on, **hidden: bool) -> np.ndarray:
-            return self.inputs.apply(known, leads, model, **hidden)[..., 0].clip(0, 1)
+    @property
+    def follows_recent_errors(self) -> bool:
+        return True
 
-        def at_no_hour(x: Features, cohort: int) -> np.ndarray:
-            column = np.arange(x.when.shape[-1])
-            return self._networks_on(x._replace(when=x.when * ((column < LEAD_BANDS) | (column == column[-1]))), cohort)
 
-        alone = [{k: v * ("neighbours" not in k) for k, v in member.items()} for member in self.members]
-        without = {"measurements": mean(no_measurements=True), "time of day": mean(at_no_hour)}
-        without |= {"weather": mean(no_weather=True)} if self.inputs.reader.curves else {}
-        if len(known.farms) > 1:
-            without["single neighbours"] = mean(
-                FleetNet(inputs=self.inputs, sizes=self.sizes, members=alone)._networks_on
-            )
-        full, minutes = mean(), leads[:, 0] * known.step // 60
-        effects = {name: np.abs(values - full).mean((1, 2)) for name, values in without.items()}
-        table = pl.DataFrame({"unit": "all farms", "lead_minutes": minutes, **effects})
-        return {"inputs": table.unpivot(index=["unit", "lead_minutes"], variable_name="input", value_name="effect")}
+def _moved_with_mean(knots: Float[np.ndarray, "*any knot"], old_mean: np.ndarray, new_mean: np.ndarray) -> np.ndarray:
+    """Multiply the odds of each knot as those of the mean were, so that knots move less near zero and capacity."""
+
+    def odds(share: np.ndarray) -> np.ndarray:
+        return (share + _ODDS_MARGIN) / (1 + _ODDS_MARGIN - share)
+
+    factor = odds(new_mean) / odds(old_mean)
+    return factor * knots / (1 - knots + factor * knots)

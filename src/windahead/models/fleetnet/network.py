@@ -1,119 +1,155 @@
-"""The network. JAX trains it, and NumPy runs the same code to forecast, which spares importing and compiling."""
+"""One member of the ensemble. It sums up each farm's past once, and joins that with the weather at each lead."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
-from windahead.features.features import LEAD_BANDS, SHARED_AHEAD, SHARED_STATE, Features
-from windahead.models.nn.weights import Tensor, Weight, Weights, normal, positive, swish, zeros
-from windahead.models.quantiles import KNOTS
+from windahead.features.feature_set import Batch
+from windahead.features.selection import LEAD_BASES, SHARED_AHEAD, SHARED_PAST
+from windahead.models.fleetnet.backend import Backend, layer
+from windahead.models.fleetnet.head import RAW_OUTPUTS, mean_and_knots
+from windahead.models.nn.weights import Tensor, Weight, Weights, normal, swish, zeros
 
 ROWS = 2304  # (origin, farm, lead) examples in a batch
-_RANK = 8  # how many summaries of its cohort a farm reads
-_OUTPUTS = len(KNOTS) + 2
+_SUMMARIES = 8  # of its cohort, that a farm reads
+_TIMING_INPUTS = LEAD_BASES + 5  # then two harmonics of the day, each a sine and a cosine, and nearness
+
+# A gain below one slows the learning of a weight, and one above speeds it up. What is particular to one farm has
+# the least data, so it learns slowly.
+_NEIGHBOURS_PAST_GAIN, _NEIGHBOURS_WEATHER_GAIN, _OWN_WEATHER_GAIN = 0.5, 0.7, 0.2
+_LEAD_GATE_GAIN, _OUT_BIAS_GAIN = 2, 4
+# The noise on inputs in training, as a multiple of the setting. It is strongest on other farms', which overfit first.
+_OWN_PAST_NOISE, _NEIGHBOURS_WEATHER_NOISE = 0.4, 1.6
+# Before any learning, the past counts fully at the origin, and by this much at a nearness of zero.
+_PAST_AT_ZERO_NEARNESS = 0.43
+_TIMING_START_GAIN, _OUT_START_GAIN = 0.7, 0.05
 
 
-class Backend(NamedTuple):
-    """What differs in training. `apart` keeps a compiler from fusing a value with its use."""
-
-    xp: Any = np
-    sigmoid: Callable[[Tensor], Tensor] = lambda x: 0.5 + 0.5 * np.tanh(0.5 * x)
-    apart: Callable[[Tensor], Tensor] = lambda x: x
-    noise: Callable[..., Any] = lambda *shape: 0
-
-
-class Own(NamedTuple):
+class FarmWeights(NamedTuple):
     """What is particular to each seat of each cohort. All zeros is a farm that training never saw."""
 
     offset: Weight
-    neighbours: Weight
+    neighbours_past: Weight
     weather: Weight
     neighbours_weather: Weight
 
 
-def _logits() -> Float[np.ndarray, "output logit"]:
-    """From (keep, median, mean's offset, gaps) to (keep, mean, quantiles). Gaps add up outwards, so none can cross."""
-    gaps = np.arange(len(KNOTS) - 1)[:, None]
-    matrix = np.zeros((_OUTPUTS, _OUTPUTS), np.float32)
-    matrix[0, 0], matrix[1, 1:], matrix[2, 1] = 1, 1, 1
-    matrix[3:, 2:] = (gaps < np.arange(len(KNOTS))).astype(int) - (gaps < len(KNOTS) // 2)
-    return matrix
+class Sizes(NamedTuple):
+    width: int
+    cohorts: int
+    seats: int
+    past: int  # features
+    ahead: int
 
 
 class Network(NamedTuple):
-    own: Own
-    state: Weight
-    encode: Weight
-    gate: Weight
-    ahead: Weight
+    farm: FarmWeights
+    past_in: Weight
+    past_hidden: Weight
+    lead_gate: Weight
+    ahead_in: Weight
     hidden: Weight
     out: Weight
-    bias: Weight
+    out_bias: Weight
 
     @classmethod
-    def start(
-        cls, rng: np.random.Generator, width: int, cohorts: int, seats: int, state: int, ahead: int, when: int
-    ) -> "Network":
-        rank = _RANK * bool(ahead)
+    def untrained(cls, rng: np.random.Generator, sizes: Sizes) -> "Network":
+        width, cohorts, seats, past, ahead = sizes
+        weather_summaries = _SUMMARIES if ahead else 0
+        farm = FarmWeights(
+            offset=zeros(cohorts, seats, width, 1),
+            neighbours_past=zeros(cohorts, seats, _SUMMARIES, seats * SHARED_PAST),
+            weather=zeros(cohorts, seats, ahead + weather_summaries + _TIMING_INPUTS, width),
+            neighbours_weather=zeros(cohorts, seats, weather_summaries, seats * min(ahead, SHARED_AHEAD)),
+        )
+        past_in = [normal(rng, past, width), normal(rng, _SUMMARIES, width)]
+        ahead_in = [
+            normal(rng, ahead, width),
+            normal(rng, weather_summaries, width),
+            normal(rng, _TIMING_INPUTS, width, gain=_TIMING_START_GAIN),
+        ]
         return cls(
-            own=Own(
-                zeros(cohorts, seats, width, 1),
-                zeros(cohorts, seats, _RANK, seats * SHARED_STATE),
-                zeros(cohorts, seats, ahead + rank + when, width),
-                zeros(cohorts, seats, rank, seats * min(ahead, SHARED_AHEAD)),
-            ),
-            state=np.vstack([normal(rng, state, width), normal(rng, _RANK, width)]),
-            ahead=np.vstack([normal(rng, ahead, width), normal(rng, rank, width), normal(rng, when, width, gain=0.7)]),
-            encode=normal(rng, width, width),
+            farm=farm,
+            past_in=np.vstack(past_in),
+            past_hidden=normal(rng, width, width),
+            lead_gate=zeros(width, LEAD_BASES),
+            ahead_in=np.vstack(ahead_in),
             hidden=normal(rng, width, width),
-            gate=zeros(width, LEAD_BANDS),
-            bias=zeros(_OUTPUTS, when),
-            out=normal(rng, width, _OUTPUTS, gain=0.05),
+            out=normal(rng, width, RAW_OUTPUTS, gain=_OUT_START_GAIN),
+            out_bias=zeros(RAW_OUTPUTS, _TIMING_INPUTS),
         )
 
     @classmethod
-    def saved(cls, weights: Weights) -> "Network":
-        own = Own(*(weights[f".own.{name}"] for name in Own._fields))
-        return cls(own, *(weights[f".{name}"] for name in cls._fields[1:]))
+    def from_weights(cls, weights: Weights) -> "Network":
+        farm = FarmWeights(**{name: weights[f"farm_{name}"] for name in FarmWeights._fields})
+        return cls(farm, **{name: weights[name] for name in cls._fields if name != "farm"})
+
+    def weights(self) -> Weights:
+        shared = {name: weight for name, weight in self._asdict().items() if name != "farm"}
+        return {f"farm_{name}": weight for name, weight in self.farm._asdict().items()} | shared
+
+    def without_neighbours(self) -> "Network":
+        """The network with the weights on single neighbours at zero."""
+        farm = self.farm._replace(
+            neighbours_past=0 * self.farm.neighbours_past, neighbours_weather=0 * self.farm.neighbours_weather
+        )
+        return self._replace(farm=farm)
 
     def __call__(
-        self, x: Features, cohort: int, familiar: Float[Tensor, " #seat"], backend: Backend
+        self, batch: Batch, cohort: int, is_familiar: Float[Tensor, " #seat"], backend: Backend
     ) -> Float[Tensor, "seat output lead origin"]:
-        """The mean, then the quantiles: each a mix of the last reading and a level that follows the weather.
+        """The mean and then the knots, as shares of capacity. A farm that is not familiar does without its weights."""
+        farm = FarmWeights(*(weights[cohort] * is_familiar[:, None, None] for weights in self.farm))
+        nearness = batch.nearness.T
+        timing = _timing_inputs(batch, backend)
 
-        `familiar` is 0 for a farm that must do without its own weights. The small constant factors slow the learning
-        of what is particular to a farm, and the noise is strongest on other farms' inputs, which overfit first.
-        """
-        xp, sigmoid, apart, noise = backend
+        past = self._encode_past(batch, farm, backend)
+        gate = self._gate(timing, nearness, backend)
+        ahead = self._encode_ahead(batch, timing, farm, backend)
+        joined = swish(ahead + (past[:, :, None] * gate).reshape(ahead.shape))
+        joined = joined + swish(layer(self.hidden, joined, backend))
 
-        def layer(weights: Weight, x: Float[Tensor, "seat input row"]) -> Float[Tensor, "seat output row"]:
-            """Apply (input, output) weights, shared or by seat. Rows come last, where vector units want them."""
-            return xp.broadcast_to(weights, (len(x), *weights.shape[-2:])).swapaxes(1, 2) @ x
+        raw = layer(self.out, joined, backend) + _OUT_BIAS_GAIN * self.out_bias @ timing
+        return mean_and_knots(raw, batch.last_power.T, batch.staleness.T, nearness, backend)
 
-        own = Own(*(weights[cohort] * familiar[:, None, None] for weights in self.own))
-        state, ahead, when = x.state.transpose(1, 2, 0), x.ahead.transpose(1, 3, 2, 0), x.when.transpose(2, 1, 0)
-        seats, inputs, leads, origins = ahead.shape
-        nearness, staleness, when = when[-1], state[:, -1:, None], when.reshape(len(when), -1)
+    def _encode_past(self, batch: Batch, farm: FarmWeights, backend: Backend) -> Float[Tensor, "seat unit origin"]:
+        past = batch.past.transpose(1, 2, 0)
+        of_cohort = past[:, :SHARED_PAST].reshape(-1, past.shape[-1])
+        of_cohort = of_cohort + backend.noise(*of_cohort.shape)
+        summaries = _NEIGHBOURS_PAST_GAIN * farm.neighbours_past @ of_cohort
+        own = past + _OWN_PAST_NOISE * backend.noise(*past.shape)
+        encoded = layer(self.past_in, backend.xp.concatenate([own, summaries], 1), backend) + farm.offset
+        return encoded + layer(self.past_hidden, swish(encoded), backend)
 
-        others = state[:, :SHARED_STATE].reshape(-1, origins)
-        others = 0.5 * own.neighbours @ (others + noise(*others.shape))
-        state = layer(self.state, xp.concatenate([state + 0.4 * noise(*state.shape), others], 1)) + own.offset
-        state += layer(self.encode, swish(state))
+    def _gate(self, timing: Tensor, nearness: Tensor, backend: Backend) -> Float[Tensor, "unit lead origin"]:
+        """How much each unit of the past counts at each lead."""
+        learnt = 1 + _LEAD_GATE_GAIN * self.lead_gate @ timing[:LEAD_BASES]
+        fading = _PAST_AT_ZERO_NEARNESS + (1 - _PAST_AT_ZERO_NEARNESS) * nearness
+        gate = learnt.reshape(-1, *nearness.shape) * fading
+        return backend.unfused(gate)  # fused with its use, its gradient takes a third of a step's time
 
-        parts = [xp.broadcast_to(when, (seats, *when.shape))]
-        if inputs:
-            others = ahead[:, :SHARED_AHEAD].reshape(-1, leads * origins)
-            others = 0.7 * own.neighbours_weather @ (others + 1.6 * noise(*others.shape))
-            parts = [(ahead + noise(seats, inputs, 1, origins)).reshape(seats, inputs, -1), others, *parts]
-        gate = (1 + 2 * self.gate @ when[:LEAD_BANDS]).reshape(-1, leads, origins) * (0.43 + 0.57 * nearness)
-        gate = apart(gate)  # fused with its use, its gradient takes a third of a step's time
-        z = layer(self.ahead + 0.2 * own.weather, xp.concatenate(parts, 1))
-        z = swish(z + (state[:, :, None] * gate).reshape(z.shape))
-        raw = layer(self.out, z + swish(layer(self.hidden, z))) + 4 * self.bias @ when
+    def _encode_ahead(
+        self, batch: Batch, timing: Tensor, farm: FarmWeights, backend: Backend
+    ) -> Float[Tensor, "seat unit lead*origin"]:
+        ahead = batch.ahead.transpose(1, 3, 2, 0)
+        seats, features, leads, origins = ahead.shape
+        inputs = [backend.xp.broadcast_to(timing, (seats, *timing.shape))]
+        if features:
+            of_cohort = ahead[:, :SHARED_AHEAD].reshape(-1, leads * origins)
+            of_cohort = of_cohort + _NEIGHBOURS_WEATHER_NOISE * backend.noise(*of_cohort.shape)
+            summaries = _NEIGHBOURS_WEATHER_GAIN * farm.neighbours_weather @ of_cohort
+            own = ahead + backend.noise(seats, features, 1, origins)  # the same at all leads, as a run's error is
+            inputs = [own.reshape(seats, features, -1), summaries, *inputs]
+        weights = self.ahead_in + _OWN_WEATHER_GAIN * farm.weather
+        return layer(weights, backend.xp.concatenate(inputs, 1), backend)
 
-        raw = xp.where(np.arange(_OUTPUTS)[:, None] >= 3, positive(raw - 0.8), raw)
-        keep, level = xp.split(layer(_logits(), raw).reshape(seats, -1, leads, origins), [1], 1)
-        keep, level = sigmoid(keep + 3 * nearness - 5 * staleness), sigmoid(level - 0.5) * 1.1 - 0.05
-        return level + keep * (x.last.T[:, None, None] - level)
+
+def _timing_inputs(batch: Batch, backend: Backend) -> Float[Tensor, "input lead*origin"]:
+    """The lead as overlapping triangles along the horizon, two harmonics of the day, and nearness."""
+    xp = backend.xp
+    lead_position, sin, cos = batch.timing.transpose(2, 1, 0)
+    peaks = np.arange(LEAD_BASES, dtype=np.float32)[:, None, None]
+    triangles = xp.maximum(1 - xp.abs(lead_position - peaks), 0)
+    rest = xp.stack([sin, cos, 2 * sin * cos, cos * cos - sin * sin, batch.nearness.T])
+    return backend.unfused(xp.concatenate([triangles, rest]).reshape(_TIMING_INPUTS, -1))

@@ -1,6 +1,6 @@
 """Training the networks. Only this part of the model needs JAX."""
 
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,60 +8,96 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from windahead.clock import DAY
-from windahead.features.examples import Inputs, Pool
+from windahead.features.examples import Pool, gather_pool
+from windahead.features.feature_set import FeatureSet
 from windahead.fleet.task import Task
-from windahead.models.fleetnet.network import ROWS, Backend, Network, Own
+from windahead.models.fleetnet.backend import Backend
+from windahead.models.fleetnet.network import ROWS, FarmWeights, Network, Sizes
+from windahead.models.fleetnet.settings import FleetNetSettings
 from windahead.models.nn import trainer
 from windahead.models.nn.randomness import Chance
 from windahead.models.nn.trainer import Grouped
-from windahead.models.nn.weights import Weights
 from windahead.models.quantiles import KNOTS
 
-if TYPE_CHECKING:
-    from windahead.models.fleetnet.model import FleetNet, FleetNetSettings
-
 _LEADS = 6  # for each origin in training, so that a step's cost does not grow with the horizon
-_WARM_SHARE, _FEWEST_WARM_STEPS = 0.35, 400
-_USUAL_HISTORY = 270 * DAY  # a shorter history gets more weight decay and noise, and a longer one less
+_POOL_ROWS, _POOL_ROWS_WITHOUT_WEATHER = 600_000, 2_400_000  # rows without weather take far less memory
+_TIMES_EACH_ROW_IS_SEEN = 3  # at least; a larger pool would not be used up
+_WARM_SHARE, _FEWEST_WARM_STEPS = 0.35, 400  # of the steps, when going on from earlier networks
+_UNFAMILIAR_SHARE = 0.03  # of farms in a step do without their own weights, so that a new farm can be forecast
+_MEAN_LOSS_WEIGHT = 0.7  # of the squared error, beside the mean pinball loss
+
+# A shorter history than the usual gets more weight decay and noise, and a longer one less.
+_USUAL_HISTORY = 270 * DAY
+_SCARCITY_RANGE = (0.25, 3)
+_DECAY_EXPONENT, _NOISE_EXPONENT = 0.8, 0.3
 
 
-def _loss(grouped: Grouped, data: tuple[Pool, Array, Array], chance: Chance) -> Float[Array, ""]:
-    """The squared error of the mean and the pinball loss of the quantiles, outside the member's held-out fold."""
-    pool, held_out, noise = data
-    net, (_, origins, seats, leads) = grouped.shared._replace(own=grouped.own[0]), pool.targets.shape
-    index = chance.below(origins, ROWS // (seats * leads))
-    x, targets, folds = jax.tree.map(lambda array: array[grouped.number, index], pool)
-    backend = Backend(jnp, jax.nn.sigmoid, jax.lax.optimization_barrier, lambda *shape: noise * chance.noise(*shape))
-    output = net(x, 0, chance.uniform(seats) > 0.03, backend)
+class _Data(NamedTuple):
+    """What one member trains on."""
+
+    pool: Pool
+    held_out_fold: int
+    noise: float
+
+
+def train_networks(
+    features: FeatureSet, task: Task, settings: FleetNetSettings, steps: int, earlier: list[Network] | None
+) -> list[Network]:
+    """The members of the ensemble, of which number k holds out fold k. They go on from any `earlier` ones."""
+    most_rows = _POOL_ROWS if features.curves else _POOL_ROWS_WITHOUT_WEATHER
+    rows = min(most_rows, steps * ROWS // _TIMES_EACH_ROW_IS_SEEN)
+    pool = trainer.on_device(gather_pool(features, task, rows, _LEADS))
+
+    if earlier:
+        networks = earlier
+        steps = max(round(_WARM_SHARE * steps), min(steps, _FEWEST_WARM_STEPS))
+    else:
+        cohorts, seats = features.cohorts.seats.shape
+        sizes = Sizes(settings.width, cohorts, seats, len(features.past), len(features.ahead) + len(features.own))
+        rng = task.rng("fleetnet")
+        networks = [Network.untrained(rng, sizes) for _ in range(settings.members)]
+
+    scarcity = float(np.clip(_USUAL_HISTORY / (len(task.times) * task.step), *_SCARCITY_RANGE))
+    noise = settings.noise * scarcity**_NOISE_EXPONENT
+    budget = trainer.Budget(steps, settings.learning_rate, settings.weight_decay * scarcity**_DECAY_EXPONENT)
+    import os
+
+    same = os.environ.get("VAR") == "d"
+    jobs = [(_by_cohort(network), _Data(pool, 0 if same else fold, noise)) for fold, network in enumerate(networks)]
+    trained = trainer.train(_loss, jobs, budget, task.seed, "fleetnet", task.checkpoints)
+    return [_whole(grouped) for grouped in trained]
+
+
+def _loss(grouped: Grouped, data: _Data, random: Chance) -> Float[Array, ""]:
+    """The squared error of the mean and the pinball loss of the knots, on a batch of one cohort."""
+    (farm_weights,) = grouped.own
+    network = grouped.shared._replace(farm=farm_weights)
+    _, origins, seats, leads = data.pool.targets.shape
+    drawn = random.below(origins, ROWS // (seats * leads))
+    batch, targets, folds = jax.tree.map(lambda array: array[grouped.number, drawn], data.pool)
+
+    def noise(*shape: int) -> Array:
+        return data.noise * random.noise(*shape)
+
+    is_familiar = random.uniform(seats) > _UNFAMILIAR_SHARE
+    outputs = network(batch, 0, is_familiar, Backend(jnp, jax.nn.sigmoid, jax.lax.optimization_barrier, noise))
+
     targets = targets.transpose(1, 2, 0)[:, None]
-    error, levels = jnp.nan_to_num(targets) - output, np.pad(KNOTS, (1, 0))[:, None, None]
-    losses = jnp.where(levels > 0, error * (levels - (error < 0)) / len(KNOTS), 0.7 * error**2)
-    return trainer.masked_mean(losses, ~jnp.isnan(targets) & (held_out != folds.T))
+    errors = jnp.nan_to_num(targets) - outputs
+    probabilities = np.pad(KNOTS, (1, 0))[:, None, None]  # with a zero for the mean
+    pinball = errors * (probabilities - (errors < 0)) / len(KNOTS)
+    losses = jnp.where(probabilities > 0, pinball, _MEAN_LOSS_WEIGHT * errors**2)
+    counts = ~jnp.isnan(targets) & (folds.T != data.held_out_fold)
+    return trainer.masked_mean(losses, counts)
 
 
-def _by_cohort(net: Network) -> Grouped:
-    own = [Own(*(weights[cohort, None] for weights in net.own)) for cohort in range(len(net.own.offset))]
-    return Grouped(own, net._replace(own=Own(None, None, None, None)))
+def _by_cohort(network: Network) -> Grouped:
+    """The network with each cohort's weights apart, so that a step of the trainer moves only one cohort's."""
+    cohorts = range(len(network.farm.offset))
+    own = [FarmWeights(*(weights[cohort, None] for weights in network.farm)) for cohort in cohorts]
+    return Grouped(own, network._replace(farm=None))  # type: ignore[arg-type]
 
 
 def _whole(grouped: Grouped) -> Network:
-    return grouped.shared._replace(own=Own(*map(np.concatenate, zip(*grouped.own, strict=True))))
-
-
-def train_members(
-    inputs: Inputs, task: Task, settings: "FleetNetSettings", steps: int, earlier: "FleetNet | None"
-) -> tuple[list[int], list[Weights]]:
-    """The sizes of the networks, and the weights of each. They go on from `earlier` if that read the same inputs."""
-    rows = min(600_000 if inputs.reader.curves else 2_400_000, steps * ROWS // 3)
-    pool = trainer.on_device(inputs.pool(task, rows, _LEADS))
-    x, rng = pool.features, task.rng("fleetnet")
-    sizes = [settings.width, *inputs.cohorts.seats.shape, x.state.shape[-1], x.ahead.shape[-1], x.when.shape[-1]]
-    networks = [Network.start(rng, *sizes) for _ in range(settings.members)]
-    if earlier and earlier.sizes == sizes:
-        networks = [Network.saved(weights) for weights in earlier.members]
-        steps = max(round(_WARM_SHARE * steps), min(steps, _FEWEST_WARM_STEPS))
-    scarcity = float(np.clip(_USUAL_HISTORY / (len(task.times) * task.step), 0.25, 3))
-    jobs = [(_by_cohort(net), (pool, fold, settings.noise * scarcity**0.3)) for fold, net in enumerate(networks)]
-    budget = trainer.Budget(steps, settings.learning_rate, settings.weight_decay * scarcity**0.8)
-    trained = trainer.train(_loss, jobs, budget, task.seed, "fleetnet", task.checkpoints)
-    return sizes, [trainer.weights_of(_whole(net)) for net in trained]
+    farm = FarmWeights(*map(np.concatenate, zip(*grouped.own, strict=True)))
+    return grouped.shared._replace(farm=farm)

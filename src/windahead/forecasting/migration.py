@@ -1,0 +1,106 @@
+"""Model files of format 1, as 0.1.0 and 0.2.0 wrote them, turned into format 2. Nothing else knows of format 1."""
+
+from typing import Any
+
+import numpy as np
+
+from windahead.features import selection
+from windahead.features.cohorts import Cohorts
+from windahead.features.curves import Curves
+
+Fields = dict[str, Any]
+
+_BIAS_FOLLOWED = 0.7  # by fleetnet alone, and only where it was fitted to farms
+_FLEETNET_WEIGHTS = {
+    ".own.offset": "farm_offset",
+    ".own.neighbours": "farm_neighbours_past",
+    ".own.weather": "farm_weather",
+    ".own.neighbours_weather": "farm_neighbours_weather",
+    ".state": "past_in",
+    ".encode": "past_hidden",
+    ".gate": "lead_gate",
+    ".ahead": "ahead_in",
+    ".hidden": "hidden",
+    ".out": "out",
+    ".bias": "out_bias",
+}
+_SHAPE = ("channels", "steps", "ahead", "horizon", "step_seconds", "batch", "dropout", "noise", "residual")
+
+
+def from_format_1(old: Fields) -> Fields:
+    """The fields of a Forecaster."""
+    new = {key: value for key, value in old.items() if key not in ("idle", "stuck", "calibration")}
+    new["model"] = _model(old["model"], old["step"])
+    new["steps"] = _steps(old)
+    if old["model"]["kind"] == "regressor":
+        new["settings"] = old["settings"] | {"scaled": True}
+    return new
+
+
+def _steps(old: Fields) -> list[Fields]:
+    """The corrections that format 1 always made, under their names."""
+    calibration, farms = old["calibration"], old["farms"]
+    steps = [
+        {"name": "growth", "farms": farms, "peaks": calibration["peaks"]},
+        {"name": "calibration", "below": calibration["below"]},
+        {"name": "farm-calibration"},
+        {"name": "bias", "follows": _BIAS_FOLLOWED},
+        {"name": "new-farms", "farms": farms, "history": calibration["history"]},
+        {"name": "calms"},
+        {"name": "idle-farms", "farms": old["idle"]},
+        {"name": "stuck-meters", **(old["stuck"] or {})},
+        {"name": "outages"},
+        {"name": "lasting-limits"},
+    ]
+    absent = [] if old["model"]["kind"] == "fleetnet" else ["growth", "bias"]
+    if old["stuck"] is None:
+        absent.append("stuck-meters")
+    return [step for step in steps if step["name"] not in absent]
+
+
+def _model(tagged: Fields, step: int) -> Fields:
+    kind, fields = tagged["kind"], dict(tagged["fields"])
+    if "inputs" in fields:
+        fields["features"] = _features(fields.pop("inputs"), step)
+    if "shape" in fields:
+        fields["shape"] = dict(zip(_SHAPE, fields["shape"], strict=True))
+    match kind:
+        case "fleetnet":
+            del fields["sizes"]
+            fields["members"] = [_renamed(weights) for weights in fields["members"]]
+        case "regressor":
+            fields["scaled"] = True
+        case "climatology":
+            fields = _climatology(fields)
+        case "power-curve":
+            fields["usual"] = _climatology(fields["usual"])
+        case "pooled":
+            fields |= {"inner": _model(fields["inner"], step), "scatter": None}
+    return {"kind": kind, **fields}
+
+
+def _renamed(weights: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {_FLEETNET_WEIGHTS[name]: array for name, array in weights.items()}
+
+
+def _climatology(old: Fields) -> Fields:
+    return {"farms": old["farms"], "mean": old["summary"][:, 0], "knots": old["summary"][:, 1:]}
+
+
+def _features(inputs: Fields, step: int) -> Fields:
+    """Format 1 had no list of features. Which ones a model read followed from these few facts."""
+    reader = inputs["reader"]
+    curves = Curves.model_validate(reader["curves"]) if reader["curves"] else None
+    cohorts = Cohorts.model_validate(inputs["cohorts"])
+    return {
+        "horizon": reader["horizon"],
+        "delay": reader["delay"],
+        "curves": curves,
+        "cohorts": cohorts,
+        "timing": selection.of_the_timing(step, reader["horizon"]),
+        "past": selection.of_the_past(step, reader["measured_speed"], curves is not None),
+        "ahead": selection.of_the_weather(curves, reader["earlier_runs"]),
+        "own": [],
+        "neighbours": selection.of_neighbours(cohorts, curves is not None),
+        "plain": selection.for_people(curves),
+    }

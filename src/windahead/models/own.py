@@ -1,0 +1,174 @@
+"""The adapter that runs a user's class, which follows `protocol.Model`, as one of windahead's models.
+
+The user's code is shown copies, one origin at a time, so it cannot reach anything that came later.
+"""
+
+import copy
+import threading
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+from jaxtyping import Float, Int
+from pydantic import Field
+
+from windahead import clock
+from windahead.errors import InputError, ModelError
+from windahead.features.feature_set import FeatureSet
+from windahead.fleet.fleet import Known
+from windahead.fleet.task import Task
+from windahead.models.answers import prediction_of
+from windahead.models.base import USUAL_LOOKBACK, FeatureModel, Fit, Leads, Prediction, all_leads
+from windahead.models.objects import Packed, foreign_types
+from windahead.models.own_settings import OwnSettings
+from windahead.models.protocol import History, Model, Snapshot
+from windahead.own_code import Code, blamed
+
+_DEFAULT_LOOKBACK = "7d"
+_LONGEST_LOOKBACK = 366 * clock.DAY
+_STAND_IN_SHARE = 0.8  # of the history, that the stand-in trains on
+_MOST_PATHS = 360  # out-of-fold forecasts: enough for three regimes of wind, and each is a call of the user's code
+_EXAMPLES, _LEADS_IN_EXAMPLES = 100_000, 4
+
+_one_at_a_time = threading.RLock()  # users' code need not be safe in threads
+
+
+class OwnModel(FeatureModel):
+    """A class of your own."""
+
+    blank: Packed = Field(description="A skops file of the user's object before training, for training it again.")
+    fitted: Packed = Field(description="A skops file of the user's object after training.")
+    past_steps: int = Field(description="How many steps of the past it is shown.")
+
+    @classmethod
+    def fit(cls, task: Task, settings: OwnSettings) -> Fit:
+        """The stand-in trains on the start of the history, and is tried only from origins after that."""
+        blank = settings.build()
+        stamps = min(int(len(task.times) * _STAND_IN_SHARE), len(task.times) - task.horizon - 1)
+        stand_in = cls._trained(blank, task.first(stamps))
+        held_out_from = int(task.times[stamps - 1 + task.horizon])
+        return Fit(cls._trained(blank, task), [stand_in], held_out_from, _MOST_PATHS)
+
+    @classmethod
+    def _trained(cls, blank: Model, task: Task) -> "OwnModel":
+        name = type(blank).__name__
+        features = FeatureSet.fit(task, task.own_features)
+        past_steps = _past_steps(blank, task.step)
+        history = _history(task, features)
+        with _one_at_a_time, blamed(f"{name}.fit"):
+            fitted = copy.deepcopy(blank)
+            fitted.fit(history)
+        return cls(features=features, blank=blank, fitted=fitted, past_steps=past_steps)
+
+    def predict(self, known: Known, leads: Leads) -> Prediction:
+        """Origins go in order of time to a fresh copy, so not even a model that remembers them can see ahead."""
+        futures = self.features.frame(known, all_leads(self.features.horizon))
+        rows = len(known.farms) * self.features.horizon
+        who = f"{type(self.fitted).__name__}.predict"
+        by_origin = {}
+        with _one_at_a_time, blamed(who):
+            model = copy.deepcopy(self.fitted)
+            for index in np.argsort(known.origins, kind="stable").tolist():
+                snapshot = self._snapshot(known.at(slice(index, index + 1)), futures.slice(index * rows, rows))
+                answer = model.predict(copy.deepcopy(snapshot))
+                by_origin[index] = prediction_of(answer, snapshot, who)
+        return _joined([by_origin[index] for index in sorted(by_origin)], leads, who)
+
+    def _snapshot(self, known: Known, future: pl.DataFrame) -> Snapshot:
+        offsets = np.arange(1 - self.past_steps, 1)[:, None] * known.step
+        power = known.measured(["power"], offsets)[0, :, 0]
+        columns = {name: values[:, 0] for name, values in _wind_and_air(known, offsets, self.features).items()}
+        (origin,) = known.origins
+        past = _long(known, origin + offsets.ravel(), {"power": power, **columns})
+        return Snapshot(_moment(origin, known), past, future, _farms(known))
+
+    @property
+    def lookback(self) -> int:
+        return max(USUAL_LOOKBACK, clock.seconds(getattr(self.blank, "lookback", _DEFAULT_LOOKBACK), "lookback"))
+
+    @property
+    def untrained(self) -> object:
+        return self.blank
+
+    @property
+    def own_code(self) -> list[str | Code]:
+        return [*super().own_code, *foreign_types([self.blank, self.fitted])]
+
+
+def _past_steps(model: Model, step: int) -> int:
+    name = f"{type(model).__name__}.lookback"
+    lookback = getattr(model, "lookback", _DEFAULT_LOOKBACK)
+    seconds = clock.seconds(lookback, name)
+    if seconds > _LONGEST_LOOKBACK:
+        raise InputError(f"{name}: '{lookback}' is too long. Give at most 366d.", argument=name, value=lookback)
+    return max(-(-seconds // step), 1)
+
+
+def _history(task: Task, features: FeatureSet) -> History:
+    known = task.history
+    times = np.arange(task.times[0], task.times[-1] + 1, task.step)
+    power = np.full((len(times), len(known.farms)), np.nan, np.float32)
+    power[np.searchsorted(times, task.times)] = task.targets
+
+    at_the_end = known.at(slice(-1, None))
+    offsets = (times - task.times[-1])[:, None]
+    columns = {name: values[:, 0] for name, values in _wind_and_air(at_the_end, offsets, features).items()}
+    return History(
+        past=_long(known, times, {"power": power, **columns}),
+        examples=_examples(task, features),
+        farms=_farms(known),
+        until=_moment(task.until, known),
+        step=timedelta(seconds=task.step),
+        horizon=timedelta(seconds=task.horizon * task.step),
+        seed=task.seed,
+    )
+
+
+def _examples(task: Task, features: FeatureSet) -> pl.DataFrame:
+    rng = task.rng("examples")
+    leads = min(_LEADS_IN_EXAMPLES, task.horizon)
+    origins = int(np.clip(_EXAMPLES // (leads * len(task.history.farms)), 1, len(task.times)))
+    known = task.draw_origins(origins, rng)
+    drawn_leads = task.draw_leads(leads, origins, rng)
+    power = task.outcomes_with_spells(known, drawn_leads).power.transpose(1, 2, 0)
+    rows = features.frame(known, drawn_leads).with_columns(power=pl.Series(power.ravel(), nan_to_null=True))
+    return rows.drop_nulls("power")
+
+
+def _wind_and_air(known: Known, offsets: np.ndarray, features: FeatureSet) -> dict[str, np.ndarray]:
+    """The columns of the past beside power, each as (offset, origin, farm)."""
+    columns = {"measured_wind": known.measured(["wind_speed"], offsets)[0]}
+    if features.curves:
+        weather = features.curves.weather
+        columns |= dict(zip(weather.quantities, weather.physical(known, weather.quantities, offsets), strict=True))
+    return columns
+
+
+def _long(
+    known: Known, times: Int[np.ndarray, " time"], columns: dict[str, Float[np.ndarray, "time farm"]]
+) -> pl.DataFrame:
+    farms = np.arange(len(known.farms)).repeat(len(times))
+    keys = {
+        "farm": pl.Series(known.names).gather(farms),
+        "time": clock.datetimes(np.tile(times, len(known.farms)), known.fleet.timezone),
+    }
+    values = {name: by_time.T.astype(np.float32).ravel() for name, by_time in columns.items()}
+    return pl.DataFrame(keys | values, nan_to_null=True)
+
+
+def _farms(known: Known) -> pl.DataFrame:
+    return pl.DataFrame({"farm": known.names, "capacity_mw": known.capacity.copy()})
+
+
+def _moment(instant: int, known: Known) -> datetime:
+    return datetime.fromtimestamp(int(instant), ZoneInfo(known.fleet.timezone))
+
+
+def _joined(by_origin: list[Prediction], leads: Leads, who: str) -> Prediction:
+    wanted = leads[:, 0] - 1
+    mean = np.concatenate([prediction.mean[wanted] for prediction in by_origin], 1)
+    knots = [prediction.quantiles[wanted] for prediction in by_origin if prediction.quantiles is not None]
+    if 0 < len(knots) < len(by_origin):
+        raise ModelError(f"{who} returned quantiles for some origins only. Return the same columns each time.")
+    return Prediction(mean, np.concatenate(knots, 1) if knots else None)

@@ -1,0 +1,75 @@
+"""What a step after the model is, and the forecast that passes from one step to the next."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float
+from pydantic import Field
+
+from windahead.fleet.fleet import Known
+from windahead.fleet.task import Task
+from windahead.models.base import FittedModel
+from windahead.postprocess.out_of_fold import OutOfFold
+from windahead.postprocess.recent_errors import RecentErrors
+from windahead.stored import Stored
+
+ByFarm = Float[np.ndarray, "lead origin farm"]
+ByKnot = Float[np.ndarray, "lead origin farm knot"]
+
+
+@dataclass(frozen=True)
+class FarmForecast:
+    """The farms' distributions at every lead from some origins, as shares of capacity."""
+
+    known: Known
+    mean: ByFarm
+    knots: ByKnot
+    limit: ByFarm  # the most that each farm can give; it caps the mean and the knots after the last step
+    load: ByFarm  # the model's own mean
+    uncalibrated: ByKnot  # the knots before calibration moved them
+    possible: ByFarm | None = None  # the mean that the wind would allow, once a step has made `mean` differ from it
+
+    @classmethod
+    def of_model(cls, known: Known, mean: ByFarm, knots: ByKnot) -> "FarmForecast":
+        return cls(known, mean, knots, limit=np.ones_like(mean), load=mean, uncalibrated=knots)
+
+    @property
+    def by_wind(self) -> ByFarm:
+        """The mean that the wind would allow."""
+        return self.mean if self.possible is None else self.possible
+
+    @property
+    def horizon(self) -> int:
+        return len(self.mean)
+
+
+class Evidence(NamedTuple):
+    """What steps learn from."""
+
+    task: Task
+    model: FittedModel
+    errors: OutOfFold
+
+
+class Step(Stored):
+    """One correction of a model's forecast. Its docstring's first line is what users are shown."""
+
+    name: ClassVar[str]
+    reads_recent_errors: ClassVar[bool] = False
+
+    on: bool = Field(True, description="False if the step is switched off.")
+
+    @classmethod
+    def fit(cls, evidence: Evidence) -> Self | None:
+        """None where the step is not for this model."""
+        return cls()
+
+    @abstractmethod
+    def apply(self, forecast: FarmForecast, recent: RecentErrors) -> FarmForecast:
+        """The corrected forecast. `recent` has a first axis for the forecast's origins."""
+
+    def lookback(self, step: int) -> int:
+        """The seconds of readings that it reads, in a fleet whose step is `step`."""
+        return 0
