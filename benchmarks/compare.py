@@ -14,8 +14,8 @@ import polars as pl
 from measuring import WINDAHEAD, measure, show
 
 from windahead import clock, load_fleet
-from windahead.evaluation.backtest import plan
 from windahead.evaluation.scores import Thresholds, score, summary
+from windahead.evaluation.timetable import Timetable
 from windahead.products.percents import parse_percents
 from windahead.products.table import Forecasts
 from windahead.products.units import Units
@@ -45,7 +45,7 @@ def compare(arguments: list[str]) -> list[dict[str, str]]:
         parser.error(f"there is no peer {', '.join(unknown)}")
     fleet, levels, results = load_fleet(given["fleet"]), parse_percents(given["quantiles"]), {}
     horizon = -(-clock.seconds(given["horizon"], "--horizon") // fleet.step)
-    span = plan(fleet, horizon, *(given[name] for name in ("from", "to", "every", "refit")))
+    span = Timetable.of(fleet, horizon, *(given[name] for name in ("from", "to", "every", "refit")))
     options = [f"--{name}={given[name]}" for name in BACKTEST if given[name]]
     with tempfile.TemporaryDirectory() as scratch:
         for name, preset in OURS.items():

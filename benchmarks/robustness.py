@@ -17,7 +17,7 @@ import polars as pl
 from cases import CASES
 
 import windahead
-from windahead.evaluation.backtest import plan
+from windahead.evaluation.timetable import Timetable
 
 
 def option(case: str, name: str) -> str:
@@ -38,7 +38,7 @@ def show(
     label: str, case: str, model: windahead.Forecaster, given: dict, truth: dict, farms: slice = slice(None)
 ) -> None:
     whole = windahead.load_fleet(truth)
-    origins = plan(whole, model.horizon, *(option(case, name) for name in ("from", "to", "every")), None).origins
+    origins = Timetable.of(whole, model.horizon, *(option(case, name) for name in ("from", "to", "every"))).origins
     run = model.predict(windahead.load_fleet(given), origins, [10, 90])
     mean, low, high = (run.values[..., : len(whole.names)] / whole.capacity)[..., farms]
     actual = (whole.actual_mw(run.times) / whole.capacity)[..., farms]

@@ -6,12 +6,26 @@ import sys
 
 import polars as pl
 import pytest
-from helpers import DATA, assert_same
+from helpers import DATA, ROOT, assert_same
 from running import archived
 
 import windahead
 
 pytestmark = pytest.mark.skipif(not (DATA / "fleets").is_dir(), reason="the public fleets are not here")
+
+
+def documented_scores(case, model):
+    """A row of the table of accuracy in docs/benchmarks.md, by its headings. Only a case's first row names the case."""
+    page = (ROOT / "docs" / "benchmarks.md").read_text(encoding="utf-8")
+    table = page[page.index("| Case | Model | Farm RMSE |") :].partition("\n\n")[0]
+    headings, _, *rows = (line.split("|")[1:-1] for line in table.splitlines())
+    current_case = None
+    for entries in rows:
+        row = {heading.strip(): entry.strip() for heading, entry in zip(headings, entries, strict=True)}
+        current_case = row["Case"] or current_case
+        if (current_case, row["Model"]) == (case, model):
+            return row
+    raise AssertionError(f"docs/benchmarks.md has no row for {model} on {case}")
 
 
 def test_a_schedule_costs_less_than_the_mean_at_unequal_prices():
@@ -29,8 +43,9 @@ def test_an_independent_scorer_agrees_and_fleetnet_beats_the_best_peer(tmp_path)
     theirs, ours = json.loads(subprocess.check_output(command)), result.summary.filter(model="fleetnet").to_dicts()[0]
     for name in ("farm_rmse", "farm_pinball", "total_rmse"):
         assert ours[name] == pytest.approx(theirs[name], abs=1e-5)
-    assert ours["farm_rmse"] < 0.1150  # LightGBM's scores in docs/benchmarks.md
-    assert ours["farm_pinball"] < 0.0287
+    peer = documented_scores("longyuan-4h", "LightGBM")
+    assert ours["farm_rmse"] < float(peer["Farm RMSE"])
+    assert ours["farm_pinball"] < float(peer["Farm pinball"])
 
 
 def test_a_replay_of_real_readings_equals_the_backtest(tmp_path):

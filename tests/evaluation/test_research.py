@@ -9,7 +9,7 @@ import pytest
 
 import windahead
 from windahead import InputError
-from windahead.evaluation import backtest, significance
+from windahead.evaluation import runner, significance
 from windahead.evaluation.papers.claims import comparison
 from windahead.evaluation.significance import Estimate
 
@@ -19,13 +19,13 @@ SEARCH = {"model": "lightgbm", "search": {"rounds": [1, 2, 40]}, "settings": {"r
 def test_a_search_resumes_after_an_interruption_and_train_takes_its_result(simulated, tmp_path, monkeypatch):
     calls = []
 
-    def run(fleet, asked, *rest, run=backtest.run):
-        calls.append(asked[0].settings.rounds)
+    def run(arrangement, checkpoints, run=runner.run):
+        calls.append(arrangement.recipes[0].settings.rounds)
         if len(calls) == 2:
             raise KeyboardInterrupt
-        return run(fleet, asked, *rest)
+        return run(arrangement, checkpoints)
 
-    monkeypatch.setattr(backtest, "run", run)
+    monkeypatch.setattr(runner, "run", run)
     with pytest.raises(KeyboardInterrupt):
         windahead.tune(simulated, **SEARCH, out=tmp_path)
     result = windahead.tune(simulated, **SEARCH, out=tmp_path)

@@ -1,35 +1,22 @@
-"""Backtests, and the demo that runs one."""
-
-import json
-from collections.abc import Iterable
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+"""Scoring models on the past."""
 
 from windahead import clock, files, remote
-from windahead.api.forecasts import forecast
-from windahead.api.training import train
-from windahead.errors import InputError, some
-from windahead.evaluation import backtest as backtesting
-from windahead.evaluation.backtest import Backtest, Method
-from windahead.evaluation.rivals import Rivals, read_rivals
+from windahead.evaluation import runner
+from windahead.evaluation.arrangement import BacktestRequest, arrange
+from windahead.evaluation.backtest import Backtest
+from windahead.evaluation.rivals import Rivals
 from windahead.evaluation.scores import Thresholds
+from windahead.evaluation.timetable import DEFAULT_EVERY
 from windahead.features.clustering.clusters import Grouping
 from windahead.files import PathLike
-from windahead.fleet.load import FleetLike, load_fleet
-from windahead.forecasting import arguments, notices
+from windahead.fleet.load import FleetLike
+from windahead.forecasting import arguments
 from windahead.io import outputs
 from windahead.io.stamps import Instant
-from windahead.models.registry import DEFAULT
+from windahead.models.registry import ModelLike
 from windahead.products.percents import DECILES, Percents, parse_percents
-from windahead.products.scenarios import Ramp, check_count
-from windahead.products.schedule import Gate, Prices
-from windahead.simulation.fleet import simulate, write_fleet
-
-_DEMO_FILES = ".demo.json"  # what a demo wrote, with each file's digest
-_ALWAYS_WRITTEN = ("forecasts.parquet", "scores.csv", "clusters.csv", "settings.json", "report.html")
-# Tables that only some backtests write. One left by an earlier backtest would pass for this one's.
-_OPTIONAL_TABLES = {"joint", "ramp_scores", "costs", "inputs", "components", "attention", "branches", "claims", "rmse"}
+from windahead.products.schedule import Prices
+from windahead.report.folder import BACKTEST_FILES, write_backtest
 
 
 def backtest(
@@ -37,10 +24,10 @@ def backtest(
     horizon: clock.Duration | None = None,
     *,
     gate: str | None = None,
-    model: Any = None,
+    model: ModelLike | None = None,
     start: Instant | None = None,
     end: Instant | None = None,
-    every: clock.Duration = "7h",
+    every: clock.Duration = DEFAULT_EVERY,
     refit: clock.Duration | None = None,
     afresh: bool = False,
     quantiles: Percents = DECILES,
@@ -63,110 +50,72 @@ def backtest(
     ray: str | None = None,
     out: PathLike | None = None,
 ) -> Backtest:
-    """Forecast from past origins, from `start` to `end`, with one model or several, and score the forecasts.
+    """Forecast from past origins, each with only what had arrived by then, and score the forecasts.
 
-    The first models train on what had arrived by `start`, and refits may start from them unless `afresh`.
-    With `out`, write forecasts.parquet, scores.csv, report.html, settings.json and the other tables into that folder.
-    With `gate`, the origins are its closures, and the schedule's cost is worked out. With `scenarios`, that many are
-    drawn at each origin to score joint paths and ramp warnings.
-    `ray` is the address of a Ray cluster to spread the work over. With `out`, the same call resumes an interrupted run.
+    Args:
+        fleet: A fleet folder, a mapping of its tables, or a loaded `Fleet`.
+        horizon: How far ahead to forecast, like "10m" or "2d". By default 4 hours.
+        gate: In place of a horizon, the local time like "12:00" by which the next day's schedule is due. The origins
+            are then its closures, and the schedule's cost is worked out.
+        model: One model, a list of them, or a mapping from labels to models. By default "fleetnet". Persistence is
+            always scored too.
+        start: The first origin, and the cut-off of the first training. By default the origins span the last fifth of
+            the history. A time without a zone is in the fleet's.
+        end: The last origin.
+        every: The time between origins. 7 hours visits every hour of the day.
+        refit: The time between trainings, like "1mo". By default each model trains once.
+        afresh: Whether each refit starts from nothing, as `train` does, and not from the first model.
+        quantiles: Percents from 1 to 99, as numbers or like "5,50,95" or "1:99".
+        qualified: The largest error that qualifies, as a share of capacity.
+        extreme: Errors beyond this share of capacity are extreme.
+        band: Deviations beyond this share of the available capacity are charged.
+        scenarios: How many joint paths to draw at each origin, to score them and ramp warnings. 0 draws none.
+        ramp_size: The change that is a ramp, as a share of capacity.
+        ramp_within: The time within which that change counts.
+        shortfall: With a gate, the cost of each MWh delivered short of the schedule.
+        surplus: With a gate, the cost of each MWh delivered beyond the schedule.
+        rivals: Others' forecasts to score, with the columns `time`, `farm`, `power_mw` and maybe `issued_at`: a file,
+            a list of files, or a mapping from names to files or frames.
+        clusters: "auto", a number of clusters, "region", or a table with the columns `farm` and `cluster`.
+        cluster_method: "fuzzy", "kmeans" or "physics".
+        preset: A named set of settings, such as "fast".
+        settings: Values by the names that `models` lists. A key like "lightgbm.rounds" is for one model.
+        tuned: A folder that `tune` wrote, whose model and settings to take.
+        seed: The same seed gives the same numbers.
+        weather: False leaves the fleet's weather unread.
+        ray: The address of a Ray cluster to spread the work over: "HOST:PORT" or "auto".
+        out: A folder for report.html, forecasts.parquet, scores.csv, settings.json and the other tables. With it, the
+            same call resumes an interrupted run.
+
+    Returns:
+        The forecasts, in MW, and their scores, as shares of capacity.
     """
-    folder = outputs.folder_for(out, _ALWAYS_WRITTEN)
-    (asked, tuned_until), levels = arguments.asked_for(model, preset, settings, tuned), parse_percents(quantiles)
-    thresholds, prices = Thresholds(qualified, extreme, band), Prices(shortfall, surplus)
+    folder = outputs.folder_for(out, BACKTEST_FILES)
+    recipes, tuned_until = arguments.asked_for(model, preset, settings, tuned)
+    request = BacktestRequest(
+        recipes=recipes,
+        tuned_until=tuned_until,
+        gate=gate,
+        start=start,
+        end=end,
+        every=every,
+        refit=refit,
+        afresh=afresh,
+        percents=parse_percents(quantiles),
+        thresholds=Thresholds(qualified, extreme, band),
+        scenarios=scenarios,
+        ramp_size=ramp_size,
+        ramp_within=ramp_within,
+        prices=Prices(shortfall, surplus),
+        rivals=rivals,
+        clusters=clusters,
+        cluster_method=cluster_method,
+        seed=seed,
+    )
     loaded, steps = arguments.fleet_and_horizon(fleet, horizon, weather, seed, gate)
-    closure = None if gate is None else Gate.of(gate, loaded.local_zone("--gate"))
-    levels = sorted({*levels, prices.level}) if closure else levels
-    plan = backtesting.plan(loaded, steps, start, end, every, refit, closure)
-    ramp = Ramp.of(ramp_size, ramp_within, loaded.step) if scenarios else None
-    if scenarios:
-        check_count(scenarios, steps * len(loaded.names))
-    others = read_rivals(rivals, loaded, [*(recipe.name for recipe in asked), backtesting.REFERENCE])
-    notices.about_reach(loaded, plan.origins, steps)
-    if tuned_until > plan.origins[0]:
-        raise InputError(
-            f"These settings were tuned on data up to {clock.show(tuned_until)}. Give that, or later, as --from."
-        )
-    used = arguments.describe(loaded, asked, steps, seed, quantiles=levels, **vars(thresholds), rivals=list(others))
-    used |= {"gate": gate, **vars(prices)} if closure else {}
-    used |= {"scenarios": scenarios, "ramp_size": ramp_size, "ramp_within": ramp_within} if scenarios else {}
-    used |= {
-        "from": clock.show(plan.origins[0]),
-        "to": clock.show(plan.origins[-1]),
-        "every": "1d" if closure else every,
-        "refit": refit,
-        "afresh": afresh,
-    }
-    used |= {"clusters": str(clusters), "cluster_method": cluster_method}
+    arrangement = arrange(request, loaded, steps)
     with remote.cluster(ray), files.checkpoints_beside(folder) as checkpoints:
-        method = Method(levels, seed, thresholds, clusters, cluster_method, checkpoints, afresh=afresh)
-        method = replace(method, scenarios=scenarios, ramp=ramp, gate=closure, prices=prices, rivals=others)
-        result = backtesting.run(loaded, asked, plan, method, used)
+        result = runner.run(arrangement, checkpoints)
         if folder:
             write_backtest(result, folder)
     return result
-
-
-def write_backtest(result: Backtest, folder: Path) -> None:
-    from windahead.report.page import backtest_page
-
-    held_a_backtest = all((folder / name).is_file() for name in ("forecasts.parquet", "settings.json", "report.html"))
-    with outputs.staged_folder(folder) as draft:
-        tables = {
-            "scores": result.scores,
-            "clusters": result.fleet.labelled(result.clusters),
-            **result.judgements,
-            **result.explanations,
-        }
-        files.write_tables(tables, draft)
-        files.write_table(result.forecasts, draft / "forecasts.parquet")
-        files.write_json(result.settings, draft / "settings.json")
-        (draft / "report.html").write_text(backtest_page(result), encoding="utf-8")
-    for name in _OPTIONAL_TABLES - set(tables) if held_a_backtest else ():
-        if outputs.may_replace(stale := folder / f"{name}.csv", name):
-            stale.unlink(missing_ok=True)
-
-
-def demo(folder: PathLike = "windahead-demo", *, farms: int = 12, days: int = 120, seed: int = 0) -> Backtest:
-    """Write a simulated fleet into `folder`, with a backtest of it, a model and a forecast beside it."""
-    target = files.output_path(folder, folder=True)
-    _refuse_users_work(target)
-    if days < 3:
-        raise InputError(f"--days: {days} is too few to train and test on. Give at least 3.")
-    arguments.check_seed(seed)
-    with files.staged(target) as draft:
-        write_fleet(simulate(farms, days, seed=seed), draft)
-        fleet, options = load_fleet(draft), dict[str, Any](preset="fast", seed=seed)
-        horizon = "24h" if days >= 10 and farms <= 50 else "4h"
-        result = backtest(fleet, horizon, model=[DEFAULT, "power-curve"], out=draft / "backtest", **options)
-        until = clock.show(fleet.latest_origin() - min(days // 8, 7) * clock.DAY)  # so that a replay has unseen days
-        model = train(fleet, horizon, until=until, out=draft / "model.windahead", **options)
-        forecast(model, fleet, out=draft / "forecast.csv")
-        written = {
-            file.relative_to(draft).as_posix(): files.digest(file) for file in draft.rglob("*") if file.is_file()
-        }
-        _refuse_users_work(target, written)
-        files.write_json(written, draft / _DEMO_FILES)
-    return result
-
-
-def _refuse_users_work(folder: Path, coming: Iterable[str] = ()) -> None:
-    """A demo replaces only what an earlier demo wrote and no one has changed since. `coming` are its files."""
-    try:
-        earlier = json.loads((folder / _DEMO_FILES).read_bytes())
-    except (OSError, ValueError):
-        earlier = {}
-    if not earlier and not coming and any(folder.glob("*")):
-        raise InputError(
-            f"{folder} is not empty, and is not an earlier demo of this release. Give a new folder, or delete it."
-        )
-    changed = [
-        name
-        for name in {*earlier, *coming}
-        if (folder / name).is_file() and files.digest(folder / name) != earlier.get(name)
-    ]
-    if changed:
-        raise InputError(
-            f"A new demo would replace your changes to {some(sorted(changed))} in {folder}. Give a new folder, or "
-            "delete it."
-        )

@@ -1,11 +1,7 @@
 """Rerunning the papers' comparisons."""
 
-from typing import Any
-
-from windahead import files
 from windahead.api.backtests import backtest
-from windahead.errors import InputError, choices
-from windahead.evaluation.papers import msin, stan
+from windahead.evaluation.papers.catalogue import paper_named
 from windahead.evaluation.papers.claims import Reproduction
 from windahead.features.clustering.clusters import Grouping
 from windahead.files import PathLike
@@ -13,9 +9,7 @@ from windahead.fleet.load import FleetLike, load_fleet
 from windahead.forecasting import arguments
 from windahead.io import outputs
 from windahead.io.stamps import Instant
-from windahead.simulation.fleet import simulate
-
-PAPERS: dict[str, Any] = {"stan": stan, "msin": msin}
+from windahead.report.folder import CLAIMS_FILES, write_claims
 
 
 def reproduce(
@@ -31,20 +25,44 @@ def reproduce(
     seed: int = 0,
     out: PathLike | None = None,
 ) -> Reproduction:
-    """Rerun the comparisons of the paper "stan" or "msin" on a fleet, or on a simulated one.
+    """Rerun a paper's comparisons, and set its claims beside our results.
 
-    `quick` trains briefly, so it shows that everything runs and settles nothing. With `out`, write the backtest there,
-    with claims.csv and rmse.csv.
+    Args:
+        paper: "stan" for the cluster paper, or "msin" for the multi-step Informer paper.
+        fleet: A fleet folder, a mapping of its tables, or a loaded `Fleet`. By default a simulated one, which backs no
+            claim.
+        quick: Whether to train only briefly, which shows that everything runs and settles nothing.
+        start: The first origin, and the cut-off of the first training. The default depends on the paper.
+        end: The last origin.
+        clusters: "auto", a number of clusters, "region", or a table with the columns `farm` and `cluster`.
+        preset: A named set of settings, such as "paper".
+        settings: Values by the names that `models` lists. A key like "msin.steps" is for one model.
+        seed: The same seed gives the same numbers.
+        out: A folder for the backtest's files, with claims.csv and rmse.csv.
+
+    Returns:
+        The claims with their verdicts, each model's RMSE as a share of capacity, and the backtest behind them.
     """
-    if (module := PAPERS.get(paper.strip().lower())) is None:
-        raise InputError(f"There is no paper '{paper}'. {choices(paper, PAPERS)}")
+    chosen = paper_named(paper)
     arguments.check_seed(seed)
-    folder = outputs.folder_for(out, ["claims.csv", "rmse.csv"])
-    loaded = load_fleet(simulate(**module.SIMULATED, end="2026-01-01", seed=seed) if fleet is None else fleet)
-    options = module.options(loaded, quick) | {key: time for key, time in (("start", start), ("end", end)) if time}
-    options["settings"] = options["settings"] | dict(settings or {})
-    result = module.judge(backtest(loaded, **options, clusters=clusters, preset=preset, seed=seed, out=out))
+    folder = outputs.folder_for(out, CLAIMS_FILES)
+    loaded = load_fleet(chosen.simulated_fleet(seed) if fleet is None else fleet)
+    experiment = chosen.experiment(loaded, quick)
+    result = backtest(
+        loaded,
+        experiment.horizon,
+        model=experiment.models,
+        start=start or experiment.start,
+        end=end or None,
+        every=experiment.every,
+        refit=experiment.refit,
+        clusters=clusters,
+        preset=preset,
+        settings={**experiment.settings, **(settings or {})},
+        seed=seed,
+        out=out,
+    )
+    reproduction = chosen.judge(result)
     if folder:
-        with files.staged(folder) as draft:
-            files.write_tables({"claims": loaded.labelled(result.claims), "rmse": loaded.labelled(result.rmse)}, draft)
-    return result
+        write_claims(reproduction, folder)
+    return reproduction

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 import windahead
-from windahead.cli import options
+from windahead.cli import options, show
 
 
 def weather(
@@ -32,10 +32,10 @@ def weather(
     done = windahead.weather(
         fleet, model, start=start, every=every, ahead=ahead, cell=cell, url=url, most_calls=most_calls, dry_run=dry_run
     )
-    print(
-        f"Made {done.calls_made:,} of {done.calls_needed:,} calls."
-        + f" {done.runs_absent:,} runs were not in the archive." * bool(done.runs_absent)
-    )
+    summary = f"Made {done.calls_made:,} of {done.calls_needed:,} calls."
+    if done.runs_absent:
+        summary += f" {done.runs_absent:,} runs were not in the archive."
+    print(summary)
 
 
 def check(
@@ -50,13 +50,5 @@ def check(
     """
     out = out or Path("windahead-check.html")
     health = windahead.check(fleet, out=out)
-    print(f"{'Simulated fleet. ' * health.fleet.simulated}Findings: {health.findings.height}.")
-    for (kind, remedy), rows in health.findings.partition_by("finding", "training", as_dict=True).items():
-        print(f"\n{kind.capitalize()}. {remedy}")
-        for farm, detail in (
-            rows.sort("count", descending=True, maintain_order=True).select("farm", "detail").head(5).rows()
-        ):
-            print(f"  {farm}: {detail}" if farm else f"  {detail}")
-        print(f"  and {rows.height - 5} more on the page\n" * (rows.height > 5), end="")
-    print(f"\nPage: {out}")
+    show.health(health, out)
     raise Exit(0 if health.ok else 1)

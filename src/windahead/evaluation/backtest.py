@@ -1,197 +1,148 @@
-"""Forecasts from past origins, each made as it would have been made live, and their scores."""
+"""The result of a backtest. `arrangement.py` prepares one, and `runner.py` runs it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
-from windahead import clock
-from windahead.errors import InputError
-from windahead.evaluation import fits, judgements
-from windahead.evaluation.joint import JointTally, joint_tables
-from windahead.evaluation.rivals import rival_run
-from windahead.evaluation.scores import Thresholds, score, summary
-from windahead.features.clustering.clusters import Clusters, Grouping
-from windahead.fleet.fleet import END_OF_TIME, Fleet
-from windahead.fleet.task import Task
-from windahead.fleet.timeline import Timeline
+from windahead import charts
+from windahead.errors import bad_argument, choices
+from windahead.evaluation import judgements, scores
+from windahead.evaluation.arrangement import Procedure
+from windahead.fleet.fleet import Fleet
 from windahead.forecasting.forecaster import Forecaster
-from windahead.io.stamps import Instant, instant, zone_of
-from windahead.models.registry import Recipe, recipes
-from windahead.products.scenarios import Ramp
-from windahead.products.schedule import Gate, Prices
+from windahead.frames import ForecastTable
 from windahead.products.table import Forecasts
+from windahead.products.units import Units
 
-REFERENCE = "persistence"
-MAX_VALUES = 1_000_000_000
-_EXPLAINED_ORIGINS = 60
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
-
-@dataclass(frozen=True)
-class Plan:
-    """When to forecast, and when to train: at the first origin, and at the first one after each refit is due."""
-
-    horizon: int
-    origins: Int[np.ndarray, " origin"]
-    cutoffs: Int[np.ndarray, " fit"]
-
-
-def plan(
-    fleet: Fleet,
-    horizon: int,
-    start: Instant | None,
-    end: Instant | None,
-    every: clock.Duration,
-    refit: clock.Duration | None,
-    gate: Gate | None = None,
-) -> Plan:
-    """Without `start` and `end`, the origins span the last fifth of the history. With a gate, they are its closures."""
-    stamps, zone = fleet.stamps(), fleet.timezone
-    span = f"The readings run from {clock.show(stamps[0], zone)} to {clock.show(stamps[-1], zone)}."
-    latest = int(stamps[-1]) - fleet.step
-    last = min(latest, instant(end, zone, "--to")) if end is not None else latest - (horizon - 1) * fleet.step
-    before = stamps[stamps <= last]
-    if start is None and len(before):
-        first = int(before[len(before) * 4 // 5])
-    else:
-        first = instant(start, zone, "--from") if start is not None else int(stamps[0])
-        last = latest if end is None and last < first else last
-    if first > last:
-        between = f"{clock.show(first, zone)} and {clock.show(last, zone)}"
-        raise InputError(f"No origin lies between {between}. {span} Check --from and --to.")
-    calendar = zone_of(start, zone)
-    times = (
-        [gate.closes(day) for day in gate.days(first, last)]
-        if gate
-        else clock.series(first, last, every, calendar, "--every")
-    )
-    if not len(times):
-        raise InputError(f"No gate closes in this span. {span} Check --from and --to.")
-    origins = np.unique([fleet.grid.floor(time) for time in times])
-    due = clock.series(first, last, refit, calendar, "--refit") if refit else np.array([first])
-    fits = np.unique(np.searchsorted(origins, [fleet.grid.floor(time) for time in due]))
-    return Plan(horizon, origins, origins[fits[fits < len(origins)]])
-
-
-@dataclass(frozen=True)
-class Method:
-    """How a backtest trains and scores. It sees nothing that arrived after `until`."""
-
-    percents: Sequence[float]
-    seed: int = 0
-    thresholds: Thresholds = field(default_factory=Thresholds)
-    grouping: Grouping = "auto"
-    cluster_method: str = "fuzzy"
-    checkpoints: Path | None = None
-    until: int = END_OF_TIME
-    afresh: bool = False
-    scenarios: int = 0
-    ramp: Ramp | None = None
-    gate: Gate | None = None
-    prices: Prices = field(default_factory=Prices)
-    rivals: Mapping[str, Timeline] = field(default_factory=dict)
+_EXPLAINED_ORIGINS = 60  # at most
 
 
 @dataclass(frozen=True, repr=False)
 class Backtest:
-    """The tables `forecasts`, `scores`, `summary` and `clusters`, and more in `judgements` and `explanations`."""
+    """Forecasts from past origins, and their scores.
+
+    The tables are `summary`, `scores`, `forecasts` and `clusters`, with more in `judgements` and `explanations`.
+
+    Attributes:
+        fleet: The fleet that was forecast.
+        runs: The forecasts as arrays: of the models that were asked for, of the rivals, and of persistence if it was
+            not asked for.
+        models: The last fit of each model that was asked for.
+        actual_mw: The readings that the forecasts were scored against, NaN where there is none.
+        scores: A row for each model, unit and lead. Errors are shares of capacity.
+        settings: What settings.json holds.
+        procedure: How the models were trained and scored.
+        joint: The scores of scenarios and of ramp warnings, if scenarios were drawn.
+    """
 
     fleet: Fleet
-    runs: list[Forecasts]  # the models that were asked for, then rivals, then persistence if it was not
-    models: list[Forecaster]  # the last fit of each model that was asked for
+    runs: list[Forecasts]
+    models: list[Forecaster]
     actual_mw: Float[np.ndarray, "origin lead farm"]
     scores: pl.DataFrame
-    settings: dict[str, Any]
-    method: Method
+    settings: dict[str, object]
+    procedure: Procedure
     joint: dict[str, pl.DataFrame]
 
     def __repr__(self) -> str:
-        return f"<Backtest of {self.fleet!r}>\n{self.summary}"
+        return f"<{self._title}: {len(self.actual_mw)} origins, best model {self.best_model}>"
 
-    @cached_property
-    def forecasts(self) -> pl.DataFrame:
-        runs = self.runs[: len(self.models) + len(self.method.rivals)]
-        return self.fleet.labelled(pl.concat([run.table(self.fleet.timezone) for run in runs], rechunk=False))
+    def _repr_html_(self) -> str:
+        notes = [self.span, "Errors are shares of capacity, and lower is better."]
+        return charts.html_summary(self._title, notes, self.summary)
 
-    @cached_property
-    def judgements(self) -> dict[str, pl.DataFrame]:
-        runs, method, actual = self.runs, self.method, self.runs[0].units.actuals(self.actual_mw)[0]
-        tables = self.joint | {
-            "reliability": judgements.reliability(runs, actual),
-            "coverage": judgements.coverage(runs, actual),
-            "differences": judgements.differences(runs, actual, self.summary["model"][0]),
-            "grid": judgements.grid_scores(runs, actual, self.fleet, method.thresholds.band),
-        }
-        tables |= {"costs": judgements.costs(runs, actual, method.gate, method.prices)} if method.gate else {}
-        return {name: self.fleet.labelled(table) for name, table in tables.items()}
+    @property
+    def _title(self) -> str:
+        return charts.titled(f"Backtest of {self.fleet.name}", self.fleet.simulated)
+
+    @property
+    def span(self) -> str:
+        """The origins and the horizon, in a sentence."""
+        used = self.settings
+        return f"{len(self.actual_mw)} origins from {used['from']} to {used['to']}, {used['horizon']} ahead."
+
+    @property
+    def units(self) -> Units:
+        """The farms, regions, clusters and total, in the order of the arrays in `runs`."""
+        return self.runs[0].units
 
     @property
     def summary(self) -> pl.DataFrame:
-        return summary(self.scores)
+        """A row for each model, over all leads, with the lowest farm RMSE first."""
+        return scores.summary(self.scores)
+
+    @property
+    def best_model(self) -> str:
+        """The name of the model or rival with the lowest farm RMSE."""
+        return self.summary["model"][0]
 
     @property
     def clusters(self) -> pl.DataFrame:
+        """A row for each farm, with its cluster as found at the first origin."""
         return self.models[0].clusters.table(self.fleet)
+
+    @cached_property
+    def forecasts(self) -> ForecastTable:
+        """The forecast table, in MW, of each model that was asked for and of each rival."""
+        asked_for = len(self.models) + len(self.procedure.rivals)
+        tables = [run.table(self.fleet.timezone) for run in self.runs[:asked_for]]
+        return ForecastTable(self.fleet.labelled(pl.concat(tables, rechunk=False)))
+
+    @cached_property
+    def judgements(self) -> dict[str, pl.DataFrame]:
+        """More tables, by the names of their files.
+
+        They are `reliability`, `coverage`, `differences` and `grid`; with a gate, `costs`; and with scenarios, `joint`
+        and `ramp_scores`.
+        """
+        procedure = self.procedure
+        actual_mw, _ = self.units.actuals(self.actual_mw)
+        tables = self.joint | {
+            "reliability": judgements.reliability(self.runs, actual_mw),
+            "coverage": judgements.coverage(self.runs, actual_mw),
+            "differences": judgements.differences(self.runs, actual_mw, self.best_model),
+            "grid": judgements.grid_scores(self.runs, actual_mw, self.fleet, procedure.thresholds.band),
+        }
+        if procedure.gate:
+            tables["costs"] = judgements.costs(self.runs, actual_mw, procedure.gate, procedure.prices)
+        return {name: self.fleet.labelled(table) for name, table in tables.items()}
 
     @cached_property
     def explanations(self) -> dict[str, pl.DataFrame]:
         """What the models that can explain themselves say, over some origins of their last fit, the last among them."""
-        origins = self.runs[0].origins[self.runs[0].origins >= self.models[0].until]
-        origins = origins[::-1][:: 1 + len(origins) // _EXPLAINED_ORIGINS][::-1]
-        found = [model.explain(self.fleet, origins) for model in self.models]
-        names = dict.fromkeys(name for tables in found for name in tables)
-        return {name: pl.concat([tables[name] for tables in found if name in tables], how="diagonal") for name in names}
+        origins = self.runs[0].origins
+        newest_first = origins[origins >= self.models[0].until][::-1]
+        stride = 1 + len(newest_first) // _EXPLAINED_ORIGINS
+        sample = newest_first[::stride][::-1]
 
+        by_name: dict[str, list[pl.DataFrame]] = {}
+        for model in self.models:
+            for name, table in model.explain(self.fleet, sample).items():
+                by_name.setdefault(name, []).append(table)
+        return {name: pl.concat(tables, how="diagonal") for name, tables in by_name.items()}
 
-def _forecast(
-    fleet: Fleet, everything: list[Recipe], asked: int, plan: Plan, method: Method
-) -> tuple[list[Forecasts], list[Forecaster], list[JointTally]]:
-    """Each recipe's forecasts; and for the first `asked`, the last models and the scores of their scenarios.
+    def plot(self, score: str = "rmse", unit: str | None = None) -> "Figure":
+        """Draw a score by lead, with a line for each model.
 
-    Clusters are found once, at the first origin, so that each keeps its meaning through the refits.
-    """
-    task = Task.of(fleet, plan.horizon, int(plan.origins[0]), method.seed, method.checkpoints)
-    common = fits.Common(
-        task, Clusters.fit(task, method.grouping, method.cluster_method), method.percents, method.scenarios
-    )
-    del task
-    jobs = [
-        fits.Job(recipe, origins, method.ramp if number < asked else None)
-        for origins in np.split(plan.origins, np.searchsorted(plan.origins, plan.cutoffs[1:]))
-        for number, recipe in enumerate(everything)
-    ]
-    forecasts, models, joint = {}, {}, {}
-    for number, part in fits.parts(common, jobs, method.afresh):
-        forecasts[number], joint[number] = part.forecasts, part.joint
-        if jobs[number].origins[0] == plan.cutoffs[-1]:
-            models[number % len(everything)] = part.model
-    runs = [
-        Forecasts.joined([forecasts.pop(n) for n in range(first, len(jobs), len(everything))])
-        for first in range(len(everything))
-    ]
-    return runs, [models[number] for number in range(asked)], [tally for _, tally in sorted(joint.items()) if tally]
+        Args:
+            score: A column of `scores`, such as "rmse", "pinball" or "coverage80".
+            unit: A farm, a region, a cluster or "total". By default, the mean over farms.
 
-
-def run(fleet: Fleet, asked: list[Recipe], plan: Plan, method: Method, settings: dict[str, Any]) -> Backtest:
-    size = len(plan.origins) * plan.horizon * (len(fleet.names) + 1) * (len(method.percents) + 12) * (len(asked) + 1)
-    if size > MAX_VALUES:
-        raise InputError(
-            f"This backtest would hold {size:,} values, and the limit is {MAX_VALUES:,}. "
-            "Use a longer --every, a shorter span, or fewer models or quantiles."
-        )
-    times = plan.origins[:, None] + np.arange(1, plan.horizon + 1) * fleet.step
-    fleet.check(int(times.max()))
-    actual = fleet.actual_mw(times, method.until)
-    if np.isnan(actual).all():
-        raise InputError("There are no readings to score in this span. Check --from and --to.")
-    everything = asked if any(recipe.name == REFERENCE for recipe in asked) else asked + recipes(REFERENCE)
-    runs, models, joint = _forecast(fleet, everything, len(asked), plan, method)
-    reference = next(run for run in runs if run.model == REFERENCE)
-    runs[len(asked) : len(asked)] = [rival_run(*rival, fleet, reference) for rival in method.rivals.items()]
-    scores = fleet.labelled(pl.concat([score(run, actual, reference.values[0], method.thresholds) for run in runs]))
-    return Backtest(fleet, runs, models, actual, scores, settings, method, joint_tables(joint) if joint else {})
+        Returns:
+            A Plotly figure.
+        """
+        if score not in charts.SCORE_AXES:
+            raise bad_argument("score", score, f"is not a score. {choices(score, charts.SCORE_AXES)}")
+        if unit is None:
+            rows = self.scores.filter(level=scores.MEAN_OF_FARMS)
+        else:
+            rows = charts.rows_with(self.scores, "unit", unit)
+        title = charts.titled(f"Backtest of {self.fleet.name}, {unit or 'mean over farms'}", self.fleet.simulated)
+        return charts.score_by_lead(rows.drop_nulls("lead_minutes"), score, title)

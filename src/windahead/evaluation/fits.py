@@ -3,7 +3,6 @@
 import hashlib
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
@@ -13,7 +12,7 @@ import numpy as np
 from jaxtyping import Int
 
 from windahead import remote
-from windahead.errors import InputError
+from windahead.errors import WindaheadError
 from windahead.evaluation.joint import JointScores, JointTally
 from windahead.features.clustering.clusters import Clusters
 from windahead.fleet.task import Task
@@ -26,98 +25,148 @@ from windahead.products.scenarios import Ramp
 from windahead.products.table import Forecasts
 from windahead.progress import log
 
+_NAME_LENGTH = 24  # hex digits in a saved fit's name, by which `files.checkpoints_beside` knows it
+
 
 @dataclass(frozen=True)
-class Job:
-    """The model trains on what had arrived by the first origin, unless it is `trained` already."""
+class FitJob:
+    """Train a model on what had arrived by the first of `origins`, and forecast from all of them."""
 
     recipe: Recipe
     origins: Int[np.ndarray, " origin"]
-    ramp: Ramp | None  # if scenarios are to be scored
-    earlier: FittedModel | None = None  # to start from
-    trained: Forecaster | None = None
+    ramp: Ramp | None  # None if no scenarios are to be scored
+    earlier: FittedModel | None = None  # the model of the first cut-off, if training goes on from it
+    trained: Forecaster | None = None  # the model, if an interrupted run had finished it
+
+    @property
+    def cutoff(self) -> int:
+        return int(self.origins[0])
 
 
 @dataclass(frozen=True)
-class Part:
+class FitResult:
+    """What a job gives. `joint` is None if it scored no scenarios."""
+
     model: Forecaster
     forecasts: Forecasts
     joint: JointTally | None
 
 
 @dataclass
-class Common:
-    """What all jobs share. `task` is that of the last refit, which the next job may well be of too."""
+class FitInputs:
+    """What all jobs share."""
 
-    task: Task
+    first_task: Task  # without its targets, since only its cut-off and its folds are needed later
+    latest_task: Task  # kept, since the next job often has the same cut-off
     clusters: Clusters
     percents: Sequence[float]
     scenarios: int
 
+    @classmethod
+    def starting_with(cls, task: Task, clusters: Clusters, percents: Sequence[float], scenarios: int) -> "FitInputs":
+        without_targets = replace(task, targets=task.targets[:0].copy(), spells=None)
+        return cls(without_targets, task, clusters, percents, scenarios)
 
-def _do(common: Common, job: Job) -> Part:
-    task, until = common.task, int(job.origins[0])
-    fleet = task.history.fleet
-    if not job.trained and task.until != until:
-        common.task = task = Task.of(fleet, task.horizon, until, task.seed, task.checkpoints)
-    model = job.trained or Forecaster.fit(job.recipe, task, common.clusters, job.earlier)
+    def task_for(self, job: FitJob) -> Task:
+        """What the job's model is to learn.
+
+        Folds move as history grows. A model that goes on from the first one keeps that one's folds, or else its
+        out-of-fold forecasts would be of targets that it had trained on.
+        """
+        task = self.latest_task
+        if task.until != job.cutoff:
+            task = Task.of(task.history.fleet, task.horizon, job.cutoff, task.seed, task.checkpoints)
+            self.latest_task = task
+        if job.earlier is None:
+            return task
+        return task.with_folds_of(self.first_task)
+
+
+def results(inputs: FitInputs, jobs: list[FitJob], afresh: bool) -> Iterator[tuple[int, FitResult]]:
+    """Do the jobs, here or on a Ray cluster. Models that an interrupted run had finished are not trained again.
+
+    Args:
+        inputs: What the jobs share.
+        jobs: In order of cut-off.
+        afresh: Whether every refit starts from nothing. If not, one that can starts from its recipe's first model,
+            and not from the one before it, so that refits can still run at once.
+
+    Yields:
+        Each job's place in `jobs` and its result, in any order.
+    """
+    saved = _SavedFits(inputs.first_task, inputs.clusters)
+    if remote.workers():  # other machines cannot reach the folder of checkpoints
+        inputs = replace(inputs, latest_task=replace(inputs.latest_task, checkpoints=None))
+
+    warm_names = set() if afresh else {job.recipe.name for job in jobs if job.recipe.starts_warm}
+    # Warm refits must wait for the first models. Without any, all jobs are in the second wave.
+    first_jobs = sum(job.cutoff == inputs.first_task.until for job in jobs) if warm_names else 0
+    first_models: dict[str, FittedModel] = {}
+    for numbers in (range(first_jobs), range(first_jobs, len(jobs))):
+        wave = []
+        for number in numbers:
+            job = replace(jobs[number], earlier=first_models.get(jobs[number].recipe.name))
+            wave.append(replace(job, trained=saved.load(job)))
+        finished = sum(job.trained is not None for job in wave)
+        if finished:
+            log.info(f"Resuming the backtest, with {finished} models that had been trained.")
+
+        for place, result in remote.spread(_fit_and_forecast, inputs, wave, "Training and forecasting"):
+            saved.keep(wave[place], result.model)
+            if result.model.name in warm_names:
+                first_models.setdefault(result.model.name, result.model.model)
+            yield numbers[place], result
+
+
+def _fit_and_forecast(inputs: FitInputs, job: FitJob) -> FitResult:
+    fleet = inputs.first_task.history.fleet
+    model = job.trained or Forecaster.fit(job.recipe, inputs.task_for(job), inputs.clusters, job.earlier)
     if job.ramp is None:
-        return Part(model, model.predict(fleet, job.origins, common.percents), None)
-    joint = JointScores(model, fleet, common.scenarios, job.ramp)
-    return Part(model, model.predict(fleet, job.origins, common.percents, joint.add), joint.tally)
+        return FitResult(model, model.predict(fleet, job.origins, inputs.percents), joint=None)
+    joint = JointScores(model, fleet, inputs.scenarios, job.ramp)
+    forecasts = model.predict(fleet, job.origins, inputs.percents, joint.add)
+    return FitResult(model, forecasts, joint.tally)
 
 
 @dataclass
-class _Shelf:
-    """The finished models of a long backtest, in files named after all that they depend on."""
+class _SavedFits:
+    """The finished models of a long backtest, among its checkpoints, in files named after all that they depend on."""
 
-    folder: Path | None
-    common: Common
-    first: int  # the first cut-off, whose model a refit may start from
-    opened: float = field(default_factory=time.monotonic)
+    first_task: Task
+    clusters: Clusters
+    started: float = field(default_factory=time.monotonic)
+
+    def load(self, job: FitJob) -> Forecaster | None:
+        """The job's model, if an earlier run saved it and the file is whole."""
+        folder = self.first_task.checkpoints
+        if folder is None or not folder.is_dir():
+            return None
+        try:
+            return load_model(self._path(folder, job))
+        except WindaheadError:
+            return None
+
+    def keep(self, job: FitJob, model: Forecaster) -> None:
+        """Save a new model, once the run is long enough to have checkpoints.
+
+        A model with a user's code in it is not kept, since its description may not tell it from another.
+        """
+        folder = self.first_task.checkpoints
+        if folder is None or job.trained or not job.recipe.is_built_in:
+            return
+        is_long = time.monotonic() - self.started >= checkpoint.EVERY_SECONDS
+        if is_long or folder.is_dir():
+            write_model(model, self._path(folder, job))
+
+    def _path(self, folder: Path, job: FitJob) -> Path:
+        started_from = None if job.earlier is None else self.first_task.until
+        description = f"{self._shared_description} {job.recipe} {job.cutoff} {started_from}"
+        digest = hashlib.sha256(description.encode()).hexdigest()
+        return folder / f"{digest[:_NAME_LENGTH]}.fit"
 
     @cached_property
-    def _basis(self) -> str:
-        task, clusters = self.common.task, self.common.clusters
+    def _shared_description(self) -> str:
+        task = self.first_task
         data = task.history.fleet.fingerprint()
-        return (
-            f"{version('windahead')} {data} {task.horizon} {task.seed} {clusters.names} {clusters.memberships.tolist()}"
-        )
-
-    def _path(self, folder: Path, job: Job) -> Path:
-        about = f"{self._basis} {job.recipe} {job.origins[0]} {job.earlier and self.first}"
-        return folder / f"{hashlib.sha256(about.encode()).hexdigest()[:24]}.fit"
-
-    def resumed(self, job: Job) -> Job:
-        with suppress(InputError):
-            if self.folder and self.folder.is_dir():
-                return replace(job, trained=load_model(self._path(self.folder, job)))
-        return job
-
-    def keep(self, job: Job, model: Forecaster) -> None:
-        """A user's regressor is not kept, since its description may not tell it from another."""
-        long = time.monotonic() - self.opened >= checkpoint.EVERY_SECONDS
-        if self.folder and (long or self.folder.is_dir()) and not job.trained and job.recipe.is_built_in:
-            write_model(model, self._path(self.folder, job))
-
-
-def parts(common: Common, jobs: list[Job], afresh: bool) -> Iterator[tuple[int, Part]]:
-    """Each job's number and result, in any order. Models that an interrupted run had finished are not trained again.
-
-    Unless `afresh`, a refit starts from its recipe's first model if it can, so refits can still run at once.
-    """
-    first, earlier = common.task.until, dict[str, FittedModel]()
-    shelf = _Shelf(common.task.checkpoints, common, first)
-    if remote.workers():
-        common = replace(common, task=replace(common.task, checkpoints=None))
-    warm = {job.recipe.name for job in jobs if job.recipe.starts_warm and not afresh}
-    opening = sum(job.origins[0] == first for job in jobs) if warm else 0
-    for start, wave in ((0, jobs[:opening]), (opening, jobs[opening:])):
-        wave = [shelf.resumed(replace(job, earlier=earlier.get(job.recipe.name))) for job in wave]
-        if done := sum(job.trained is not None for job in wave):
-            log.info(f"Resuming the backtest, with {done} models that had been trained.")
-        for number, part in remote.spread(_do, common, wave, "Training and forecasting"):
-            shelf.keep(wave[number], part.model)
-            if part.model.name in warm:
-                earlier.setdefault(part.model.name, part.model.model)
-            yield start + number, part
+        clusters = f"{self.clusters.names} {self.clusters.memberships.tolist()}"
+        return f"{version('windahead')} {data} {task.horizon} {task.seed} {clusters}"

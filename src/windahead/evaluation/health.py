@@ -1,191 +1,171 @@
-"""What is wrong with a fleet's data, and what training does about it."""
+"""Looking over a fleet's data, farm by farm."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
 
-from windahead import arrays, clock, parallel
+from windahead import charts, clock, parallel
+from windahead.errors import bad_argument, choices
+from windahead.evaluation import findings
 from windahead.fleet import quality
 from windahead.fleet.fleet import END_OF_TIME, Fleet
-from windahead.fleet.suspects import expected, suspects, wind_evidence
+from windahead.fleet.suspects import suspects, wind_evidence
 from windahead.io.plausibility import Remark
-from windahead.io.schema import nearest_hub
 
-_MASKED = "Training takes them as gaps."
-_SOFT = "Training never learns their onset or fits curves to them."
-REMEDIES = {
-    "fault": "Training refuses the fleet until this is mended.",
-    "no readings": "It is forecast as a typical farm, with wider intervals.",
-    "gaps": "Gaps are never targets, and models forecast through them.",
-    "duplicates": "Equal rows count once.",
-    "other step": "It is brought to the fleet's step, keeping its energy.",
-    "sentinels": _MASKED,
-    "impossible values": _MASKED,
-    "over capacity": "Training clips them to capacity. Check capacity_mw.",
-    "far below capacity": (
-        "Training learns the level, but scores are shares of the capacity. Check the unit and capacity_mw."
-    ),
-    "speed unit": "Models scale speed by its mean, so they cope. Convert it to m/s all the same.",
-    "swapped columns": "Training cannot tell. Swap the columns back.",
-    "frozen meter": "Training takes them as gaps, and learns only how long such spells last.",
-    "jittering meter": _SOFT,
-    "likely curtailment": _SOFT,
-    "likely outage": _SOFT,
-    "curtailed or limited": _MASKED,
-    "no weather delay": "A shorter true delay would make forecasts better, and a longer one backtests too good.",
-    "no weather": "It borrows the weather of the other farms.",
-    "shifted weather": (
-        "fleetnet reads six hours around each target, so it learns a small shift. Mend the time zone or stamps."
-    ),
-}
-_SHIFTS = np.arange(-26, 27) * clock.HOUR // 2
-_POINTS, _POINTS_IN_ALL, _BINS = 1200, 150_000, 200
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+_FARMS_AT_ONCE = 64  # bounds the memory that a large fleet takes
+_OVER_CAPACITY = 1.05  # a reading above this share of capacity is reported
+_BINS = 200  # spans of time in the chart of coverage
+_POINTS_OF_A_FARM = 1200  # in a sample of a power curve; with the next, this bounds the page's size
+_POINTS_IN_ALL = 150_000
 
 
 @dataclass(frozen=True)
-class Curve:
-    """A sample of one farm's readings against the best wind speed that it has."""
+class CurveSample:
+    """Some of one farm's readings against the best wind speed that it has.
+
+    Attributes:
+        wind: "measured wind" or "forecast wind".
+        speed: In m/s.
+        share: The readings, as shares of capacity.
+        flagged: Whether a finding covers the reading.
+    """
 
     wind: str
-    speed: np.ndarray
-    share: np.ndarray
-    flagged: np.ndarray
+    speed: Float[np.ndarray, " point"]
+    share: Float[np.ndarray, " point"]
+    flagged: Bool[np.ndarray, " point"]
 
 
 @dataclass(frozen=True, repr=False)
 class Health:
-    """`findings` has a row for each kind of trouble at each farm. `ok` is False if training would refuse the fleet."""
+    """What is wrong with a fleet's data, and what training does about it.
+
+    Attributes:
+        fleet: The fleet that was checked.
+        findings: A row for each kind of trouble at each farm.
+        bins: The first time of each span of `coverage`, in seconds since 1970.
+        coverage: The share of each span's steps that have a reading.
+        curves: A sample of the power curve of each farm that has a wind speed.
+    """
 
     fleet: Fleet
     findings: pl.DataFrame
-    bins: np.ndarray
+    bins: Int[np.ndarray, " bin"]
     coverage: Float[np.ndarray, "farm bin"]
-    curves: dict[str, Curve]
+    curves: dict[str, CurveSample]
 
     @property
     def ok(self) -> bool:
+        """False if training would refuse the fleet."""
         return not self.fleet.faults
+
+    def __repr__(self) -> str:
+        return f"<{self._title}: findings={self.findings.height}, ok={self.ok}>"
+
+    def _repr_html_(self) -> str:
+        verdict = "Training accepts the fleet." if self.ok else "Training would refuse the fleet."
+        return charts.html_summary(self._title, [f"Findings: {self.findings.height}. {verdict}"], self.findings)
+
+    @property
+    def _title(self) -> str:
+        return charts.titled(f"Check of {self.fleet.name}", self.fleet.simulated)
+
+    def plot(self, farm: str | None = None) -> "Figure":
+        """Draw when each farm has readings, or one farm's power curve.
+
+        Args:
+            farm: The farm whose readings to draw against its wind, with the flagged ones apart.
+
+        Returns:
+            A Plotly figure.
+        """
+        if farm is None:
+            times = clock.datetimes(self.bins, self.fleet.timezone)
+            return charts.data_coverage(self.fleet.names, times, self.coverage, self._title)
+        if farm not in self.curves:
+            raise bad_argument("farm", farm, f"is not a farm with a wind speed. {choices(farm, self.curves)}")
+        curve = self.curves[farm]
+        points = pl.DataFrame({"speed": curve.speed, "share": curve.share, "flagged": curve.flagged})
+        return charts.power_curve(points, curve.wind, f"{self._title}, {farm}")
+
+
+@dataclass(frozen=True)
+class _FarmHistory:
+    """One farm at every step of the fleet's history."""
+
+    name: str
+    has_reading: Bool[np.ndarray, " time"]
+    power: Float[np.ndarray, " time"]  # the possible readings, as shares of capacity
+    winds: dict[str, Float[np.ndarray, " time"]]  # those that it has, the better evidence first
+    flags: dict[str, Bool[np.ndarray, " time"]]  # by the kind of finding
+
+    @property
+    def gaps(self) -> Bool[np.ndarray, " time"]:
+        """The steps without a reading, after the first reading."""
+        return ~self.has_reading & np.logical_or.accumulate(self.has_reading)
+
+    def curve(self, most_points: int) -> CurveSample:
+        wind, speed = next(iter(self.winds.items()))
+        complete = np.flatnonzero(~np.isnan(speed + self.power))
+        sample = complete[:: 1 + len(complete) // most_points]
+        flagged = np.any(list(self.flags.values()), axis=0)
+        return CurveSample(wind, speed[sample], self.power[sample], flagged[sample])
 
 
 def examine(fleet: Fleet) -> Health:
+    """Check all of a fleet's data. The fleet may have faults that would stop training."""
     stamps = fleet.measurements.times
     times = np.arange(stamps[0], stamps[-1] + 1, fleet.step)
-    found = [Remark("fault", None, 1, fault.message) for fault in fleet.faults] + list(fleet.remarks)
-    starts = np.unique(np.linspace(0, len(times), _BINS, endpoint=False).astype(int))
-    coverage, curves = [], dict[str, Curve]()
-    for part in parallel.batches(len(fleet.names), 64):
-        farms = np.arange(part.start, part.stop)
-        given, power = fleet.measurements.at(["power_mw", "power"], END_OF_TIME, times, farms)
-        trusted, evidence = fleet.trusted(times, END_OF_TIME, farms), wind_evidence(fleet, times, farms, END_OF_TIME)
-        frozen = quality.frozen(trusted, fleet.step)
-        spells = suspects(fleet, times, farms, np.where(frozen, np.nan, trusted), END_OF_TIME)
-        flags = {
-            "frozen meter": frozen,
-            "jittering meter": spells["jitter"],
-            "likely curtailment": spells["curtailment"],
-            "likely outage": spells["outage"],
-        }
-        flags |= {
-            "curtailed or limited": np.isnan(trusted) & ~np.isnan(power),
-            "over capacity": (given > 1.05 * fleet.capacity[farms]) & (power == 1),
-        }
-        coverage.append(
-            (np.add.reduceat(~np.isnan(given), starts, dtype=int) / np.diff(starts, append=len(times))[:, None]).T
+    bin_starts = np.unique(np.linspace(0, len(times), _BINS, endpoint=False).astype(int))
+    bin_steps = np.diff(bin_starts, append=len(times))
+    most_points = min(_POINTS_OF_A_FARM, _POINTS_IN_ALL // len(fleet.names))
+
+    remarks = [Remark("fault", None, 1, fault.message) for fault in fleet.faults]
+    remarks += fleet.remarks
+    coverage = []
+    curves = {}
+    for batch in parallel.batches(len(fleet.names), _FARMS_AT_ONCE):
+        for farm in _histories(fleet, times, np.arange(batch.start, batch.stop)):
+            remarks += findings.about_spells(fleet, farm.name, times, farm.flags | {"gaps": farm.gaps})
+            remarks += findings.about_magnitudes(fleet, farm.name, farm.power, farm.winds)
+            coverage.append(np.add.reduceat(farm.has_reading, bin_starts, dtype=int) / bin_steps)
+            if farm.winds:
+                curves[farm.name] = farm.curve(most_points)
+    remarks += findings.about_shifts(fleet)
+    return Health(fleet, fleet.labelled(findings.table(remarks)), times[bin_starts], np.stack(coverage), curves)
+
+
+def _histories(
+    fleet: Fleet, times: Int[np.ndarray, " time"], farms: Int[np.ndarray, " farm"]
+) -> Iterator[_FarmHistory]:
+    """Read and flag some farms together, and give them one by one."""
+    given_mw, power = fleet.measurements.at(["power_mw", "power"], END_OF_TIME, times, farms)
+    trusted = fleet.trusted(times, END_OF_TIME, farms)
+    winds = wind_evidence(fleet, times, farms, END_OF_TIME)
+    frozen = quality.frozen(trusted, fleet.step)
+    spells = suspects(fleet, times, farms, np.where(frozen, np.nan, trusted), END_OF_TIME)
+    was_clipped = power == 1
+    flags = {
+        "frozen meter": frozen,
+        "jittering meter": spells["jitter"],
+        "likely curtailment": spells["curtailment"],
+        "likely outage": spells["outage"],
+        "curtailed or limited": np.isnan(trusted) & ~np.isnan(power),
+        "over capacity": (given_mw > _OVER_CAPACITY * fleet.capacity[farms]) & was_clipped,
+    }
+    for column, farm in enumerate(farms):
+        own_winds = {kind: speeds[:, column] for kind, speeds in winds.items()}
+        yield _FarmHistory(
+            name=fleet.names[farm],
+            has_reading=~np.isnan(given_mw[:, column]),
+            power=power[:, column],
+            winds={kind: speed for kind, speed in own_winds.items() if not np.isnan(speed).all()},
+            flags={kind: flagged[:, column] for kind, flagged in flags.items()},
         )
-        for index, farm in enumerate(farms):
-            name, winds = (
-                fleet.names[farm],
-                {kind: values[:, index] for kind, values in evidence.items() if not np.isnan(values[:, index]).all()},
-            )
-            own = {kind: mask[:, index] for kind, mask in flags.items()}
-            found += _spells(
-                fleet,
-                name,
-                times,
-                own | {"gaps": np.isnan(given[:, index]) & np.logical_or.accumulate(~np.isnan(given[:, index]))},
-            )
-            found += _levels(fleet, name, power[:, index], winds)
-            for kind, speed in list(winds.items())[:1]:
-                there = np.flatnonzero(~np.isnan(speed + power[:, index]))
-                there = there[:: 1 + len(there) // min(_POINTS, _POINTS_IN_ALL // len(fleet.names))]
-                curves[name] = Curve(kind, speed[there], power[there, index], np.any(list(own.values()), 0)[there])
-    rows = [
-        (r.kind, r.farm, r.count, r.detail, REMEDIES[r.kind])
-        for r in sorted(found + _shifts(fleet), key=lambda r: list(REMEDIES).index(r.kind))
-    ]
-    schema = {"finding": pl.String, "farm": pl.String, "count": pl.Int64, "detail": pl.String, "training": pl.String}
-    return Health(
-        fleet, fleet.labelled(pl.DataFrame(rows, schema, orient="row")), times[starts], np.vstack(coverage), curves
-    )
-
-
-def _spells(fleet: Fleet, farm: str, times: np.ndarray, masks: dict[str, np.ndarray]) -> list[Remark]:
-    remarks = []
-    for kind, mask in masks.items():
-        if mask.any():
-            starts, ends = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).T
-            longest = (ends - starts).argmax()
-            length, since = (
-                clock.spell(int((ends - starts)[longest]) * fleet.step),
-                clock.show(times[starts[longest]], fleet.timezone),
-            )
-            remarks.append(
-                Remark(
-                    kind,
-                    farm,
-                    int(mask.sum()),
-                    f"{mask.mean():.1%} of steps; the longest spell is {length} from {since}.",
-                )
-            )
-    return remarks
-
-
-def _levels(fleet: Fleet, farm: str, power: np.ndarray, winds: dict[str, np.ndarray]) -> list[Remark]:
-    """Signs of a wrong unit, a wrong capacity or swapped columns."""
-    if np.isnan(power).all():
-        return [Remark("no readings", farm, 1, "It has no usable power.")]
-    remarks, top = [], float(np.nanmax(power))
-    if top < 0.3 and (top == 0 or np.count_nonzero(~np.isnan(power)) * fleet.step > 14 * clock.DAY or top < 0.002):
-        remarks.append(Remark("far below capacity", farm, 1, f"Its highest reading is {top:.2%} of its capacity."))
-    for kind, speed in winds.items():
-        if (usual := float(np.nanmedian(speed))) > 14:
-            remarks.append(
-                Remark("speed unit", farm, 1, f"The median {kind} speed is {usual:.0f}, as if in km/h or knots.")
-            )
-    if np.mean(winds.get("measured wind", np.ones(1)) == 0) > 0.03 and np.mean(power == 0) <= 0.003:
-        remarks.append(
-            Remark(
-                "swapped columns", farm, 1, "wind_speed is often zero and power_mw never is, as if each held the other."
-            )
-        )
-    if fleet.weather and "forecast wind" not in winds:
-        remarks.append(Remark("no weather", farm, 1, "It has no forecast wind speed over its readings."))
-    return remarks
-
-
-def _shifts(fleet: Fleet) -> list[Remark]:
-    """For each source, the shift at which forecast wind best explains the power of up to eight farms."""
-    stamps, remarks = fleet.stamps(), []
-    times, farms = stamps[:: 1 + len(stamps) // 3001], np.arange(0, len(fleet.names), 1 + len(fleet.names) // 8)
-    power = fleet.trusted(times, END_OF_TIME, farms)
-    for source, timeline in fleet.weather.items():
-        name = nearest_hub(list(timeline.variables), "speed")
-        speeds = timeline.around([name], np.array(END_OF_TIME), times - fleet.step // 2 + _SHIFTS[:, None], farms)[0]
-        misses = np.array(
-            [
-                [arrays.mean((expected(s, p) - p) ** 2, 0) for s, p in zip(speed.T, power.T, strict=True)]
-                for speed in speeds
-            ]
-        )
-        if np.isnan(misses := arrays.mean(misses, 1)).all():
-            continue
-        best, unshifted = np.nanargmin(misses), misses[len(misses) // 2]
-        if abs(shift := int(_SHIFTS[best])) >= clock.HOUR and misses[best] < 0.985 * unshifted:
-            detail = (
-                f"The stamps of '{source}' seem about {clock.spell(abs(shift))} too "
-                f"{'late' if shift > 0 else 'early'}: moved, its wind explains power better."
-            )
-            remarks.append(Remark("shifted weather", None, 1, detail))
-    return remarks

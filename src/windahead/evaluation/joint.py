@@ -1,138 +1,181 @@
-"""Scores of scenarios and of ramp warnings, beside independent draws from the same quantiles and climatology."""
+"""Scores of scenarios, beside those of independent draws from the same quantiles.
+
+A scenario is judged as a whole. Its `entry` axis runs over all leads and farms of one origin.
+"""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from windahead import arrays
+from windahead.evaluation import ramp_scores
 from windahead.fleet.fleet import Fleet
 from windahead.forecasting.forecaster import Forecaster
 from windahead.products import scenarios
 from windahead.products.distributions import Distributions
 from windahead.products.scenarios import Ramp
-from windahead.products.units import Units
+from windahead.products.units import TOTAL, Units
 
-_PAIRS = 600
-_DECILES = np.arange(1, 10)[:, None] / 10
+_COMPARED_SCENARIOS = 3  # the energy score compares each scenario with this many others, not with all
+_PAIRS = 600  # of entries, over which the variogram score is a mean
+_MOST_LEADS_APART = 4  # in a pair of one farm
+_DECILES = np.arange(1, 10) / 10
 
 
-def energy_score(paths: Float[np.ndarray, "cell scenario"], actual: Float[np.ndarray, " cell"]) -> float:
-    """E|X - y| - E|X - X'| / 2 (Gneiting and Raftery, 2007), with distances as root mean squares over the cells."""
-    apart = np.mean(
-        [np.sqrt(((paths - np.roll(paths, by, 1)) ** 2).mean(0)) for by in range(1, min(4, paths.shape[1]))]
-    )
-    return float(np.sqrt(((paths - actual[:, None]) ** 2).mean(0)).mean() - apart / 2)
+def energy_score(paths: Float[np.ndarray, "entry scenario"], actual: Float[np.ndarray, " entry"]) -> float:
+    """E|X - y| - E|X - X'| / 2 (Gneiting and Raftery, 2007), with distances as root mean squares over the entries.
+
+    Args:
+        paths: The scenarios X.
+        actual: The outcome y, in the same unit, without gaps.
+
+    Returns:
+        The score, in that unit. Lower is better.
+    """
+    shifts = range(1, min(_COMPARED_SCENARIOS + 1, paths.shape[1]))
+    from_each_other = np.mean([_distances(paths, np.roll(paths, shift, axis=1)) for shift in shifts])
+    from_actual = _distances(paths, actual[:, None]).mean()
+    return float(from_actual - from_each_other / 2)
+
+
+def _distances(paths: Float[np.ndarray, "entry scenario"], others: np.ndarray) -> Float[np.ndarray, " scenario"]:
+    return np.sqrt(((paths - others) ** 2).mean(axis=0))
 
 
 def variogram_score(
-    paths: Float[np.ndarray, "cell scenario"], actual: np.ndarray, first: np.ndarray, second: np.ndarray
+    paths: Float[np.ndarray, "entry scenario"],
+    actual: Float[np.ndarray, " entry"],
+    first: Int[np.ndarray, " pair"],
+    second: Int[np.ndarray, " pair"],
 ) -> float:
-    """Of order ½ (Scheuerer and Hamill, 2015), as a mean over the given pairs of cells."""
-    misses = np.sqrt(np.abs(actual[first] - actual[second])) - np.sqrt(np.abs(paths[first] - paths[second])).mean(1)
-    return float(arrays.mean(misses**2, 0))
+    """The variogram score of order ½ (Scheuerer and Hamill, 2015).
+
+    Args:
+        paths: The scenarios.
+        actual: The outcome, in the same unit. Pairs with a NaN are left out.
+        first: One entry of each pair.
+        second: The other.
+
+    Returns:
+        The mean over the pairs, in that unit. Lower is better.
+    """
+    actual_variation = np.sqrt(np.abs(actual[first] - actual[second]))
+    expected_variation = np.sqrt(np.abs(paths[first] - paths[second])).mean(axis=1)
+    return float(arrays.mean((actual_variation - expected_variation) ** 2, 0))
 
 
-def _pairs(leads: int, farms: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Half are one farm at leads up to four apart, and half are two farms at one lead."""
-    lead, farm, in_time = rng.integers(leads, size=_PAIRS), rng.integers(farms, size=_PAIRS), np.arange(_PAIRS) % 2
-    other = (
-        (lead + in_time * rng.integers(1, 5, _PAIRS)) % leads,
-        (farm + (1 - in_time) * rng.integers(1, max(farms, 2), _PAIRS)) % farms,
-    )
-    return lead * farms + farm, other[0] * farms + other[1]
+def _draw_pairs(
+    leads: int, farms: int, rng: np.random.Generator
+) -> tuple[Int[np.ndarray, " pair"], Int[np.ndarray, " pair"]]:
+    """Pairs of entries. Half are one farm at two nearby leads, and half are two farms at one lead."""
+    lead = rng.integers(leads, size=_PAIRS)
+    farm = rng.integers(farms, size=_PAIRS)
+    leads_apart = rng.integers(1, _MOST_LEADS_APART + 1, _PAIRS)
+    farms_apart = rng.integers(1, max(farms, 2), _PAIRS)
+    is_one_farm = np.arange(_PAIRS) % 2 == 1
+    other_lead = np.where(is_one_farm, (lead + leads_apart) % leads, lead)
+    other_farm = np.where(is_one_farm, farm, (farm + farms_apart) % farms)
+    return lead * farms + farm, other_lead * farms + other_farm
+
+
+def _decile_pinball(paths: Float[np.ndarray, "lead scenario"], actual: Float[np.ndarray, " lead"]) -> float:
+    """The pinball loss of the scenarios' deciles, as a mean over deciles and leads."""
+    miss = actual - np.quantile(paths, _DECILES, axis=1)
+    weight = _DECILES[:, None] - (miss < 0)
+    return float(arrays.mean(miss * weight, (0, 1)))
+
+
+class _PathScores(NamedTuple):
+    """The scores of one origin's paths. `draws` is "scenarios" or "independent"."""
+
+    origin: int
+    model: str
+    draws: str
+    energy_score: float
+    variogram_score: float
+    total_pinball: float
 
 
 @dataclass
 class JointTally:
-    """One model's scores by origin."""
+    """One fit's scores by origin."""
 
-    name: str
+    model: str
     units: Units
-    paths: list[tuple[int, str, str, float, float, float]] = field(default_factory=list)
-    counts: dict[int, np.ndarray] = field(default_factory=dict)
+    paths: list[_PathScores] = field(default_factory=list)
+    ramps: dict[int, ramp_scores.RampSums] = field(default_factory=dict)
 
 
 class JointScores:
-    """Gathers one model's scores origin by origin, so that no more than one origin's scenarios are ever held."""
+    """Gathers one fit's scores origin by origin, so that no more than one origin's scenarios are ever held."""
 
     def __init__(self, model: Forecaster, fleet: Fleet, count: int, ramp: Ramp):
-        self.name, self.fleet, self.ramp, self.units = model.name, fleet, ramp, model.units(fleet)
-        rng, template = np.random.default_rng(model.seed), model.template(fleet, count)
-        shuffled = rng.permuted(template(0), axis=-1)
-        self.templates = {"scenarios": template, "independent": lambda regime: shuffled}
-        self.pairs, self.usual = (
-            _pairs(model.horizon, len(fleet.names), rng),
-            _ramp_rates(fleet, self.units, ramp, model.until),
-        )
+        self.fleet = fleet
+        self.ramp = ramp
+        self.units = model.units(fleet)
         self.tally = JointTally(model.name, self.units)
+        self.usual_rates = ramp_scores.usual_rates(fleet, self.units, ramp, model.until)
+
+        rng = np.random.default_rng(model.seed)
+        self.template = model.template(fleet, count)
+        # Shuffling the scenarios at each lead and farm keeps the quantiles, and takes the dependence away.
+        self.shuffled = rng.permuted(self.template(0), axis=-1)
+        self.pairs = _draw_pairs(model.horizon, len(fleet.names), rng)
 
     def add(self, distributions: Distributions) -> None:
-        units, farms, starts = self.units, len(self.fleet.names), scenarios.starts(distributions, self.units)
+        """Score a batch of origins. Batches may come from several threads, in any order."""
+        units = self.units
+        starts_mw = scenarios.starts(distributions, units)
+        offsets = np.arange(len(distributions.mean) + 1) * self.fleet.step  # the origin, then each lead
         for index, origin in enumerate(distributions.known.origins.tolist()):
-            times = origin + np.arange(len(distributions.mean) + 1) * self.fleet.step
-            actual = units.actuals(self.fleet.actual_mw(times))[0] / units.capacity
-            cells = actual[1:, :farms].ravel()
-            if np.isnan(cells).all():
+            actual_mw, _ = units.actuals(self.fleet.actual_mw(origin + offsets))
+            from_origin = actual_mw / units.capacity
+            actual = from_origin[1:]
+            if np.isnan(actual[:, : len(self.fleet.names)]).all():
                 continue
-            for kind, template in self.templates.items():
-                mw = scenarios.paths(distributions, index, template, units)
-                shares = (mw[..., :farms] / units.farm_capacity).swapaxes(1, 2).reshape(len(cells), -1)
-                miss = actual[1:, -1] - np.quantile(mw[..., -1] / units.capacity[-1], _DECILES[:, 0], 1)
-                pinball = float(arrays.mean(miss * (_DECILES - (miss < 0)), (0, 1)))
-                energy = energy_score(shares[~np.isnan(cells)], cells[~np.isnan(cells)])
-                self.tally.paths.append(
-                    (origin, self.name, kind, energy, variogram_score(shares, cells, *self.pairs), pinball)
-                )
-                if kind == "scenarios":
-                    self.tally.counts[origin] = self._ramp_counts(
-                        self.ramp.in_paths(starts[index], mw, units).mean(2), actual
-                    )
 
-    def _ramp_counts(
-        self, chance: Float[np.ndarray, "2 lead unit"], actual: np.ndarray
-    ) -> Float[np.ndarray, "count 2 unit"]:
-        came, warned, there = self.ramp.events(actual), chance >= self.ramp.warn, ~np.isnan(actual[1:] + actual[:-1])
-        terms = [
-            np.ones_like(chance),
-            (chance - came) ** 2,
-            (self.usual[:, None] - came) ** 2,
-            warned & came,
-            ~warned & came,
-            warned & ~came,
-        ]
-        return np.sum(terms, 2, where=there)
+            paths_mw = scenarios.paths(distributions, index, self.template, units)
+            self.tally.paths.append(self._scores(origin, "scenarios", paths_mw, actual))
+            probability = self.ramp.in_paths(starts_mw[index], paths_mw, units).mean(axis=2)
+            self.tally.ramps[origin] = ramp_scores.sums(self.ramp, probability, self.usual_rates, from_origin)
 
+            paths_mw = scenarios.paths(distributions, index, lambda regime: self.shuffled, units)
+            self.tally.paths.append(self._scores(origin, "independent", paths_mw, actual))
 
-def _ramp_rates(fleet: Fleet, units: Units, ramp: Ramp, until: int) -> Float[np.ndarray, "2 unit"]:
-    """Climatology: how often a step before `until` ended a rise, and a fall."""
-    stamps = fleet.stamps(until)
-    ends = stamps[:: 1 + len(stamps) * len(fleet.names) * ramp.steps // 10_000_000]
-    actual = (
-        units.actuals(fleet.actual_mw(ends - np.arange(ramp.steps, -1, -1)[:, None] * fleet.step, until))[0]
-        / units.capacity
-    )
-    lowest, highest = np.fmin.reduce(actual[:-1]), np.fmax.reduce(actual[:-1])
-    came = ramp.events(np.stack([lowest, actual[-1]]))[0, 0], ramp.events(np.stack([highest, actual[-1]]))[1, 0]
-    return arrays.fill(arrays.mean(np.where(np.isnan(actual[-1] + actual[-2]), np.nan, came), 1), 0)
+    def _scores(
+        self,
+        origin: int,
+        draws: str,
+        paths_mw: Float[np.ndarray, "lead scenario unit"],
+        actual: Float[np.ndarray, "lead unit"],
+    ) -> _PathScores:
+        units = self.units
+        farms = slice(len(self.fleet.names))
+        total = units.levels.index(TOTAL)
+        outcome = actual[:, farms].ravel()
+        farm_paths = paths_mw[..., farms] / units.farm_capacity
+        paths = farm_paths.swapaxes(1, 2).reshape(len(outcome), -1)
+        measured = ~np.isnan(outcome)
+        return _PathScores(
+            origin=origin,
+            model=self.tally.model,
+            draws=draws,
+            energy_score=energy_score(paths[measured], outcome[measured]),
+            variogram_score=variogram_score(paths, outcome, *self.pairs),
+            total_pinball=_decile_pinball(paths_mw[..., total] / units.capacity[total], actual[:, total]),
+        )
 
 
-def joint_tables(gathered: list[JointTally]) -> dict[str, pl.DataFrame]:
+def joint_tables(tallies: list[JointTally]) -> dict[str, pl.DataFrame]:
     """`joint` has a row for each model and kind of draws, and `ramp_scores` one by model, level and direction."""
-    names = ["origin", "model", "draws", "energy_score", "variogram_score", "total_pinball"]
-    paths = pl.DataFrame([row for scores in gathered for row in sorted(scores.paths)], names, orient="row").fill_nan(
-        None
-    )
-    rows = [
-        (scores.name, level, direction, *counts[:, way, np.array(scores.units.levels) == level].sum(1).tolist())
-        for scores in gathered
-        if scores.counts
-        for counts in [np.sum([scores.counts[origin] for origin in sorted(scores.counts)], 0)]
-        for level in dict.fromkeys(scores.units.levels)
-        for way, direction in enumerate(("rise", "fall"))
-    ]
-    names = ["model", "level", "direction", "n", "brier", "climatology_brier", "hits", "misses", "false_alarms"]
-    ramps = pl.DataFrame(rows, names, orient="row").group_by(names[:3], maintain_order=True).sum()
-    ramps = ramps.with_columns(pl.col(names[4:6]) / pl.col("n"), pl.col("n", *names[6:]).cast(pl.Int64)).fill_nan(None)
-    return {"joint": paths.drop("origin").group_by("model", "draws", maintain_order=True).mean(), "ramp_scores": ramps}
+    path_rows: list[_PathScores] = []
+    ramp_rows: list[ramp_scores.RampRow] = []
+    for tally in tallies:
+        path_rows += sorted(tally.paths)
+        ramp_rows += ramp_scores.rows(tally.model, tally.units, tally.ramps)
+    by_origin = pl.DataFrame(map(tuple, path_rows), list(_PathScores._fields), orient="row").fill_nan(None)
+    joint = by_origin.drop("origin").group_by("model", "draws", maintain_order=True).mean()
+    return {"joint": joint, "ramp_scores": ramp_scores.table(ramp_rows)}

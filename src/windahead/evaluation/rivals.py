@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from windahead import arrays
-from windahead.errors import InputError
+from windahead.errors import InputError, typed
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.load import Troubles, timeline_of
 from windahead.fleet.timeline import Timeline
@@ -18,43 +17,77 @@ from windahead.io.tables import read_table
 from windahead.products.table import Forecasts
 from windahead.progress import log
 
-Rivals = Mapping[str, Any] | Sequence[str | Path] | str | Path | None  # files, or files and frames by name
+# A file, a list of files, or a mapping from names to files and to Polars or pandas frames.
+Rivals = Mapping[str, object] | Sequence[str | Path] | str | Path | None
+
+_ALWAYS_KNOWN = 0  # the time of issue, in seconds since 1970, of a forecast that states none
+_NOTABLE_GAPS = 0.001  # a rival that lacks a larger share of the forecasts gets a notice
 
 
 def read_rivals(rivals: Rivals, fleet: Fleet, taken: list[str]) -> dict[str, Timeline]:
-    """Tables of `time`, `farm`, `power_mw` and maybe `issued_at`, stamped like the fleet's measurements."""
-    if not isinstance(rivals, Mapping):
-        paths = [rivals] if isinstance(rivals, str | Path) else rivals or []
-        names = [Path(path).stem for path in paths]
-        rivals = {name if names.count(name) == 1 else str(path): path for name, path in zip(names, paths, strict=True)}
+    """Read each rival's forecasts.
+
+    Args:
+        rivals: Tables of `time`, `farm`, `power_mw` and maybe `issued_at`, stamped like the fleet's measurements.
+        fleet: The fleet that they forecast.
+        taken: The names of the models, which no rival may have.
+    """
     timelines = {}
-    for name, source in rivals.items():
+    for name, source in _by_name(rivals).items():
         if name in taken:
-            raise InputError(f"The rival '{name}' has the name of a model. Rename it.")
-        table = read_table(sheets_of(source, RIVAL, fleet.config.encoding), RIVAL, fleet.config, fleet.names)
-        if not table.rows.height:
-            raise InputError(f"{table.files[0]}, column power_mw: there are no forecasts in it.")
-        table = table.moved(fleet.stamp_to_end)
-        issued = table.issued
-        if issued.has_nulls():
-            log.warning(
-                f"{name} has no issued_at, so it counts as known at every origin, though it may be older or newer."
-            )
-        troubles = Troubles()
-        timelines[name] = timeline_of(table, issued.fill_null(0).to_numpy(), fleet.farms, troubles, "Add issued_at.")
-        if troubles.faults:
-            raise InputError(troubles.faults[0].message)
+            message = f"The rival '{name}' has the name of a model. Rename it."
+            raise InputError(message, argument=typed("rivals"), value=name)
+        timelines[name] = _read_rival(name, source, fleet)
     return timelines
 
 
+def _by_name(rivals: Rivals) -> Mapping[str, object]:
+    """A file is named by its stem, or by its whole path if another has the same stem."""
+    if isinstance(rivals, Mapping):
+        return rivals
+    paths = [rivals] if isinstance(rivals, str | Path) else rivals or []
+    stems = [Path(path).stem for path in paths]
+    named = {}
+    for stem, path in zip(stems, paths, strict=True):
+        name = stem if stems.count(stem) == 1 else str(path)
+        named[name] = path
+    return named
+
+
+def _read_rival(name: str, source: object, fleet: Fleet) -> Timeline:
+    file = source if isinstance(source, str | Path) else None
+    sheets = sheets_of(source, RIVAL, fleet.config.encoding)
+    table = read_table(sheets, RIVAL, fleet.config, fleet.names)
+    if not table.rows.height:
+        message = f"{table.files[0]}, column power_mw: there are no forecasts in it."
+        raise InputError(message, file=file, column="power_mw")
+
+    table = table.moved(fleet.stamp_to_end)
+    issued = table.issued
+    if issued.has_nulls():
+        log.warning(f"{name} has no issued_at, so it counts as known at every origin, though it may be older or newer.")
+    troubles = Troubles()
+    timeline = timeline_of(table, issued.fill_null(_ALWAYS_KNOWN).to_numpy(), fleet.farms, troubles, "Add issued_at.")
+    if troubles.faults:
+        raise InputError(troubles.faults[0].message, file=file)
+    return timeline
+
+
 def rival_run(name: str, timeline: Timeline, fleet: Fleet, reference: Forecasts) -> Forecasts:
-    """The rival's latest forecast at each origin. Persistence fills its gaps, so that all models face the same rows."""
+    """The rival's latest forecast at each origin of `reference`, as means with no quantiles.
+
+    `reference` is persistence. It fills the rival's gaps, so that all models face the same rows.
+    """
     farms = np.arange(len(fleet.names))
-    mw = timeline.around(["power"], reference.origins[:, None], reference.times, farms)[0] * fleet.capacity
-    if (lacking := np.isnan(mw).mean()) == 1:
-        raise InputError(f"{name} has no forecast for this span that was issued by its origin. Check its times.")
-    if lacking > 0.001:
+    (shares,) = timeline.around(["power"], reference.origins[:, None], reference.times, farms)
+    farms_mw = shares * fleet.capacity
+    lacking = np.isnan(farms_mw).mean()
+    if lacking == 1:
+        message = f"{name} has no forecast for this span that was issued by its origin. Check its times."
+        raise InputError(message, argument=typed("rivals"), value=name)
+    if lacking > _NOTABLE_GAPS:
         log.warning(f"{name} lacks {lacking:.1%} of the forecasts, and persistence stands in for those.")
-    values = np.full_like(reference.values, np.nan)
-    values[0] = reference.units.summed(arrays.fill(mw, reference.values[0][..., farms]))
-    return replace(reference, model=name, values=values, possible=values[0])
+
+    run = replace(reference, model=name, values=np.full_like(reference.values, np.nan))
+    run.mean[:] = reference.units.summed(arrays.fill(farms_mw, reference.mean[..., farms]))
+    return replace(run, possible=run.mean)

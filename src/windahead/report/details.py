@@ -1,104 +1,118 @@
-"""What the report shows of the clusters and of the models' insides."""
+"""What the report shows of the judgements, the clusters and the models' explanations."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 import polars as pl
+import polars.selectors as cs
 
 from windahead import clock
 from windahead.evaluation.backtest import Backtest
 from windahead.features.clustering.clusters import sizes
+from windahead.report.html import MINUTE_FORMAT
 
-_HOURS = (1, 2, 3, 4)
-_BRANCH_UNITS, _BRANCH_ORIGINS = 24, 4
+Row = dict[str, object]
+Panel = dict[str, object]  # what assets/details.js needs to draw one explanation of one model and unit
+
+_HOURS = (1, 2, 3, 4)  # the leads in the table of clusters
+
+# These bound the page's size.
+_BRANCH_UNITS = 24  # panels of MSIN's branches, for each model
+_BRANCH_ORIGINS = 4  # forecasts in each
+_WEIGHT_DIGITS = 4
+_BRANCH_DIGITS = 3
 
 
-def clusters(result: Backtest) -> dict[str, Any] | None:
+def clusters(backtest: Backtest) -> dict[str, object] | None:
     """The farms by cluster: on a map where all have coordinates, else by the mean and variance of their power."""
-    table = result.clusters
-    if table.height < 2:
+    farms = backtest.clusters
+    if farms.height < 2:
         return None
-    mapped = not (table["latitude"].has_nulls() or table["longitude"].has_nulls())
+    mapped = not (farms["latitude"].has_nulls() or farms["longitude"].has_nulls())
     x, y = ("longitude", "latitude") if mapped else ("power_mean", "power_variance")
-    groups = table.group_by("cluster").agg("farm", "capacity_mw", "membership", x=x, y=y)
-    summary = sizes(table).join(groups.rename({"capacity_mw": "capacities"}), on="cluster", maintain_order="left")
-    return {"mapped": mapped, "groups": summary.to_dicts()}
+    members = farms.group_by("cluster").agg("farm", pl.col("capacity_mw").alias("capacities"), "membership", x=x, y=y)
+    groups = sizes(farms).join(members, on="cluster", maintain_order="left")
+    return {"mapped": mapped, "groups": groups.to_dicts()}
 
 
-def reliability(result: Backtest) -> list[dict[str, Any]]:
-    return (
-        result.judgements["reliability"]
-        .group_by("model", "level", maintain_order=True)
-        .agg(pl.selectors.float())
-        .to_dicts()
-    )
+def reliability(backtest: Backtest) -> list[Row]:
+    """A row for each model and level, with its curve as lists."""
+    table = backtest.judgements["reliability"]
+    return table.group_by("model", "level", maintain_order=True).agg(cs.float()).to_dicts()
 
 
-def sums(result: Backtest) -> dict[str, list[dict[str, Any]]]:
+def judgements(backtest: Backtest) -> dict[str, list[Row]]:
     """The judgements that the page lists, with farms taken together and no other unit but the total."""
-    tables = {name: table for name, table in result.judgements.items() if name != "reliability"}
-    for name, combine in (("grid", pl.Expr.mean), ("costs", pl.Expr.sum)):
-        if name in tables:
-            chosen = tables[name].filter(pl.col("level").is_in(["farm", "total"]))
-            tables[name] = chosen.group_by("model", "level", maintain_order=True).agg(
-                combine(pl.selectors.float().as_expr())
-            )
+    tables = {name: table for name, table in backtest.judgements.items() if name != "reliability"}
+    tables["grid"] = _farms_together(tables["grid"], cs.float().mean())
+    if "costs" in tables:
+        tables["costs"] = _farms_together(tables["costs"], cs.float().sum())
     return {name: table.to_dicts() for name, table in tables.items()}
 
 
-def by_hour(result: Backtest) -> list[dict[str, Any]]:
+def _farms_together(by_unit: pl.DataFrame, combined: pl.Expr) -> pl.DataFrame:
+    farms_and_total = by_unit.filter(pl.col("level").is_in(["farm", "total"]))
+    return farms_and_total.group_by("model", "level", maintain_order=True).agg(combined)
+
+
+def by_hour(backtest: Backtest) -> list[Row]:
     """The scores of the clusters and the total at one to four hours."""
-    chosen = pl.col("lead_minutes").is_in([60 * hours for hours in _HOURS]) & pl.col("level").is_in(
-        ["cluster", "total"]
-    )
-    return result.scores.filter(chosen).to_dicts()
+    at_those_hours = pl.col("lead_minutes").is_in([60 * hours for hours in _HOURS])
+    return backtest.scores.filter(at_those_hours, pl.col("level").is_in(["cluster", "total"])).to_dicts()
 
 
-def insides(result: Backtest) -> dict[str, list[dict[str, Any]]]:
-    """For each kind of explanation, a list of panels: one for each model and unit."""
-    shapes = {
+def explanations(backtest: Backtest) -> dict[str, list[Panel]]:
+    """For each kind of explanation that the page can draw, a panel for each model and unit."""
+    panel_makers: dict[str, Callable[[pl.DataFrame], Panel]] = {
         "components": _components,
         "attention": _attention,
         "inputs": _inputs,
-        "branches": lambda rows: _branches(rows, result),
+        "branches": partial(_branches, backtest),
     }
     panels = {}
-    for name, table in result.explanations.items():
-        parts = table.partition_by("model", "unit", as_dict=True)
-        chosen = list(parts.items())[: _BRANCH_UNITS * len(result.models) if name == "branches" else None]
-        panels[name] = [{"label": f"{model}: {unit}", **shapes[name](rows)} for (model, unit), rows in chosen]
+    for kind, table in backtest.explanations.items():
+        if kind not in panel_makers:
+            continue
+        parts = list(table.partition_by("model", "unit", as_dict=True).items())
+        if kind == "branches":
+            parts = parts[: _BRANCH_UNITS * len(backtest.models)]
+        panels[kind] = [{"label": f"{model}: {unit}", **panel_makers[kind](rows)} for (model, unit), rows in parts]
     return panels
 
 
-def _components(rows: pl.DataFrame) -> dict[str, Any]:
-    return {"quantities": rows.group_by("quantity", maintain_order=True).agg("variance_share", "kept").to_dicts()}
+def _components(rows: pl.DataFrame) -> Panel:
+    quantities = rows.group_by("quantity", maintain_order=True).agg("variance_share", "kept")
+    return {"quantities": quantities.to_dicts()}
 
 
-def _inputs(rows: pl.DataFrame) -> dict[str, Any]:
-    return {
-        "lines": rows.group_by("input", maintain_order=True)
-        .agg(pl.col("lead_minutes") / 60, pl.col("effect") * 100)
-        .to_dicts()
-    }
+def _inputs(rows: pl.DataFrame) -> Panel:
+    in_hours = pl.col("lead_minutes") / 60
+    in_percent = pl.col("effect") * 100
+    return {"lines": rows.group_by("input", maintain_order=True).agg(in_hours, in_percent).to_dicts()}
 
 
-def _attention(rows: pl.DataFrame) -> dict[str, Any]:
-    panel: dict[str, Any] = {"hours": (rows["lead_minutes"].unique().sort() / 60).to_list()}
+def _attention(rows: pl.DataFrame) -> Panel:
+    hours = rows["lead_minutes"].unique().sort() / 60
+    panel: Panel = {"hours": hours.to_list()}
     for (kind,), part in rows.partition_by("kind", as_dict=True).items():
-        weights = part.group_by("input", maintain_order=True).agg(pl.col("weight").round(4))
+        weights = part.group_by("input", maintain_order=True).agg(pl.col("weight").round(_WEIGHT_DIGITS))
         panel[kind] = {"inputs": weights["input"].to_list(), "weights": weights["weight"].to_list()}
     return panel
 
 
-def _branches(rows: pl.DataFrame, result: Backtest) -> dict[str, Any]:
-    """The last few forecasts, each with what happened."""
-    forecasts, first = [], result.runs[0]
-    actuals = first.units.actuals(result.actual_mw[-200:])[0][..., first.units.names.index(rows["unit"][0])]
-    for part in rows.partition_by("origin")[::-1][:_BRANCH_ORIGINS]:
+def _branches(backtest: Backtest, rows: pl.DataFrame) -> Panel:
+    """The last few forecasts, the newest first, each with what happened."""
+    origins = backtest.runs[0].origins.tolist()
+    unit = backtest.units.names.index(rows["unit"][0])
+    newest_first = rows.partition_by("origin")[::-1]
+    forecasts = []
+    for part in newest_first[:_BRANCH_ORIGINS]:
         origin = part["origin"].dt.epoch("s")[0]
-        figures = part.select(pl.selectors.float().cast(pl.Float64).round(3))
+        figures = part.select(cs.float().cast(pl.Float64).round(_BRANCH_DIGITS))
         series = {column.name: column.to_list() for column in figures if column.count()}
-        if len(index := (first.origins[-200:] == origin).nonzero()[0]):
-            series["actual_mw"] = pl.Series(actuals[index[0]], nan_to_null=True).to_list()
-        times = part["time"].dt.to_string("%Y-%m-%d %H:%M").to_list()
-        forecasts.append({"label": clock.show(origin, result.fleet.timezone), "times": times, "series": series})
+        if origin in origins:
+            actual_mw, _ = backtest.units.actuals(backtest.actual_mw[origins.index(origin)])
+            series["actual_mw"] = pl.Series(actual_mw[:, unit], nan_to_null=True).to_list()
+        times = part["time"].dt.to_string(MINUTE_FORMAT).to_list()
+        forecasts.append({"label": clock.show(origin, backtest.fleet.timezone), "times": times, "series": series})
     return {"forecasts": forecasts}

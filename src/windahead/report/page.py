@@ -1,111 +1,148 @@
 """A backtest's report. Python reduces the results, and the page draws what is chosen."""
 
 import json
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from jaxtyping import Float, Int
 
 from windahead import clock
-from windahead.evaluation.backtest import REFERENCE, Backtest
+from windahead.evaluation.arrangement import REFERENCE
+from windahead.evaluation.backtest import Backtest
 from windahead.evaluation.scores import ALL_FARMS, MEAN_OF_FARMS
+from windahead.products.table import Forecasts
 from windahead.report import details
-from windahead.report.html import packed, render
+from windahead.report.html import local_times, packed, percent, render
 
-_FAN_VALUES = 2_400_000  # over all models and units; it bounds the page's size
+# These three bound the page's size.
+_FAN_VALUES = 2_400_000  # over all models and units
 _FAN_POINTS = 1500  # for one unit
-_MOST_LEADS = 96
+_MOST_LEADS = 96  # in a chart of scores
+
+_FAN_PERCENTS = (10, 30, 70, 90)  # the edges of the two bands; of a backtest's percents, the nearest are drawn
+_SCORES_BY_LEAD = (
+    "rmse",
+    "mae",
+    "pinball",
+    "coverage80",
+    "extreme_share",
+    "qualified_rate",
+    "max_positive_error",
+    "max_negative_error",
+)
 
 
-def backtest_page(result: Backtest) -> str:
-    summary, units = result.summary.to_dicts(), result.runs[0].units
-    overall = result.scores.filter(pl.col("lead_minutes").is_null())
-    best = overall.filter(pl.col("level") != MEAN_OF_FARMS, model=summary[0]["model"])
-    data = {
-        "models": [run.model for run in result.runs],
-        "best": summary[0]["model"],
-        "units": units.names,
-        "capacity": units.capacity.tolist(),
-        "zone": result.fleet.timezone,
-        "simulated": result.fleet.simulated,
-        "byLead": _by_lead(result),
-        "fans": _fans(result),
-        "reliability": details.reliability(result),
-        "clusters": details.clusters(result),
-        "insides": details.insides(result),
-    }
+def backtest_page(backtest: Backtest) -> str:
+    """The whole report, as HTML."""
+    overall = backtest.scores.filter(pl.col("lead_minutes").is_null())
+    farms_and_total = overall.filter(pl.col("level").is_in([MEAN_OF_FARMS, "total"]))
+    best_by_unit = overall.filter(pl.col("level") != MEAN_OF_FARMS, model=backtest.best_model)
     return render(
         "backtest.html",
-        fleet=result.fleet,
-        settings=result.settings,
-        settings_text=json.dumps(result.settings, indent=2, ensure_ascii=False, default=str),
-        origins=len(result.actual_mw),
-        step=clock.spell(result.fleet.step),
-        verdict=_verdict(summary),
-        summary=summary,
-        overall=overall.filter(pl.col("level").is_in([MEAN_OF_FARMS, "total"])).sort("level", "rmse").to_dicts(),
-        units=best.with_columns(capacity=units.capacity).with_row_index().to_dicts(),
+        fleet=backtest.fleet,
+        settings=backtest.settings,
+        settings_text=json.dumps(backtest.settings, indent=2, ensure_ascii=False, default=str),
+        origins=len(backtest.actual_mw),
+        step=clock.spell(backtest.fleet.step),
+        verdict=_verdict(backtest.summary),
+        summary=backtest.summary.to_dicts(),
+        overall=farms_and_total.sort("level", "rmse").to_dicts(),
+        units=best_by_unit.with_columns(capacity=backtest.units.capacity).with_row_index().to_dicts(),
         all_farms=ALL_FARMS,
-        judged=details.sums(result),
-        by_hour=details.by_hour(result),
-        data=data,
+        judged=details.judgements(backtest),
+        by_hour=details.by_hour(backtest),
+        data=_chart_data(backtest),
     )
 
 
-def _verdict(summary: list[dict[str, Any]]) -> str:
-    best, *rest = summary
-    text = f"{best['model']} has the lowest farm RMSE: {100 * best['farm_rmse']:.2f}% of capacity"
-    rivals = [row for row in rest if (row is rest[0] or row["model"] == REFERENCE) and row["farm_rmse"]]
-    margins = [f"{100 * (1 - best['farm_rmse'] / row['farm_rmse']):.1f}% below {row['model']}" for row in rivals]
-    text += f", {' and '.join(margins)}." if margins else "."
-    on_total = min(summary, key=lambda row: np.inf if row["total_rmse"] is None else row["total_rmse"])
-    return text + (f" On the total, {on_total['model']} is best." if on_total is not best else "")
-
-
-def _by_lead(result: Backtest) -> dict[str, Any]:
-    """Scores as (model, unit, lead), with the mean over farms as the first unit."""
-    offsets = result.runs[0].offsets
-    keep = np.unique(np.linspace(0, len(offsets) - 1, _MOST_LEADS).round().astype(int))
-    scores = result.scores.drop_nulls("lead_minutes").with_columns(-pl.col("max_negative_error"))
-    shape = (len(result.runs), -1, len(offsets))
-    names = (
-        "rmse",
-        "mae",
-        "pinball",
-        "coverage80",
-        "extreme_share",
-        "qualified_rate",
-        "max_positive_error",
-        "max_negative_error",
-    )
+def _chart_data(backtest: Backtest) -> dict[str, object]:
+    """What assets/backtest.js and assets/details.js read."""
     return {
-        "hours": (offsets[keep] / clock.HOUR).tolist(),
-        **{n: packed(scores[n].to_numpy().reshape(shape)[..., keep]) for n in names},
+        "models": [run.model for run in backtest.runs],
+        "best": backtest.best_model,
+        "units": backtest.units.names,
+        "capacity": backtest.units.capacity.tolist(),
+        "zone": backtest.fleet.timezone,
+        "simulated": backtest.fleet.simulated,
+        "byLead": _scores_by_lead(backtest),
+        "fans": _fans(backtest),
+        "reliability": details.reliability(backtest),
+        "clusters": details.clusters(backtest),
+        "insides": details.explanations(backtest),
     }
 
 
-def _fans(result: Backtest) -> dict[str, Any]:
-    """The last forecasts that do not overlap, end to end, as (unit, point) for the actual and for each model's fan."""
-    first, units = result.runs[0], result.runs[0].units
-    points = min(_FAN_POINTS, _FAN_VALUES // (len(units.names) * (1 + 5 * len(result.runs))))
-    leads = np.arange(len(first.offsets))[:: 1 + len(first.offsets) // max(points // 2, 1)]
-    chosen = [len(first.origins) - 1]
-    for index in reversed(range(len(first.origins))):
-        if first.times[index, -1] <= first.origins[chosen[0]] and (len(chosen) + 1) * len(leads) <= points:
-            chosen.insert(0, index)
-    levels = np.array(first.percents)
-    outputs = np.abs(levels - np.array([[10], [30], [70], [90]])).argmin(1)
+def _verdict(summary: pl.DataFrame) -> str:
+    """Which model is best, and by how much it beats the runner-up and persistence."""
+    best, *others = summary.to_dicts()
+    margins = []
+    for place, other in enumerate(others):
+        is_compared = place == 0 or other["model"] == REFERENCE
+        if is_compared and other["farm_rmse"]:
+            gain = 1 - best["farm_rmse"] / other["farm_rmse"]
+            margins.append(f"{percent(gain, 1)}% below {other['model']}")
 
-    def by_unit(mw: np.ndarray) -> str:
+    text = f"{best['model']} has the lowest farm RMSE: {percent(best['farm_rmse'])}% of capacity"
+    text += f", {' and '.join(margins)}." if margins else "."
+    best_on_total = summary.sort("total_rmse", nulls_last=True, maintain_order=True)["model"][0]
+    if best_on_total != best["model"]:
+        text += f" On the total, {best_on_total} is best."
+    return text
+
+
+def _scores_by_lead(backtest: Backtest) -> dict[str, object]:
+    """Scores packed as (model, unit, lead), with the mean over farms as the first unit."""
+    offsets = backtest.runs[0].offsets
+    shown = np.unique(np.linspace(0, len(offsets) - 1, _MOST_LEADS).round().astype(int))
+    scores = backtest.scores.drop_nulls("lead_minutes")
+    scores = scores.with_columns(-pl.col("max_negative_error"))  # packed numbers have no sign; the page puts it back
+
+    data: dict[str, object] = {"hours": (offsets[shown] / clock.HOUR).tolist()}
+    for name in _SCORES_BY_LEAD:
+        values = scores[name].to_numpy().reshape(len(backtest.runs), -1, len(offsets))
+        data[name] = packed(values[..., shown])
+    return data
+
+
+def _fans(backtest: Backtest) -> dict[str, object]:
+    """The last forecasts that do not overlap, end to end, with what happened."""
+    first = backtest.runs[0]
+    units = backtest.units
+    curves = 1 + len(backtest.runs) * (1 + len(_FAN_PERCENTS))  # the actual, and each model's mean and quantiles
+    most_points = min(_FAN_POINTS, _FAN_VALUES // (len(units.names) * curves))
+    most_leads = max(most_points // 2, 1)  # so that two forecasts fit
+    leads = np.arange(0, len(first.offsets), 1 + len(first.offsets) // most_leads)
+    origins = _last_without_overlap(first, most=most_points // len(leads))
+    shown = np.ix_(origins, leads)
+    percents = [_nearest(first.percents, wanted) for wanted in _FAN_PERCENTS]
+
+    def by_unit(mw: Float[np.ndarray, "*curve origin lead unit"]) -> str:
         return packed(np.moveaxis(mw / units.capacity, -1, 0))
 
-    times = clock.datetimes(first.times[chosen][:, leads].ravel(), result.fleet.timezone)
+    fans = []
+    for run in backtest.runs:
+        quantiles = [run.quantile(own)[shown] for own in percents]
+        fans.append(by_unit(np.stack([run.mean[shown], *quantiles])))
+    actual_mw, _ = units.actuals(backtest.actual_mw[shown])
     return {
-        "times": times.dt.to_string("%Y-%m-%d %H:%M").to_list(),
+        "times": local_times(first.times[shown].ravel(), backtest.fleet.timezone),
         "leads": len(leads),
-        "levels": levels[outputs].tolist(),
-        "actual": by_unit(units.actuals(result.actual_mw[chosen][:, leads])[0]),
-        "models": [
-            by_unit(run.values[np.ix_(np.append(0, 1 + outputs), np.array(chosen), leads)]) for run in result.runs
-        ],
+        "levels": percents,
+        "actual": by_unit(actual_mw),
+        "models": fans,
     }
+
+
+def _nearest(percents: Sequence[float], wanted: float) -> float:
+    return min(percents, key=lambda own: abs(own - wanted))
+
+
+def _last_without_overlap(run: Forecasts, most: int) -> Int[np.ndarray, " origin"]:
+    """The places of the last origin and, going back, of each whose horizon ends by the next one chosen."""
+    horizon_seconds = run.offsets[-1]
+    chosen = [len(run.origins) - 1]
+    for index in reversed(range(len(run.origins))):
+        if len(chosen) < most and run.origins[index] + horizon_seconds <= run.origins[chosen[-1]]:
+            chosen.append(index)
+    return np.array(chosen[::-1])
