@@ -7,21 +7,22 @@ from typer import Option
 import windahead
 from windahead.cli import options, show
 
+GateTime = Annotated[str, Option(metavar="HH:MM", help="The local time at which the gate closes, the day before.")]
+Interval = Annotated[str, Option(metavar="DURATION", help="15m, 30m or 60m.")]
+Day = Annotated[str | None, Option(metavar="DATE", help="The day of delivery. [default: tomorrow]")]
+Level = Annotated[str, Option(metavar="NAME", help="Rows for the total, or each farm, region or cluster.")]
+
 
 def schedule(
     model: options.ModelFile,
     fleet: options.FleetFolder,
     out: options.TableOut,
-    gate: Annotated[
-        str, Option(metavar="HH:MM", help="The local time at which the gate closes, the day before.")
-    ] = "12:00",
-    step: Annotated[str, Option(metavar="DURATION", help="15m, 30m or 60m.")] = "15m",
-    day: Annotated[str | None, Option(metavar="DATE", help="The day of delivery. [default: tomorrow]")] = None,
+    gate: GateTime = "12:00",
+    step: Interval = "15m",
+    day: Day = None,
     shortfall: options.Shortfall = 1.0,
     surplus: options.Surplus = 1.0,
-    level: Annotated[
-        str, Option(metavar="NAME", help="Rows for the total, or each farm, region or cluster.")
-    ] = "total",
+    level: Level = "total",
 ) -> None:
     """Write the next day's schedule, at the cheapest quantile.
 
@@ -42,4 +43,5 @@ def ramps(
     at: options.At = None,
 ) -> None:
     """Give the probability that each unit rises or falls sharply."""
-    show.ramps(windahead.ramps(model, fleet, size=size, within=within, at=at, out=out), out)
+    table = windahead.ramps(model, fleet, size=size, within=within, at=at, out=out)
+    show.ramps(table, out)

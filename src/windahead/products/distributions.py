@@ -15,7 +15,16 @@ from windahead.products.units import Units
 
 @dataclass(frozen=True)
 class Distributions:
-    """Shares of capacity. `mean` is what the meter should show, `possible` what the wind would allow."""
+    """Finished forecasts for each farm. Power is a share of capacity.
+
+    Attributes:
+        known: What they were made from, with their origins.
+        mean: What the meter should show.
+        possible: What the wind would allow, without outages or a stuck meter.
+        limit: The most that the farm can deliver.
+        regimes: The regime of `Dependence` that each origin is in.
+        knots: The quantiles at the models' knots.
+    """
 
     known: Known
     mean: Float[np.ndarray, "lead origin farm"]
@@ -26,26 +35,53 @@ class Distributions:
 
 
 class Aggregator:
-    """Turns distributions into means and quantiles in MW for every unit. `slots` places each farm in `dependence`."""
+    """Turns the farms' distributions into means and quantiles in MW for every unit.
 
-    def __init__(self, dependence: Dependence, slots: np.ndarray, units: Units, levels: Sequence[float], step: int):
-        self.units, self.percents, self.step, probabilities = units, levels, step, np.array(levels) / 100
-        self._sums, self._weights = (
-            dependence.sums(slots, units.groups, probabilities),
-            quantiles.weights(probabilities),
-        )
+    Args:
+        dependence: How the farms' errors move together.
+        slots: Each farm's position in `dependence`, or -1 for a farm that training never saw.
+        units: The farms and their groups.
+        percents: The quantiles that are wanted, from 1 to 99 and in rising order.
+        step: The fleet's step, in seconds.
+    """
+
+    def __init__(
+        self,
+        dependence: Dependence,
+        slots: Int[np.ndarray, " farm"],
+        units: Units,
+        percents: Sequence[float],
+        step: int,
+    ):
+        self.units = units
+        self.percents = percents
+        self.step = step
+        probabilities = np.array(percents) / 100
+        self._knots_to_quantiles = quantiles.weights(probabilities).T
+        self._sum_quantiles = dependence.sums(slots, units.groups, probabilities)
 
     def __call__(self, distributions: Distributions) -> Float[np.ndarray, "output origin lead unit"]:
-        """What is possible, the mean, and then the quantiles."""
-        units = self.units
-        knots = distributions.knots * units.farm_capacity[:, None]
-        spread = np.concatenate([knots @ self._weights.T, self._sums(knots, distributions.regimes)], 2).transpose(
-            3, 1, 0, 2
-        )
-        means = units.summed(np.stack([distributions.possible, distributions.mean]) * units.farm_capacity).swapaxes(
-            1, 2
-        )
-        return np.concatenate([means, np.minimum(np.maximum.accumulate(spread), units.capacity)])
+        """The outputs, in MW: what is possible, the mean, and then a quantile for each of `percents`."""
+        return np.concatenate([self._means(distributions), self._quantiles(distributions)])
 
-    def forecasts(self, model: str, origins: np.ndarray, values: np.ndarray) -> Forecasts:
-        return Forecasts(model, origins, self.step, self.units, self.percents, values[1:], values[0])
+    def _means(self, distributions: Distributions) -> Float[np.ndarray, "2 origin lead unit"]:
+        """Means simply add up."""
+        farms_mw = np.stack([distributions.possible, distributions.mean]) * self.units.farm_capacity
+        return self.units.summed(farms_mw).swapaxes(1, 2)
+
+    def _quantiles(self, distributions: Distributions) -> Float[np.ndarray, "percent origin lead unit"]:
+        knots_mw = distributions.knots * self.units.farm_capacity[:, None]
+        of_farms = knots_mw @ self._knots_to_quantiles
+        of_groups = self._sum_quantiles(knots_mw, distributions.regimes)
+        of_units = np.concatenate([of_farms, of_groups], axis=2)  # lead, origin, unit, percent
+        percent_first = of_units.transpose(3, 1, 0, 2)
+        in_order = np.maximum.accumulate(percent_first)  # rounding must not put a quantile below the one before
+        return np.minimum(in_order, self.units.capacity)
+
+    def forecasts(
+        self, model: str, origins: Int[np.ndarray, " origin"], values: Float[np.ndarray, "output origin lead unit"]
+    ) -> Forecasts:
+        """The outputs of a call, or of several calls side by side, labelled with their model and origins."""
+        possible = values[0]
+        mean_and_quantiles = values[1:]
+        return Forecasts(model, origins, self.step, self.units, self.percents, mean_and_quantiles, possible)

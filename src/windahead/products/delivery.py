@@ -1,0 +1,120 @@
+"""The schedule for one day of delivery: which day it is, whether a model reaches it, and its table."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+from jaxtyping import Bool
+
+from windahead import clock
+from windahead.errors import InputError, bad_argument, choices, typed
+from windahead.fleet.fleet import Fleet
+from windahead.io.stamps import Instant, instant
+from windahead.products.schedule import Gate, energy
+from windahead.products.table import Forecasts
+from windahead.products.units import Units
+
+_LIVE_WITHIN = 7 * clock.DAY  # a fleet whose readings are older than this is a record, and has its own "today"
+
+
+@dataclass(frozen=True)
+class DeliveryDay:
+    """A local day, and the origin that its schedule is made from: the last stamp of the grid by the gate.
+
+    `origin`, `start` and `end` are in seconds since 1970.
+    """
+
+    gate: Gate
+    day: date
+    origin: int
+    start: int
+    end: int
+
+    @classmethod
+    def of(cls, fleet: Fleet, gate: str, day: Instant | None) -> "DeliveryDay":
+        """From a user's arguments: the gate's local time, and any time in the day of delivery, or None for tomorrow."""
+        closure = Gate.of(gate, fleet.local_zone(typed("gate")))
+        if day is None:
+            local_day = _today(fleet, closure) + timedelta(days=1)
+        else:
+            local_day = closure.day_of(instant(day, fleet.timezone, typed("day")))
+        origin = fleet.grid.floor(closure.closes(local_day))
+        start, end = closure.delivery(local_day)
+        return cls(closure, local_day, origin, start, end)
+
+    def check_reach(self, horizon_seconds: int) -> None:
+        """Refuse a model whose horizon ends before the day does."""
+        needed = self.end - self.origin
+        if horizon_seconds < needed:
+            gate = f"{self.gate.at:%H:%M}"
+            raise InputError(
+                f"This day ends {clock.spell(needed)} after the gate, and the model reaches only "
+                f"{clock.spell(horizon_seconds)}. Train one with {typed('gate', gate)}.",
+                argument=typed("gate"),
+                value=gate,
+            )
+
+    def describe(self, percent: float) -> str:
+        """A sentence that tells the user what is being scheduled."""
+        return f"Scheduling {self.day} at q{percent:g}, from what is known at {clock.show(self.origin, self.gate.zone)}."
+
+
+def _today(fleet: Fleet, gate: Gate) -> date:
+    newest = int(fleet.stamps()[-1])
+    now = clock.now()
+    if abs(now - newest) < _LIVE_WITHIN:
+        return gate.day_of(now)
+    return gate.day_of(newest - 1)  # a reading stamped at midnight belongs to the day that it ends
+
+
+def interval_seconds(step: clock.Duration) -> int:
+    """The length of a schedule's intervals, from the user's `step`. It must divide an hour."""
+    length = clock.seconds(step, typed("step"))
+    if length < clock.MINUTE or clock.HOUR % length:
+        raise bad_argument(typed("step"), step, "does not divide an hour. Give 15m, 30m or 60m.")
+    return length
+
+
+def units_at(level: str, units: Units) -> Bool[np.ndarray, " unit"]:
+    """Which units are at the user's `level`: farm, region, cluster or total."""
+    chosen = np.array(units.levels) == level.lower()
+    if not chosen.any():
+        name = typed("level")
+        offer = choices(level, dict.fromkeys(units.levels))
+        raise InputError(f"{name}: this fleet has no '{level}'. {offer}", argument=name, value=level)
+    return chosen
+
+
+def schedule_table(
+    forecasts: Forecasts, delivery: DeliveryDay, interval: int, chosen: Bool[np.ndarray, " unit"]
+) -> pl.DataFrame:
+    """A row for each interval of the day and each chosen unit.
+
+    Args:
+        forecasts: From the day's origin alone, with one quantile: the one to schedule.
+        delivery: The day.
+        interval: In seconds.
+        chosen: Which units get rows.
+
+    Returns:
+        The columns `start`, `end`, `unit`, `schedule_mw`, `schedule_mwh` and `mean_mw`.
+    """
+    (percent,) = forecasts.percents
+    (quantile_mw,) = forecasts.quantile(percent)
+    (mean_mw,) = forecasts.mean
+    edges = np.append(np.arange(delivery.start, delivery.end, interval), delivery.end)
+    hours = np.diff(edges)[:, None] / clock.HOUR
+    scheduled_mwh = energy(quantile_mw[:, chosen], delivery.origin, forecasts.step, edges)
+    mean_mwh = energy(mean_mw[:, chosen], delivery.origin, forecasts.step, edges)
+    names = np.array(forecasts.units.names)[chosen]
+    return pl.DataFrame(
+        {
+            "start": clock.datetimes(edges[:-1].repeat(len(names)), delivery.gate.zone),
+            "end": clock.datetimes(edges[1:].repeat(len(names)), delivery.gate.zone),
+            "unit": np.tile(names, len(hours)),
+            "schedule_mw": (scheduled_mwh / hours).ravel(),
+            "schedule_mwh": scheduled_mwh.ravel(),
+            "mean_mw": (mean_mwh / hours).ravel(),
+        }
+    )
