@@ -1,4 +1,4 @@
-"""A fleet in memory, and the view of it that a model gets."""
+"""A fleet in memory, and the view of it that a model gets. All instants are seconds since 1970."""
 
 import zlib
 from collections.abc import Callable, Sequence
@@ -12,6 +12,7 @@ from jaxtyping import Float, Int
 from windahead.clock import DAY, HOUR
 from windahead.errors import InputError
 from windahead.fleet import quality
+from windahead.fleet.latest import last_readings
 from windahead.fleet.outages import Outages
 from windahead.fleet.timeline import Timeline
 from windahead.io.config import FleetConfig
@@ -20,16 +21,30 @@ from windahead.io.steps import Grid
 from windahead.io.tables import capacity_of
 from windahead.parallel import batches
 
-END_OF_TIME = 2**61
-_LASTING = 3 * DAY
+END_OF_TIME = 2**61  # an instant by which everything has arrived
+_FARMS_AT_ONCE = 64  # bounds the scratch memory of work on the whole history
+_LASTING = 3 * DAY  # a limit that has been reported for this long is taken to go on
+_LASTING_REPORTED = 0.5  # the share of that time in which the availability must have been reported
 
 
 @dataclass(frozen=True, repr=False)
 class Fleet:
-    """Farms with their measurements, weather and outages. Make one with `load_fleet`.
+    """Farms with their measurements, weather and outages, read and checked. Make one with `load_fleet`.
 
-    In `measurements`, `power_mw` is every reading as given, for scores. Models get `power`: the possible readings, as
-    shares of capacity. Each direction is a pair of variables, `..._sin` and `..._cos`, so that it can be averaged.
+    Every function that takes a fleet folder takes a `Fleet` too, which saves reading the folder again.
+
+    Attributes:
+        name: The name of its folder.
+        farms: A row for each farm: `farm`, `capacity_mw`, `latitude`, `longitude`, `hub_height_m` and `region`.
+        config: The keys of fleet.toml.
+        grid: The time grid that the measurements lie on.
+        measurements: The readings. `power_mw` is each reading as given, for scores. Models get `power`: the possible
+            readings, as shares of capacity. A direction is two variables, `..._sin` and `..._cos`, so that it can be
+            averaged.
+        weather: The weather runs, by their source.
+        outages: The announced limits on the farms' output.
+        faults: What is so wrong that any work that would read it stops.
+        remarks: What is odd, for `check` to report.
     """
 
     name: str
@@ -43,55 +58,72 @@ class Fleet:
     remarks: tuple[Remark, ...] = ()
 
     def __repr__(self) -> str:
-        return f"<{'Simulated fleet' if self.simulated else 'Fleet'} {self.name}: {len(self.names)} farms>"
+        kind = "Simulated fleet" if self.simulated else "Fleet"
+        return f"<{kind} {self.name}: {len(self.names)} farms>"
 
     @cached_property
     def names(self) -> list[str]:
+        """The farms' names. Every array over farms has this order."""
         return self.farms["farm"].to_list()
 
     @cached_property
     def capacity(self) -> Float[np.ndarray, " farm"]:
+        """Each farm's installed capacity in MW."""
         return capacity_of(self.farms)
 
     @cached_property
     def radians(self) -> Float[np.ndarray, "2 farm"]:
         """Latitude and longitude, NaN where a farm has none."""
-        return np.radians(self.farms.select("latitude", "longitude").to_numpy().astype(float)).T
+        degrees = self.farms.select("latitude", "longitude").to_numpy().astype(float)
+        return np.radians(degrees).T
 
     @property
     def timezone(self) -> str:
+        """The zone in which results are given: the fleet's own, or else UTC."""
         return self.config.timezone or "UTC"
 
     def local_zone(self, needed_by: str) -> str:
-        """The zone for work that rests on local days. Offsets in the times do not give one."""
+        """The zone for work that rests on local days, which the fleet must state. Offsets in the times do not give one.
+
+        Args:
+            needed_by: The argument that asks for such work, as its caller typed it.
+        """
         if self.config.timezone is None:
             raise InputError(
                 f"{needed_by} needs the fleet's local time, and {self.name} states no time zone. Say it in fleet.toml, "
-                'like timezone = "Europe/Berlin", or timezone = "UTC" if its days really follow UTC.'
+                'like timezone = "Europe/Berlin", or timezone = "UTC" if its days really follow UTC.',
+                argument=needed_by,
             )
         return self.config.timezone
 
     @property
     def simulated(self) -> bool:
+        """Whether the data is simulated, which every result then says."""
         return self.config.simulated
 
     @property
     def step(self) -> int:
+        """Seconds from one reading to the next."""
         return self.grid.step
 
     @property
     def stamp_to_end(self) -> int:
         """Seconds from a reading's stamp in the fleet's files to the end of its interval."""
-        return self.step * (self.config.stamps == "start")
+        return self.step if self.config.stamps == "start" else 0
+
+    @property
+    def _every_farm(self) -> Int[np.ndarray, " farm"]:
+        return np.arange(len(self.names))
 
     def stamps(self, until: int = END_OF_TIME) -> Int[np.ndarray, " time"]:
-        """The times for which some farm's power had arrived."""
+        """The times for which some farm's power had arrived by `until`."""
         return self.measurements.stamps("power", until)
 
     def latest_origin(self) -> int:
         """The first stamp of the grid by which the newest measurement had arrived."""
         self.check(END_OF_TIME)
-        return self.grid.ceil(self.measurements.arrival(int(self.stamps()[-1])))
+        newest = int(self.stamps()[-1])
+        return self.grid.ceil(self.measurements.arrival(newest))
 
     def labelled(self, table: pl.DataFrame) -> pl.DataFrame:
         """A table of results, with a column that says so if they come from simulated data."""
@@ -99,52 +131,71 @@ class Fleet:
 
     def fingerprint(self) -> str:
         """Text that changes if any of the data does."""
-        timelines = [self.measurements, *self.weather.values()]
-        arrays = [array for t in timelines for array in (t.times, t.values, t.starts, t.arrivals) if array is not None]
-        sums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
-        about = [(timeline.variables, timeline.delay) for timeline in timelines]
-        return f"{self.farms.rows()} {self.config} {self.outages} {list(self.weather)} {about} {sums}"
+        parts = [self.farms.rows(), self.config, self.outages, list(self.weather)]
+        for timeline in (self.measurements, *self.weather.values()):
+            arrays = [timeline.values, *timeline.index.contents()]
+            checksums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
+            parts += [timeline.variables, checksums]
+        return " ".join(map(str, parts))
 
     def without_weather(self) -> "Fleet":
         return replace(self, weather={})
 
     def check(self, until: int) -> None:
+        """Raise the InputError of the first fault in what had arrived by `until`."""
         for fault in self.faults:
             if fault.since <= until:
-                raise InputError(fault.message)
+                raise fault.error()
 
     def as_of(self, origins: Int[np.ndarray, " origin"]) -> "Known":
         """What had arrived by each origin. Training, backtests and live forecasts all read through this."""
         self.check(int(origins.max()))
-        return Known(self, origins, np.arange(len(self.names)))
+        return Known(self, origins, self._every_farm)
 
-    def actual_mw(self, times: np.ndarray, until: int = END_OF_TIME) -> Float[np.ndarray, "*time farm"]:
-        """What forecasts are scored against: the final readings, clipped at zero."""
-        return self.measurements.at(["power_mw"], until, times, np.arange(len(self.names)))[0].clip(0)
+    def actual_mw(self, times: Int[np.ndarray, "*time"], until: int = END_OF_TIME) -> Float[np.ndarray, "*time farm"]:
+        """What forecasts are scored against: the readings in MW as last corrected by `until`, clipped at zero."""
+        (power_mw,) = self.measurements.at(["power_mw"], until, times, self._every_farm)
+        return power_mw.clip(0)
 
     def targets(self, until: int) -> tuple[Int[np.ndarray, " time"], Float[np.ndarray, "time farm"]]:
-        """What a model may learn from: shares of capacity, without frozen, curtailed or limited readings."""
+        """What a model may learn from by the cut-off `until`.
+
+        Returns:
+            The stamps, and the power at them as shares of capacity. Frozen, curtailed and limited readings are NaN.
+        """
         self.check(until)
         times = self.stamps(until)
         shares = np.empty((len(times), len(self.names)), np.float32)
-        for part in batches(len(self.names) if len(times) else 0, 64):
-            power = self.trusted(times, until, np.arange(part.start, part.stop))
+        if not len(times):
+            return times, shares
+        for part in batches(len(self.names), _FARMS_AT_ONCE):
+            power = self.trusted(times, until, self._every_farm[part])
             shares[:, part] = np.where(quality.frozen(power, self.step), np.nan, power)
         return times, shares
 
     def trusted(
-        self, times: np.ndarray, until: int, farms: np.ndarray | None = None
+        self, times: Int[np.ndarray, "*time"], until: int, farms: Int[np.ndarray, " farm"] | None = None
     ) -> Float[np.ndarray, "*time farm"]:
-        """Shares of capacity as known by `until`, without curtailed or limited readings."""
-        farms = np.arange(len(self.names)) if farms is None else farms
-        power, curtailed, available = self.measurements.at(["power", "curtailed", "available"], until, times, farms)
-        available = np.fmin(available, self.outages.available(until, times, self.step, farms))
+        """Shares of capacity as known by `until`, with NaN for curtailed or limited readings. By default, all farms'."""
+        farms = self._every_farm if farms is None else farms
+        power, curtailed, reported = self.measurements.at(["power", "curtailed", "available"], until, times, farms)
+        announced = self.outages.available(until, times, self.step, farms)
+        available = np.fmin(reported, announced)
         return np.where(quality.held_back(power, curtailed, available), np.nan, power)
 
 
 @dataclass(frozen=True)
 class Known:
-    """Some farms of a fleet as they were known at each of some origins. Offsets are seconds from the origin."""
+    """Some farms of a fleet as they were known at each of some origins.
+
+    Times are asked for as offsets: seconds from the origin, negative for the past. The last axis of the offsets is that
+    of the origins, so `np.array([[-3600], [0]])` asks each origin for an hour ago and for now.
+
+    Attributes:
+        fleet: The whole fleet, including what arrived later.
+        origins: In seconds since 1970.
+        farms: Positions in the fleet.
+    """
 
     fleet: Fleet
     origins: Int[np.ndarray, " origin"]
@@ -156,14 +207,17 @@ class Known:
 
     @property
     def capacity(self) -> Float[np.ndarray, " farm"]:
+        """In MW."""
         return self.fleet.capacity[self.farms]
 
     @property
     def step(self) -> int:
+        """The fleet's step, in seconds."""
         return self.fleet.step
 
     @property
     def weather_variables(self) -> dict[str, tuple[str, ...]]:
+        """The names of the variables, by their source."""
         return {source: timeline.variables for source, timeline in self.fleet.weather.items()}
 
     def members(self, index: int) -> "Known":
@@ -171,78 +225,77 @@ class Known:
         return self.of(np.array([index]))
 
     def earlier(self, seconds: int) -> "Known":
+        """The same farms, as known so many seconds before each origin."""
         return replace(self, origins=self.origins - seconds)
 
     def at(self, origins: slice | np.ndarray) -> "Known":
+        """Only some of the origins, chosen by their positions."""
         return replace(self, origins=self.origins[origins])
 
     def of(self, farms: np.ndarray) -> "Known":
+        """Only some of the farms, chosen by their positions in this view."""
         return replace(self, farms=self.farms[farms])
 
     def measured(
         self, variables: Sequence[str], offsets: Int[np.ndarray, "*offset #origin"]
     ) -> Float[np.ndarray, "variable *offset origin farm"]:
+        """The readings whose intervals end at the offsets. NaN where none had arrived."""
         return self.fleet.measurements.at(variables, self.origins, self.origins + offsets, self.farms)
 
     def weather(
         self, source: str, variables: Sequence[str], offsets: Int[np.ndarray, "*offset #origin"]
     ) -> Float[np.ndarray, "variable *offset origin farm"]:
+        """A source's newest weather for the offsets, interpolated between its stamps. NaN where none had arrived."""
         times = self.origins + offsets
         if source not in self.fleet.weather:
             return np.full((len(variables), *times.shape, len(self.farms)), np.nan, np.float32)
         return self.fleet.weather[source].around(variables, self.origins, times, self.farms)
 
     def available(self, offsets: Int[np.ndarray, "*offset #origin"]) -> Float[np.ndarray, "*offset origin farm"]:
+        """The share of capacity that announced outages leave in the intervals that end at the offsets."""
         return self.fleet.outages.available(self.origins, self.origins + offsets, self.fleet.step, self.farms)
 
-    def read_once(self) -> "Known":
-        """The same view, for reading many small groups of farms: each look-up is made once, for the whole fleet."""
-        return _ReadOnce(self.fleet, self.origins, self.farms, {})
+    def latest(self) -> tuple[Float[np.ndarray, "origin farm"], Float[np.ndarray, "origin farm"]]:
+        """Each farm's last reading as a share of capacity, however old, and its age in seconds. NaN if it has none."""
+        return last_readings(self.fleet.measurements, self.origins, self.farms)
 
     def lasting_limit(self) -> Float[np.ndarray, "origin farm"]:
         """The most that each farm has reported as available in the last three days, as while it is being built.
 
-        It is 1 under an announced outage, whose own end says when that limit lifts.
+        It is a share of capacity. It is 1 under an announced outage, whose own end says when that limit lifts.
         """
-        offsets = -np.arange(0, _LASTING, max(self.step, HOUR // self.step * self.step))[:, None]
         if "available" not in self.fleet.measurements.variables:
             return np.ones((len(self.origins), len(self.farms)), np.float32)
-        reported = self.measured(["available"], offsets)[0]
-        lasting = (~np.isnan(reported)).mean(0) > 0.5
-        return np.where(
-            lasting & (self.available(offsets) == 1).any(0), np.fmax.reduce(reported).clip(0, 1), np.float32(1)
-        )
+        steps_in_an_hour = max(HOUR // self.step, 1)
+        offsets = -np.arange(0, _LASTING, steps_in_an_hour * self.step)[:, None]
+        (reported,) = self.measured(["available"], offsets)
+        is_reported = (~np.isnan(reported)).mean(axis=0) > _LASTING_REPORTED
+        is_unannounced = (self.available(offsets) == 1).any(axis=0)
+        highest = np.fmax.reduce(reported).clip(0, 1)
+        return np.where(is_reported & is_unannounced, highest, np.float32(1))
 
-    def latest(self) -> tuple[Float[np.ndarray, "origin farm"], Float[np.ndarray, "origin farm"]]:
-        """Each farm's last reading as a share of capacity, however old, and its age in seconds. NaN if it has none."""
-        timeline = self.fleet.measurements
-        power, age = np.full((2, len(self.origins), len(self.farms)), np.nan, np.float32)
-        newest, skipped, width = np.searchsorted(timeline.times, self.origins, "right") - 1, 0, 2
-        while (pending := np.isnan(power) & (newest >= skipped)[:, None]).any():
-            rows, farms = np.flatnonzero(pending.any(1)), np.flatnonzero(pending.any(0))
-            index = newest[rows] - skipped - np.arange(width)[:, None]
-            times = np.where(index >= 0, timeline.times[index.clip(0)], -1)
-            window = timeline.at(["power"], self.origins[rows], times, self.farms[farms])[0]
-            first, cells = np.isnan(window).argmin(0), np.ix_(rows, farms)
-            found = np.take_along_axis(window, first[None], 0)[0]
-            new = pending[cells] & ~np.isnan(found)
-            power[cells] = np.where(new, found, power[cells])
-            age[cells] = np.where(new, self.origins[rows, None] - np.take_along_axis(times.T, first, 1), age[cells])
-            skipped, width = skipped + width, min(4 * width, max(2, 4_000_000 // new.size))
-        return power, age
+    def read_once(self) -> "Known":
+        """The same view, for reading many small groups of farms: each look-up is made once, for the whole fleet."""
+        return _ReadOnce(self.fleet, self.origins, self.farms, found={})
 
 
 @dataclass(frozen=True)
 class _ReadOnce(Known):
+    """The views that `of` and `at` make from this one share its `found`: every farm's answer to each look-up so far."""
+
     found: dict[object, np.ndarray]
 
-    def _from_all(self, read: Callable[..., np.ndarray], offsets: np.ndarray, *what: object) -> np.ndarray:
-        if (key := (str(what), self.origins.tobytes(), offsets.shape, offsets.tobytes())) not in self.found:
-            self.found[key] = read(self.fleet.as_of(self.origins), *what, offsets)
-        return self.found[key].take(self.farms, -1)
-
     def measured(self, variables: Sequence[str], offsets: np.ndarray) -> np.ndarray:
-        return self._from_all(Known.measured, offsets, variables)
+        return self._remembered(("measured", *variables), offsets, lambda whole: whole.measured(variables, offsets))
 
     def weather(self, source: str, variables: Sequence[str], offsets: np.ndarray) -> np.ndarray:
-        return self._from_all(Known.weather, offsets, source, variables)
+        question = ("weather", source, *variables)
+        return self._remembered(question, offsets, lambda whole: whole.weather(source, variables, offsets))
+
+    def _remembered(
+        self, question: tuple[str, ...], offsets: np.ndarray, read: Callable[[Known], np.ndarray]
+    ) -> Float[np.ndarray, "*any farm"]:
+        key = (question, self.origins.tobytes(), offsets.shape, offsets.tobytes())
+        if key not in self.found:
+            self.found[key] = read(self.fleet.as_of(self.origins))
+        return self.found[key].take(self.farms, axis=-1)

@@ -4,23 +4,31 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from windahead import arrays
 from windahead.fleet.fleet import Known
 
 _BRIDGED_STEPS = 2  # a farm's last reading stands in for this long, so that a short gap does not jolt its group
+_MEASURED_AT_LEAST = 0.5  # a group has a reading only where more than this share of its capacity has one
 
 
 @dataclass(frozen=True)
 class KnownGroups(Known):
-    """`farms` indexes `labels` and `groups`, and values are means weighted by capacity."""
+    """A `Known` whose "farms" are groups. Its values are the means of their members', weighted by capacity.
+
+    Attributes:
+        farms: Positions in `labels` and `groups`.
+        labels: Each group's name.
+        groups: The positions of each group's farms in the fleet.
+    """
 
     labels: list[str]
-    groups: list[np.ndarray]
+    groups: list[Int[np.ndarray, " member"]]
 
     @classmethod
     def of_labels(cls, known: Known, labels: Sequence[str]) -> "KnownGroups":
+        """`labels` names the group of each farm in `known`. The groups are sorted by name."""
         names = sorted(set(labels))
         groups = [known.farms[np.array(labels) == name] for name in names]
         return cls(known.fleet, known.origins, np.arange(len(names)), names, groups)
@@ -31,7 +39,7 @@ class KnownGroups(Known):
 
     @property
     def capacity(self) -> Float[np.ndarray, " farm"]:
-        return np.array([self.fleet.capacity[self.groups[group]].sum() for group in self.farms])
+        return np.array([members.capacity.sum() for members in self._each_group()])
 
     def members(self, index: int) -> Known:
         return Known(self.fleet, self.origins, self.groups[self.farms[index]])
@@ -39,33 +47,48 @@ class KnownGroups(Known):
     def read_once(self) -> Known:
         return self
 
-    def _pooled(self, read: Callable[[Known], np.ndarray], at_least: float) -> np.ndarray:
-        groups = map(self.members, range(len(self.farms)))
-        return np.stack([pool(read(group), group.capacity, at_least) for group in groups], -1)
-
     def measured(self, variables: Sequence[str], offsets: np.ndarray) -> np.ndarray:
-        def bridged(group: Known) -> np.ndarray:
-            values = group.measured(variables, offsets)
-            for back in range(1, _BRIDGED_STEPS + 1 if len(group.farms) > 1 else 0):
-                values = arrays.fill(values, group.measured(variables, offsets - back * self.step))
-            return values
-
-        return self._pooled(bridged, 0.5)
+        return self._pooled(lambda members: _bridged(members, variables, offsets), _MEASURED_AT_LEAST)
 
     def weather(self, source: str, variables: Sequence[str], offsets: np.ndarray) -> np.ndarray:
-        return self._pooled(lambda group: group.weather(source, variables, offsets), 0)
+        return self._pooled(lambda members: members.weather(source, variables, offsets))
 
     def available(self, offsets: np.ndarray) -> np.ndarray:
-        return self._pooled(lambda group: group.available(offsets), 0)
+        return self._pooled(lambda members: members.available(offsets))
 
     def latest(self) -> tuple[np.ndarray, np.ndarray]:
-        groups = [(group.capacity, *group.latest()) for group in map(self.members, range(len(self.farms)))]
-        power = np.stack([pool(power, capacity, 0) for capacity, power, _ in groups], -1)
-        return power, np.stack([np.fmin.reduce(age, -1) for _, _, age in groups], -1)
+        """The mean of the members' last readings, and the age of the freshest."""
+        powers = []
+        ages = []
+        for members in self._each_group():
+            power, age = members.latest()
+            powers.append(pool(power, members.capacity, at_least=0))
+            ages.append(np.fmin.reduce(age, axis=-1))
+        return np.stack(powers, axis=-1), np.stack(ages, axis=-1)
+
+    def _each_group(self) -> list[Known]:
+        return [self.members(index) for index in range(len(self.farms))]
+
+    def _pooled(self, read: Callable[[Known], np.ndarray], at_least: float = 0) -> Float[np.ndarray, "*any group"]:
+        means = [pool(read(members), members.capacity, at_least) for members in self._each_group()]
+        return np.stack(means, axis=-1)
 
 
-def pool(values: Float[np.ndarray, "*any farm"], capacity: np.ndarray, at_least: float) -> Float[np.ndarray, "*any"]:
-    """The mean by capacity of the farms that have a value, where they make up `at_least` of the capacity."""
-    there, weights = ~np.isnan(values), capacity / capacity.sum()
-    reporting = np.einsum("...f,f", there.astype(np.float32), weights)
-    return np.einsum("...f,f", np.where(there, values, 0), weights) / np.where(reporting > at_least, reporting, np.nan)
+def _bridged(members: Known, variables: Sequence[str], offsets: np.ndarray) -> np.ndarray:
+    """The members' readings, with short gaps filled from the steps before. A lone farm's gap jolts nothing."""
+    values = members.measured(variables, offsets)
+    if len(members.farms) > 1:
+        for back in range(1, _BRIDGED_STEPS + 1):
+            values = arrays.fill(values, members.measured(variables, offsets - back * members.step))
+    return values
+
+
+def pool(
+    values: Float[np.ndarray, "*any farm"], capacity: Float[np.ndarray, " farm"], at_least: float
+) -> Float[np.ndarray, "*any"]:
+    """The mean by capacity of the farms that have a value, or NaN unless they have over `at_least` of the capacity."""
+    has_value = ~np.isnan(values)
+    weights = capacity / capacity.sum()
+    reporting = np.einsum("...f,f", has_value.astype(np.float32), weights)
+    weighted_sum = np.einsum("...f,f", np.where(has_value, values, 0), weights)
+    return weighted_sum / np.where(reporting > at_least, reporting, np.nan)

@@ -1,16 +1,21 @@
-"""A fleet folder, or frames, to a Fleet."""
+"""A fleet folder, or frames, to a Fleet.
+
+`load_fleet` finds the tables, `assemble` puts the measurements on one grid, and `timeline_of` screens each table's
+values and indexes them by when they arrived.
+"""
 
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import polars as pl
+from jaxtyping import Int
 
 from windahead import clock
-from windahead.errors import InputError, validated
+from windahead.errors import InputError
 from windahead.files import PathLike
 from windahead.fleet.arrivals import (
     ASSUMED_WEATHER_DELAY,
@@ -22,73 +27,78 @@ from windahead.fleet.arrivals import (
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.grid import on_one_grid
 from windahead.fleet.outages import Outages
+from windahead.fleet.repeats import clash_error, duplicate_remarks
+from windahead.fleet.sources import FleetSource, FolderSource, FrameSource
 from windahead.fleet.timeline import Timeline, build_timeline
+from windahead.fleet.variables import as_variables, column_behind
 from windahead.io.config import FleetConfig
-from windahead.io.folder import folder_config, table_files
 from windahead.io.ledger import journal
 from windahead.io.ledger.state import is_format_1, is_stale
+from windahead.io.places import file_of
 from windahead.io.plausibility import Fault, Remark, screen
-from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, SCHEMAS, WEATHER, Schema
-from windahead.io.sheets import Sheet, frame_sheet, read_sheets
+from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, WEATHER, Schema
 from windahead.io.tables import FARM, Table, capacity_of, read_farms, read_table
 from windahead.progress import log
 
-FleetLike = Fleet | PathLike | Mapping[str, Any]
+FleetLike = Fleet | PathLike | Mapping[str, object]
+TableReader = Callable[[Schema], Table | None]  # gives None for a table that the fleet lacks
 
 
 def load_fleet(fleet: FleetLike, *, weather: bool = True, strict: bool = True, since: int | None = None) -> Fleet:
     """Read and check a fleet.
 
-    `fleet` is a folder, or a mapping with pandas or Polars frames under the tables' names and any keys of fleet.toml
-    beside them. With `weather=False` the weather table is not read. With `strict=False`, rows that disagree
-    become faults, which stop training but not `check`. With `since`, in seconds from 1970, readings and weather that
-    were old by then may be left out.
+    Args:
+        fleet: A fleet folder; or a mapping with pandas or Polars frames under `farms`, `measurements` and maybe
+            `weather` and `outages`, and any keys of fleet.toml beside them. A `Fleet` is returned as it is.
+        weather: Whether to read the weather table.
+        strict: Whether rows that disagree are refused at once. If not, they become faults, which stop training but
+            not `check`.
+        since: In seconds since 1970. Readings and weather that were old by then may be left out, to save time.
+
+    Returns:
+        The fleet in memory. Every function takes it in place of the folder.
+
+    Raises:
+        InputError: A table is missing or wrong. Its `file`, `row`, `column` and `value` say where.
     """
     if isinstance(fleet, Fleet):
         return fleet if weather else fleet.without_weather()
+    source = _open(fleet)
+    config = source.config
+    farms = read_farms(source.sheets(FARMS), config)
+    oldest_stamp = None if since is None else since - config.measurement_delay
+
+    def read(schema: Schema) -> Table | None:
+        if not source.has(schema) or (schema is WEATHER and not weather):
+            return None
+        table = read_table(source.sheets(schema, oldest_stamp), schema, config, farms["farm"].to_list())
+        if oldest_stamp is None or schema is OUTAGES:
+            return table
+        return Table(table.files, table.rows.filter(pl.col("time") >= oldest_stamp))
+
+    return assemble(source.name, farms, read, config, Troubles("refuse" if strict else "report"))
+
+
+def _open(fleet: PathLike | Mapping[str, object]) -> FleetSource:
+    source: FleetSource
     if isinstance(fleet, Mapping):
-        place, name, tables = "The fleet", "fleet", [schema.name for schema in SCHEMAS]
-        config = validated(FleetConfig, {key: fleet[key] for key in fleet if key not in tables}, place)
-        given = {schema: [fleet[schema.name]] for schema in SCHEMAS if fleet.get(schema.name) is not None}
+        source = FrameSource(fleet)
     else:
         folder = fleet_folder(fleet)
         bring_up_to_date(folder)
-        place, name, config = str(fleet), folder.resolve().name, folder_config(folder)
-        given = {schema: table_files(folder, schema) for schema in SCHEMAS}
+        source = FolderSource(folder, place=str(fleet))
     for schema in (FARMS, MEASUREMENTS):
-        if not given.get(schema):
-            raise no_table(place, schema)
-    since = since and since - config.measurement_delay
-
-    def sheets(schema: Schema) -> list[Sheet]:
-        if isinstance(fleet, Mapping):
-            return [frame_sheet(given[schema][0], schema, f"The {schema.name} frame")]
-        return [sheet for file in given[schema] for sheet in read_sheets(file, schema, config.encoding, since)]
-
-    def table(schema: Schema) -> Table | None:
-        if not given.get(schema) or (schema is WEATHER and not weather):
-            return None
-        read = read_table(sheets(schema), schema, config, farms["farm"].to_list())
-        if since is None or schema is OUTAGES:
-            return read
-        return Table(read.files, read.rows.filter(pl.col("time") >= since))
-
-    farms = read_farms(sheets(FARMS), config)
-    return assemble(name, farms, table, config, Troubles("refuse" if strict else "report"))
-
-
-@dataclass
-class Troubles:
-    """What turns up while a fleet is read. `clashes` says what becomes of rows that arrived together and differ."""
-
-    clashes: Literal["refuse", "report", "later wins"] = "refuse"
-    faults: list[Fault] = field(default_factory=list)
-    remarks: list[Remark] = field(default_factory=list)
+        if not source.has(schema):
+            raise no_table(source.place, schema)
+    return source
 
 
 def fleet_folder(path: PathLike) -> Path:
-    if not (folder := Path(path).expanduser()).is_dir():
-        raise InputError(f"{folder} is not a folder. Give a fleet folder; `windahead demo` writes an example.")
+    """The folder that a user named, which must exist."""
+    folder = Path(path).expanduser()
+    if not folder.is_dir():
+        message = f"{folder} is not a folder. Give a fleet folder; `windahead demo` writes an example."
+        raise InputError(message, file=folder)
     return folder
 
 
@@ -98,48 +108,89 @@ def bring_up_to_date(folder: Path, migrate: bool = False) -> None:
     Mostly there is nothing to do, and then nothing is locked or written. A folder of format 1 is read as it is,
     unless `migrate`.
     """
-    if journal.is_half_done(folder) or is_stale(folder) or (migrate and is_format_1(folder)):
-        if not os.access(folder, os.W_OK):
-            raise InputError(
-                f"The imported tables of {folder} must be merged again, and you may not write there. "
-                f"Have its owner run `windahead imports {folder}`."
-            )
-        from windahead.io.ledger.opening import changing  # slow to import, and rarely needed
+    needs_work = journal.is_half_done(folder) or is_stale(folder) or (migrate and is_format_1(folder))
+    if not needs_work:
+        return
+    if not os.access(folder, os.W_OK):
+        raise InputError(
+            f"The imported tables of {folder} must be merged again, and you may not write there. "
+            f"Have its owner run `windahead imports {folder}`.",
+            file=folder,
+        )
+    from windahead.io.ledger.opening import changing  # slow to import, and rarely needed
 
-        with changing(folder):
-            pass
+    with changing(folder):
+        pass  # opening the ledger for a change does the work
 
 
 def no_table(place: PathLike, schema: Schema) -> InputError:
+    """The error for a fleet that lacks a table that it needs."""
     return InputError(
         f"{place} has no {schema.name} table. Add one (CSV, Parquet or xlsx) named {schema.name}, "
-        f"with the columns {', '.join(schema.required)}, or use `windahead import`."
+        f"with the columns {', '.join(schema.required)}, or use `windahead import`.",
+        file=place,
     )
 
 
-def assemble(
-    name: str, farms: pl.DataFrame, read: Callable[[Schema], Table | None], config: FleetConfig, troubles: Troubles
-) -> Fleet:
+@dataclass
+class Troubles:
+    """What turns up while a fleet is read.
+
+    Attributes:
+        clashes: What becomes of rows that arrived together and differ. They are refused with an error; or reported as
+            a fault, as `check` wants; or the later wins, as the service wants.
+        faults: What will stop any work that reads it.
+        remarks: What is only odd.
+    """
+
+    clashes: Literal["refuse", "report", "later wins"] = "refuse"
+    faults: list[Fault] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
+
+    def add_remark(self, remark: Remark, warning: str) -> None:
+        """Only a strict reading logs the warning. The others leave it to their caller to show the remarks."""
+        self.remarks.append(remark)
+        if self.clashes == "refuse":
+            log.warning(warning)
+
+    def add_clash(self, error: InputError, arrival: int) -> None:
+        if self.clashes == "refuse":
+            raise error
+        if self.clashes == "report":
+            self.faults.append(Fault.of(arrival, error))
+        else:
+            self.remarks.append(Remark("clash", None, 1, str(error)))
+
+
+def assemble(name: str, farms: pl.DataFrame, read: TableReader, config: FleetConfig, troubles: Troubles) -> Fleet:
     """A fleet from its tables, which are asked for one at a time so that each is freed before the next."""
-    if (table := read(MEASUREMENTS)) is None or not table.rows["power_mw"].count():
-        place = table.files[0] if table else name
-        raise InputError(f"{place}, column power_mw: there are no readings. Add the farms' history.")
+    table = read(MEASUREMENTS)
+    if table is None or not table.rows["power_mw"].count():
+        raise _bad_power(table.files[0] if table else name, "there are no readings. Add the farms' history.")
     grid, table, remarks = on_one_grid(table, farms["farm"].to_list(), config)
     troubles.remarks += remarks
     measurements = measurement_timeline(table, farms, config, troubles)
-    if np.isnan(measurements.values[measurements.variables.index("power")]).all():
-        nothing = f"{table.files[0]}, column power_mw: no reading is possible. Give power in MW, and check capacity_mw."
-        raise InputError(troubles.faults[0].message if troubles.faults else nothing)
+    if np.isnan(measurements.column("power")).all():
+        if troubles.faults:
+            raise troubles.faults[0].error()
+        raise _bad_power(table.files[0], "no reading is possible. Give power in MW, and check capacity_mw.")
     del table
-    weather = weather_timelines(table, farms, config, troubles) if (table := read(WEATHER)) else {}
-    outages = Outages.from_table(table, capacity_of(farms)) if (table := read(OUTAGES)) else Outages()
+
+    table = read(WEATHER)
+    weather = weather_timelines(table, farms, config, troubles) if table else {}
+    table = read(OUTAGES)
+    outages = Outages.from_table(table, capacity_of(farms)) if table else Outages()
     return Fleet(
         name, farms, config, grid, measurements, weather, outages, tuple(troubles.faults), tuple(troubles.remarks)
     )
 
 
+def _bad_power(table_name: str, problem: str) -> InputError:
+    return InputError(f"{table_name}, column power_mw: {problem}", file=file_of(table_name), column="power_mw")
+
+
 def measurement_timeline(table: Table, farms: pl.DataFrame, config: FleetConfig, troubles: Troubles) -> Timeline:
-    """Of rows that are on the grid, with `time` as the end of each interval."""
+    """The timeline of readings that are on the grid, with `time` as the end of each interval."""
     advice = "Remove one, or say in a received_at column when the correction came."
     return timeline_of(table, measurement_arrivals(table, config), farms, troubles, advice)
 
@@ -147,6 +198,7 @@ def measurement_timeline(table: Table, farms: pl.DataFrame, config: FleetConfig,
 def weather_timelines(
     table: Table, farms: pl.DataFrame, config: FleetConfig, troubles: Troubles
 ) -> dict[str, Timeline]:
+    """A timeline for each source in the weather table."""
     advice = "Remove one, or tell them apart by issued_at or source."
     timelines = {}
     for source, part in by_source(table).items():
@@ -156,63 +208,48 @@ def weather_timelines(
                 f"fleet.toml has no weather_delay for the source '{source}', so its runs count as known "
                 f"{clock.spell(ASSUMED_WEATHER_DELAY)} after their issue. State the true delay there."
             )
-            troubles.remarks.append(Remark("no weather delay", None, 1, detail))
-            if troubles.clashes == "refuse":
-                log.warning(detail)
+            troubles.add_remark(Remark("no weather delay", None, 1, detail), warning=detail)
     return timelines
 
 
-def timeline_of(table: Table, arrivals: np.ndarray, farms: pl.DataFrame, troubles: Troubles, advice: str) -> Timeline:
-    """The timeline of a table's variables, in the forms that models read."""
-    times, farm, capacity = table.rows["time"].to_numpy(), table.rows[FARM].to_numpy(), capacity_of(farms)
-    columns: dict[str, np.ndarray] = {}
-    for name in table.variables:
-        if not table.rows[name].count():
-            continue
-        values, faults, remarks = screen(table, name, arrivals, capacity)
-        troubles.faults += faults
-        troubles.remarks += remarks
-        for remark in remarks if troubles.clashes == "refuse" else []:
-            log.warning(f"{remark.detail} Models take such values as gaps.")
-        if name == "power_mw":
-            columns |= {name: table.rows[name].to_numpy(), "power": (values / capacity[farm]).clip(0, 1)}
-        elif name == "available_mw":
-            columns["available"] = values / capacity[farm]
-        elif name.startswith("wind_direction"):
-            angle = np.radians(values % 360)
-            columns |= {f"{name}_sin": np.sin(angle), f"{name}_cos": np.cos(angle)}
-        else:
-            columns[name] = values
+def timeline_of(
+    table: Table, arrivals: Int[np.ndarray, " row"], farms: pl.DataFrame, troubles: Troubles, advice: str
+) -> Timeline:
+    """The timeline of a table's variables, screened and in the forms that models read.
 
-    def refuse(first: int, second: int, variable: str) -> None:
-        name = next(name for name in (variable, f"{variable}_mw", variable[:-4]) if name in table.rows.columns)
-        message = (
-            f"{table.place(second)}, column {name}: '{table.rows[name][second]:g}' differs from "
-            f"'{table.rows[name][first]:g}' in {table.place(first)}, though both are for "
-            f"'{farms['farm'][int(farm[first])]}' at the same time. {advice}"
-        )
-        if troubles.clashes == "refuse":
-            raise InputError(message)
-        if troubles.clashes == "report":
-            troubles.faults.append(Fault(int(arrivals[second]), message))
-        else:
-            troubles.remarks.append(Remark("clash", None, 1, message))
+    Args:
+        table: Rows for times and farms.
+        arrivals: When each row arrived, in seconds since 1970.
+        farms: The farms table.
+        troubles: Is given what is wrong or odd.
+        advice: What to tell the user about rows that arrived together and differ.
+    """
+    names = farms["farm"].to_list()
+    variables = _screened_variables(table, arrivals, capacity_of(farms), troubles)
+
+    def on_clash(earlier: int, later: int, variable: str) -> None:
+        error = clash_error(table, earlier, later, column_behind(variable, table), names, advice)
+        troubles.add_clash(error, int(arrivals[later]))
 
     faults_before = len(troubles.faults)
-    timeline = build_timeline(times, farm, arrivals, columns, len(capacity), refuse)
-    if troubles.clashes == "report" and len(troubles.faults) == faults_before:
-        twins = (
-            pl.DataFrame({"farm": farm, "time": times, "arrival": arrivals})
-            .with_row_index()
-            .filter(~pl.struct("farm", "time", "arrival").is_first_distinct())
-        )
-        for index, count, first in twins.group_by("farm", maintain_order=True).agg(pl.len(), pl.first("index")).rows():
-            troubles.remarks.append(
-                Remark(
-                    "duplicates",
-                    farms["farm"][index],
-                    count,
-                    f"{count:,} rows repeat others, first {table.place(first)}.",
-                )
-            )
+    times = table.rows["time"].to_numpy()
+    timeline = build_timeline(times, table.rows[FARM].to_numpy(), arrivals, variables, len(names), on_clash)
+    nothing_clashed = len(troubles.faults) == faults_before
+    if troubles.clashes == "report" and nothing_clashed:
+        troubles.remarks += duplicate_remarks(table, arrivals, names)
     return timeline
+
+
+def _screened_variables(
+    table: Table, arrivals: Int[np.ndarray, " row"], capacity: np.ndarray, troubles: Troubles
+) -> dict[str, np.ndarray]:
+    variables: dict[str, np.ndarray] = {}
+    for column in table.variables:
+        if not table.rows[column].count():
+            continue
+        screened, faults, remarks = screen(table, column, arrivals, capacity)
+        troubles.faults += faults
+        for remark in remarks:
+            troubles.add_remark(remark, warning=f"{remark.detail} Models take such values as gaps.")
+        variables |= as_variables(table, column, screened, capacity)
+    return variables

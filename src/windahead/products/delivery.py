@@ -57,7 +57,9 @@ class DeliveryDay:
 
     def describe(self, percent: float) -> str:
         """A sentence that tells the user what is being scheduled."""
-        return f"Scheduling {self.day} at q{percent:g}, from what is known at {clock.show(self.origin, self.gate.zone)}."
+        return (
+            f"Scheduling {self.day} at q{percent:g}, from what is known at {clock.show(self.origin, self.gate.zone)}."
+        )
 
 
 def _today(fleet: Fleet, gate: Gate) -> date:
