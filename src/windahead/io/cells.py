@@ -12,6 +12,7 @@ import filetype
 import polars as pl
 
 from windahead.errors import InputError
+from windahead.io.places import SheetName
 from windahead.io.workbooks import read_workbook
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".parquet", ".xlsx", ".xlsm", ".xls")
@@ -192,7 +193,7 @@ def _workbook(path: Path, locate: Locate) -> list[Cells]:
     book = read_workbook(path)
     found, complaints = [], []
     for tab, columns in book.sheets.items():
-        name = f"{path}, sheet {tab}" if len(book.sheets) > 1 else str(path)
+        name = SheetName.of(path, tab) if len(book.sheets) > 1 else str(path)
         first_rows = columns.head(HEADER_WITHIN).fill_null("").rows()
         try:
             header = locate([first_rows], name)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from windahead.errors import InputError
 from windahead.io.schema import PLAUSIBLE, PLAUSIBLE_SHARE, WIND
 from windahead.io.tables import FARM, FILE, Table
 
@@ -21,10 +22,25 @@ _UNITS = {
 
 @dataclass(frozen=True)
 class Fault:
-    """A column that is wrong as a whole. It stops any work that reads what had arrived by `since`."""
+    """A column that is wrong as a whole. It stops any work that reads what had arrived by `since`.
+
+    The other fields are those of the InputError that it stops the work with.
+    """
 
     since: int
     message: str
+    file: str | None = None
+    row: int | None = None
+    column: str | None = None
+    value: object = None
+
+    @classmethod
+    def of(cls, since: int, error: InputError) -> "Fault":
+        """An error that is put off until something reads the rows at fault."""
+        return cls(since, str(error), error.file, error.row, error.column, error.value)
+
+    def error(self) -> InputError:
+        return InputError(self.message, file=self.file, row=self.row, column=self.column, value=self.value)
 
 
 @dataclass(frozen=True)
@@ -68,20 +84,20 @@ def screen(
     if not bad.any():
         return values, [], []
 
-    def describe(index: int) -> str:
+    def impossible(index: int, ending: str) -> InputError:
         limit = f" for a farm of {capacity[farm[index]]:g} MW" if name == "power_mw" else ""
-        return f"{table.place(index)}, column {name}: '{values[index]:g}' is impossible{limit}"
+        return table.error(index, name, f"'{values[index]:g}' is impossible{limit}{ending}", float(values[index]))
 
     wrong = bad & ~np.isin(np.trunc(values), SENTINELS)
     counts, sizes = np.bincount(group, wrong), np.bincount(group, np.abs(values) > 0)
     faults = []
     for culprit in np.flatnonzero((counts > 0.3 * sizes) & (counts > 2)):
         rows = np.flatnonzero(wrong & (group == culprit))
-        message = f"{describe(int(rows[0]))}, like {len(rows) - 1:,} more. {_UNITS[quantity]}"
-        faults.append(Fault(int(np.quantile(arrivals[rows], 0.1)), message))
+        error = impossible(int(rows[0]), f", like {len(rows) - 1:,} more. {_UNITS[quantity]}")
+        faults.append(Fault.of(int(np.quantile(arrivals[rows], 0.1)), error))
     kinds = {"sentinels": bad & ~wrong, "impossible values": wrong & (not faults)}
     remarks = [
-        Remark(kind, None, int(mask.sum()), f"{describe(int(mask.argmax()))} ({mask.sum():,} in all).")
+        Remark(kind, None, int(mask.sum()), str(impossible(int(mask.argmax()), f" ({mask.sum():,} in all).")))
         for kind, mask in kinds.items()
         if mask.any()
     ]

@@ -12,6 +12,7 @@ from windahead.errors import InputError, choices
 from windahead.io.config import FleetConfig
 from windahead.io.dates import date_order
 from windahead.io.numbers import read_flag, read_numbers
+from windahead.io.places import file_of
 from windahead.io.schema import CLUSTERS, FARMS, MEASUREMENTS, OUTAGES, RIVAL, TEXTS, TIMES, WEATHER, Schema
 from windahead.io.sheets import ROW, Sheet
 from windahead.io.stamps import read_times
@@ -34,7 +35,18 @@ class Table:
     rows: pl.DataFrame
 
     def place(self, index: int) -> str:
+        """Where one of `rows` came from, like `readings.csv, row 12`."""
         return f"{self.files[self.rows[FILE][index]]}, row {self.rows[ROW][index]}"
+
+    def error(self, index: int, column: str | None, problem: str, value: object = None) -> InputError:
+        """The error for one of `rows`, which says its place and then the `problem`.
+
+        `value` only fills the error's field. To show it in the message too, begin `problem` with it.
+        """
+        place = self.place(index)
+        message = f"{place} {problem}" if column is None else f"{place}, column {column}: {problem}"
+        name = self.files[self.rows[FILE][index]]
+        return InputError(message, file=file_of(name), row=self.rows[ROW][index], column=column, value=value)
 
     def moved(self, seconds: int) -> "Table":
         return Table(self.files, self.rows.with_columns(pl.col("time") + seconds))
