@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 import xarray as xr
 import xlsxwriter
+from as_a_command import with_flags  # noqa: F401
 from helpers import T0, contents, frames, hours
 
 import windahead

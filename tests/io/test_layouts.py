@@ -4,6 +4,7 @@ from datetime import datetime
 
 import pytest
 import xlsxwriter
+from as_a_command import with_flags  # noqa: F401
 from helpers import breeze, export, readings
 
 import windahead

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from as_a_command import with_flags  # noqa: F401
 from helpers import T0, breeze, contents, export, readings, run
 
 import windahead

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
+from as_a_command import with_flags  # noqa: F401
 from helpers import readings
 
 import windahead

@@ -5,6 +5,7 @@ import os
 import numpy as np
 import pytest
 import xlsxwriter
+from as_a_command import with_flags  # noqa: F401
 from helpers import HOUR, T0, breeze, export, readings
 
 import windahead

@@ -12,7 +12,7 @@ import filetype
 import polars as pl
 
 from windahead.errors import InputError
-from windahead.io.places import SheetName
+from windahead.io.places import SheetName, file_error
 from windahead.io.workbooks import read_workbook
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".parquet", ".xlsx", ".xlsm", ".xls")
@@ -88,7 +88,7 @@ def read_cells(
 
 def refuse_too_large(path: Path) -> None:
     if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path} is over {MAX_FILE_BYTES >> 30} GiB. Split it into several files.")
+        raise file_error(path, f"is over {MAX_FILE_BYTES >> 30} GiB. Split it into several files.")
 
 
 def text_cells(data: bytes, name: str, locate: Locate, encoding: str | None, how_to_encode: str) -> Cells:
@@ -97,8 +97,8 @@ def text_cells(data: bytes, name: str, locate: Locate, encoding: str | None, how
             encoding = encoding or _detected_encoding(data)
             data = data.decode(encoding).encode()
     except UnicodeError:
-        raise InputError(
-            f"{name} is not {encoding} text. Save it as UTF-8, or name its encoding: {how_to_encode}"
+        raise file_error(
+            name, f"is not {encoding} text. Save it as UTF-8, or name its encoding: {how_to_encode}"
         ) from None
     with _readable(name):
         return _delimited(data, locate, name)
@@ -115,13 +115,13 @@ def _readable(name: str) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, csv.Error) as error:
-        raise InputError(f"{name} cannot be read: {str(error).splitlines()[0][:200]}. Export it again.") from None
+        raise file_error(name, f"cannot be read: {str(error).splitlines()[0][:200]}. Export it again.") from None
 
 
 def _within_limit(rows: int, name: str) -> None:
     if rows > MAX_ROWS:
-        raise InputError(
-            f"{name} has {rows:,} rows, and the limit is {MAX_ROWS:,}. Use a shorter span or a longer step."
+        raise file_error(
+            name, f"has {rows:,} rows, and the limit is {MAX_ROWS:,}. Use a shorter span or a longer step."
         )
 
 
@@ -129,7 +129,7 @@ def frame_cells(frame: Any, name: str) -> Cells:
     """A Polars or pandas frame."""
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         if not hasattr(frame, "reset_index"):
-            raise InputError(f"{name} must be a pandas or Polars frame, not {type(frame).__name__}.")
+            raise file_error(name, f"must be a pandas or Polars frame, not {type(frame).__name__}.")
         frame = frame.reset_index(drop=not any(frame.index.names))
         frame = pl.DataFrame([_from_pandas(column).alias(str(heading)) for heading, column in frame.items()])
     columns = frame.lazy().collect()
@@ -169,9 +169,12 @@ def _delimited(data: bytes, locate: Locate, name: str) -> Cells:
     columns = pl.read_csv(text, separator=mark, infer_schema=False, truncate_ragged_lines=True)
     _within_limit(columns.height, name)
     if columns[:, -1].count() and (spare := columns[:, -1].str.strip_chars() != "").any():
+        row = header.data_from + 1 + spare.arg_true()[0]
         raise InputError(
-            f"{name}, row {header.data_from + 1 + spare.arg_true()[0]}: more cells than the header has columns. "
-            f"Put quotes around any value that holds '{mark}'."
+            f"{name}, row {row}: more cells than the header has columns. "
+            f"Put quotes around any value that holds '{mark}'.",
+            file=name,
+            row=row,
         )
     preamble = splits[header.split][: header.data_from]
     return Cells(name, header.headings, columns[:, :-1], header.data_from + 1, preamble, mark)

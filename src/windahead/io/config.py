@@ -104,5 +104,11 @@ def parse_config(text: bytes, path: Path) -> FleetConfig:
     try:
         keys = tomllib.loads(text.decode("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f'{path}: {error}. Save it as UTF-8, with lines like timezone = "Europe/Berlin".') from None
-    return validated(FleetConfig, {key.lower().replace("-", "_"): value for key, value in keys.items()}, str(path))
+        advice = 'Save it as UTF-8, with lines like timezone = "Europe/Berlin".'
+        raise InputError(f"{path}: {error}. {advice}", file=path) from None
+    settings = {key.lower().replace("-", "_"): value for key, value in keys.items()}
+    try:
+        return validated(FleetConfig, settings, str(path))
+    except InputError as error:
+        error.file = str(path)
+        raise

@@ -114,7 +114,7 @@ def order_of(texts: pl.Series, sheet: Sheet, columns: Sequence[str]) -> DateOrde
     def ask(why: str, key: str) -> None:
         for column in columns:
             unsettled = pl.col(column).cast(pl.String).is_in(days["text"].implode())
-            sheet.doubt(unsettled, column, why, key, "true")
+            sheet.refuse_unsettled(unsettled, column, why, key, "true")
 
     by_custom = (dates["mark"] == ".").all()  # wherever dates are written with dots, the day comes first
     fitting = [order for order in ("dmy", "mdy") if not days[order].has_nulls()]

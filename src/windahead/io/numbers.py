@@ -68,7 +68,7 @@ def decimal_mark(sheet: Sheet, columns: Sequence[str], commas_likely: bool = Fal
         doubtful = cells.str.contains(f"^{_grouped('[,]')}$")
         if _dots_may_group(cells, commas_likely):
             doubtful |= cells.str.contains(f"^{_grouped('[.]')}$")
-        sheet.doubt(doubtful, column, "can be read in two ways.", "decimal", '","')
+        sheet.refuse_unsettled(doubtful, column, "can be read in two ways.", "decimal", '","')
     return "."
 
 

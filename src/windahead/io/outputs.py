@@ -17,6 +17,7 @@ from windahead.errors import InputError
 from windahead.files import PathLike
 from windahead.io.cells import SUFFIXES
 from windahead.io.folder import CONFIG, IMPORTS, SERVICE, table_files
+from windahead.io.places import file_error
 from windahead.io.schema import FARMS, SCHEMAS
 from windahead.io.workbooks import read_workbook
 from windahead.stored import INDEX
@@ -52,15 +53,17 @@ def file_for(path: PathLike, kind: str) -> Path:
     target = files.output_path(path)
     _refuse_within_fleet(target, is_folder=False)
     if not may_replace(target, kind):
-        raise InputError(
-            f"{path} exists, and is not an earlier result of this command. Give another name, or move it away."
+        raise file_error(
+            path, "exists, and is not an earlier result of this command. Give another name, or move it away."
         )
     return target
 
 
 def table_for(path: PathLike | None, kind: str) -> Path | None:
     if path is not None and Path(path).suffix.lower() not in TABLE_SUFFIXES:
-        raise InputError(f"Cannot tell the format of {path}. End the name in one of {', '.join(TABLE_SUFFIXES)}.")
+        raise InputError(
+            f"Cannot tell the format of {path}. End the name in one of {', '.join(TABLE_SUFFIXES)}.", file=path
+        )
     return None if path is None else file_for(path, kind)
 
 
@@ -92,8 +95,8 @@ def _refuse_within_fleet(target: Path, is_folder: bool) -> None:
         is_table = entry.stem in tables and (is_inside or entry.suffix in SUFFIXES)
         is_kept = entry.name == CONFIG or (is_inside and entry.name in (IMPORTS, SERVICE))
         if (is_table or is_kept) and table_files(folder, FARMS):
-            raise InputError(
-                f"{target} is part of the fleet {folder}, which results never replace or join. Give another name."
+            raise file_error(
+                target, f"is part of the fleet {folder}, which results never replace or join. Give another name."
             )
 
 

@@ -11,11 +11,14 @@ import polars as pl
 import polars.selectors as cs
 
 from windahead.clock import DAY
-from windahead.errors import InputError, Unsettled, some
+from windahead.errors import InputError, some
 from windahead.io.cells import Cells, Header, Rows, frame_cells, read_cells, text_cells
+from windahead.io.places import BadCell, file_error, file_of
 from windahead.io.schema import TEXTS, Schema
 
 ROW = "#row"
+_MOST_HEADINGS = 12  # that a message lists
+_LONGEST_HEADING = 40  # characters, in a message
 _HOW_TO_ENCODE = 'encoding = "cp1252" in fleet.toml.'
 _GAPS = ["", "na", "n/a", "n/e", "#n/a", "nan", "nat", "null", "none", "-", "--", "\u2013", "\u2014", "\\n", "<na>"]
 _GAPS += ["no data", "bad", "bad input", "i/o timeout", "comm fail"]  # as plant historians write them
@@ -29,22 +32,25 @@ class Sheet:
     rows: pl.DataFrame
     counts_from_1904: bool = False  # of a workbook's day counts
 
-    def where(self, bad: pl.Expr | pl.Series, column: str) -> str | None:
-        """The file, row, column and value of the first bad cell."""
+    def first_bad(self, bad: pl.Expr | pl.Series, column: str) -> BadCell | None:
+        """The cell of a column in the first row that is `bad`, if any is."""
         first = self.rows.filter(bad).head(1)
         if first.is_empty():
             return None
-        value = first[column].cast(pl.String)[0]
-        shown = "an empty cell" if value is None else repr(value[:60])
-        return f"{self.name}, row {first[ROW][0]}, column {column}: {shown}"
+        cells = first[column]
+        text = cells.cast(pl.String)[0]
+        value = cells[0] if cells.dtype.is_numeric() else text  # a bad time may lie beyond what Python's can hold
+        return BadCell(self.name, first[ROW][0], column, value, text)
 
     def refuse(self, bad: pl.Expr | pl.Series, column: str, why: str) -> None:
-        if place := self.where(bad, column):
-            raise InputError(f"{place} {why}")
+        """Raise an InputError for the first `bad` row, with its place, its cell's value and then `why`."""
+        if cell := self.first_bad(bad, column):
+            raise cell.error(why)
 
-    def doubt(self, bad: pl.Expr | pl.Series, column: str, why: str, key: str, example: str) -> None:
-        if place := self.where(bad, column):
-            raise Unsettled(key, f"{place} {why}", f"Say which in fleet.toml, like {key} = {example}.")
+    def refuse_unsettled(self, bad: pl.Expr | pl.Series, column: str, why: str, key: str, example: str) -> None:
+        """As `refuse`, but it raises Unsettled, which asks for the `key` of fleet.toml with a value like `example`."""
+        if cell := self.first_bad(bad, column):
+            raise cell.unsettled(key, why, f"Say which in fleet.toml, like {key} = {example}.")
 
     def with_columns(self, *columns: pl.Expr | pl.Series) -> "Sheet":
         return replace(self, rows=self.rows.with_columns(columns))
@@ -83,25 +89,38 @@ def sheets_of(source: Any, schema: Schema, encoding: str) -> list[Sheet]:
     if not isinstance(source, str | Path):
         return [frame_sheet(source, schema, f"The {schema.name} frame")]
     if not Path(source).is_file():
-        raise InputError(f"{source} is not a file. Give a table with the columns {', '.join(schema.required)}.")
+        raise file_error(source, f"is not a file. Give a table with the columns {', '.join(schema.required)}.")
     return read_sheets(Path(source), schema, encoding)
 
 
 def _locate(schema: Schema, splits: Sequence[Rows], name: str) -> Header:
     """The first row that names every required column."""
-    rows = [(line, split, row) for split, lines in enumerate(splits) for line, row in enumerate(lines) if any(row)]
-    if not rows:
-        raise InputError(f"{name} is empty. It needs the columns {', '.join(schema.required)}.")
-    fewest = None
-    for line, split, row in sorted(rows):
-        if not (lacking := set(schema.required) - set(map(schema.column, row))):
-            return Header(split, list(row), line + 1)
-        rank = (len(lacking), sum(map(bool, row)) < 2, line, split)
-        fewest = min(fewest or (rank, lacking, row), (rank, lacking, row))
-    _, lacking, row = fewest or ((), set(), ())
+    needed = ", ".join(schema.required)
+    candidates = []
+    for split, rows in enumerate(splits):
+        candidates += [Header(split, list(row), line + 1) for line, row in enumerate(rows) if any(row)]
+    if not candidates:
+        raise file_error(name, f"is empty. It needs the columns {needed}.")
+    candidates.sort(key=lambda header: (header.data_from, header.split))
+
+    def lacking(header: Header) -> list[str]:
+        return sorted(set(schema.required) - set(map(schema.column, header.headings)))
+
+    def shortcomings(header: Header) -> tuple[int, bool]:
+        is_one_cell = sum(map(bool, header.headings)) < 2
+        return len(lacking(header)), is_one_cell
+
+    for header in candidates:
+        if not lacking(header):
+            return header
+    closest = min(candidates, key=shortcomings)
+    absent = lacking(closest)
+    found = some((heading[:_LONGEST_HEADING] for heading in closest.headings if heading), _MOST_HEADINGS)
     raise InputError(
-        f"{name} has no column {', '.join(sorted(lacking))} (found: {some((cell[:40] for cell in row if cell), 12)}). "
-        f"Give it a header with {', '.join(schema.required)}, or read it with `windahead import`."
+        f"{name} has no column {', '.join(absent)} (found: {found}). "
+        f"Give it a header with {needed}, or read it with `windahead import`.",
+        file=file_of(name),
+        column=absent[0],
     )
 
 
@@ -114,7 +133,11 @@ def _sheet(cells: Cells, schema: Schema) -> Sheet:
             schema.predictors and not re.fullmatch(r"|index|unnamed_\d+|index_level.*", column)
         ):
             if column in columns and not columns[column].equals(values):
-                raise InputError(f"{cells.name} has two columns that both mean {column}. Remove or rename one.")
+                raise InputError(
+                    f"{cells.name} has two columns that both mean {column}. Remove or rename one.",
+                    file=file_of(cells.name),
+                    column=column,
+                )
             columns[column] = values
             headings.append(heading)
     return tidied(cells, columns, TEXTS, headings[0])

@@ -129,7 +129,7 @@ def read_times(
     read = wall_clock(sheet, column, order)
     wall, local = read["wall"], sheet.rows[column].is_not_null() & read["offset"].is_null()
     if zone is None:
-        sheet.doubt(local, column, "has no time zone.", "timezone", '"Europe/Berlin"')
+        sheet.refuse_unsettled(local, column, "has no time zone.", "timezone", '"Europe/Berlin"')
     if zone in (None, "UTC") or not local.any():
         return (wall - read["offset"].fill_null(0)).alias(column)
     times, absent = _localised(sheet, read, local, str(zone), series, 0)
@@ -137,8 +137,8 @@ def read_times(
         other = _localised(sheet, read, local, str(zone), series, 1)
         times, absent = (times, absent) if (local & other[0].is_null()).any() else other
     sheet.refuse(absent, column, f"did not exist in {zone}: clocks went forward. Correct it, or the time zone.")
-    if place := sheet.where(local & times.is_null(), column):
-        log.warning(f"{place} came twice that night, as clocks went back, but is given once. Such rows are left out.")
+    if cell := sheet.first_bad(local & times.is_null(), column):
+        log.warning(f"{cell} came twice that night, as clocks went back, but is given once. Such rows are left out.")
     return (wall - read["offset"]).fill_null(times).alias(column)
 
 
@@ -169,7 +169,7 @@ def _localised(
 
 
 def instant(value: Instant, zone: str, name: str) -> int:
-    """A time given as an option. Without an offset it is in `zone`."""
+    """A time given as an option. Without an offset it is in `zone`. `name` is the option, as its caller typed it."""
     text = str(value).strip()
     if text.lower() == "now":
         return clock.now()
@@ -177,8 +177,9 @@ def instant(value: Instant, zone: str, name: str) -> int:
     try:
         return int(read_times(cell, "time", zone)[0])
     except InputError as error:
-        why = str(error).partition("column time: ")[2].partition(". ")[0]
-        raise InputError(f"{name}: {why}. {_EXAMPLE}") from None
+        _, _, complaint = str(error).partition("column time: ")
+        cause, _, _ = complaint.partition(". ")  # what follows it is advice about files
+        raise InputError(f"{name}: {cause}. {_EXAMPLE}", value=value, argument=name) from None
 
 
 def zone_of(value: Instant | None, zone: str) -> str:

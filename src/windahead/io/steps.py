@@ -153,7 +153,9 @@ def refuse_stray_years(table: Table, times: np.ndarray, zone: str) -> None:
 
 
 def refusal_of_time(table: Table, index: int, zone: str, why: str) -> InputError:
-    return InputError(f"{table.place(index)}, column time: '{clock.show(table.rows['time'][index], zone)}' {why}")
+    """The error for the time in one of a table's rows, which it shows on the clock of `zone`."""
+    shown = clock.show(table.rows["time"][index], zone)
+    return table.error(index, "time", f"'{shown}' {why}", shown)
 
 
 def averaged(name: str) -> pl.Expr:

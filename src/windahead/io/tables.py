@@ -12,7 +12,7 @@ from windahead.errors import InputError, choices
 from windahead.io.config import FleetConfig
 from windahead.io.dates import date_order
 from windahead.io.numbers import read_flag, read_numbers
-from windahead.io.places import file_of
+from windahead.io.places import file_error, file_of
 from windahead.io.schema import CLUSTERS, FARMS, MEASUREMENTS, OUTAGES, RIVAL, TEXTS, TIMES, WEATHER, Schema
 from windahead.io.sheets import ROW, Sheet
 from windahead.io.stamps import read_times
@@ -34,9 +34,13 @@ class Table:
     files: list[str]
     rows: pl.DataFrame
 
+    def name_of(self, index: int) -> str:
+        """The name of the file or sheet that one of `rows` came from."""
+        return self.files[self.rows[FILE][index]]
+
     def place(self, index: int) -> str:
         """Where one of `rows` came from, like `readings.csv, row 12`."""
-        return f"{self.files[self.rows[FILE][index]]}, row {self.rows[ROW][index]}"
+        return f"{self.name_of(index)}, row {self.rows[ROW][index]}"
 
     def error(self, index: int, column: str | None, problem: str, value: object = None) -> InputError:
         """The error for one of `rows`, which says its place and then the `problem`.
@@ -45,8 +49,8 @@ class Table:
         """
         place = self.place(index)
         message = f"{place} {problem}" if column is None else f"{place}, column {column}: {problem}"
-        name = self.files[self.rows[FILE][index]]
-        return InputError(message, file=file_of(name), row=self.rows[ROW][index], column=column, value=value)
+        file = file_of(self.name_of(index))
+        return InputError(message, file=file, row=self.rows[ROW][index], column=column, value=value)
 
     def moved(self, seconds: int) -> "Table":
         return Table(self.files, self.rows.with_columns(pl.col("time") + seconds))
@@ -83,7 +87,7 @@ def _typed(sheet: Sheet, schema: Schema, config: FleetConfig) -> Sheet:
     sheet = read_numbers(sheet, numeric, list(filter(_is_variable, unknown)), config.decimal)
     if "time" in schema.required:
         if not (variables := list(filter(_is_variable, sheet.rows.columns))):
-            raise InputError(f"{sheet.name} has no weather in it. Add a column such as wind_speed_100m.")
+            raise file_error(sheet.name, "has no weather in it. Add a column such as wind_speed_100m.")
         sheet = sheet.filter(pl.any_horizontal(pl.col(variables).is_not_null()))
     for column in _NOT_EMPTY[schema]:
         if column in columns:
@@ -133,7 +137,7 @@ def read_farms(sheets: list[Sheet], config: FleetConfig) -> pl.DataFrame:
         parts.append(rows)
     farms = pl.concat(parts, how="vertical_relaxed")
     if not 0 < len(seen) <= MAX_FARMS:
-        raise InputError(f"{sheets[0].name} lists {len(seen):,} farms. A fleet has from 1 to {MAX_FARMS:,}.")
+        raise file_error(sheets[0].name, f"lists {len(seen):,} farms. A fleet has from 1 to {MAX_FARMS:,}.")
     farms = farms.filter(pl.Series(map(name_key, farms["farm"])).is_first_distinct())
     spelling = {name_key(region): region for region in reversed(farms["region"].to_list()) if region}
     return farms.with_columns(region=pl.Series([r and spelling[name_key(r)] for r in farms["region"]], dtype=pl.String))

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from windahead.errors import InputError, choices
+from windahead.errors import bad_argument, choices, typed
 
 # For each kind of quantity, the factor and the offset from each unit to ours.
 UNITS: dict[str, dict[str, tuple[float, float]]] = {
@@ -69,7 +69,7 @@ def kind_of(variable: str) -> str | None:
 def checked(unit: str, variable: str) -> str:
     table = UNITS[kind_of(variable) or ""] if kind_of(variable) else {}
     if (found := named(unit)) not in table or (is_energy(found) and variable != "power_mw"):
-        raise InputError(f"--unit: '{unit}' is not a unit of {variable}. {choices(unit, table)}")
+        raise bad_argument(typed("unit"), unit, f"is not a unit of {variable}. {choices(unit, table)}")
     return str(found)
 
 

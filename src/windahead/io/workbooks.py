@@ -9,7 +9,7 @@ from typing import IO
 
 import polars as pl
 
-from windahead.errors import InputError
+from windahead.io.places import file_error
 
 # A sheet is read as a full rectangle, at about 40 bytes a cell. One stray cell far from the table would thus take all
 # memory, so a rectangle beyond this size must be well filled.
@@ -48,7 +48,7 @@ def read_workbook(path: Path) -> Workbook:
         zipfile.BadZipFile,
         zlib.error,
     ) as error:
-        raise InputError(f"{path} is not a workbook: {str(error).splitlines()[0]}. Export it again.") from None
+        raise file_error(path, f"is not a workbook: {str(error).splitlines()[0]}. Export it again.") from None
     return Workbook(sheets, counts_from_1904)
 
 
@@ -73,9 +73,10 @@ def _refuse_stray_cells(sheet: IO[bytes], path: Path) -> None:
             last_column = max({last_column, *(column for column, _ in cells)}, key=_column_number)
     area = last_row * _column_number(last_column)
     if area > _MOST_SPARSE_CELLS and filled < _LEAST_FILLED * area:
-        raise InputError(
-            f"{path} has a sheet with only {filled:,} values, which reach as far as cell "
-            f"{last_column.decode()}{last_row}. Delete the stray cells outside the table, or save it as CSV."
+        raise file_error(
+            path,
+            f"has a sheet with only {filled:,} values, which reach as far as cell "
+            f"{last_column.decode()}{last_row}. Delete the stray cells outside the table, or save it as CSV.",
         )
 
 

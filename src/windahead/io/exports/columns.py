@@ -1,19 +1,22 @@
 """A file's columns: finding one by what the user typed, and keeping track of which are still free."""
 
 import re
-import shlex
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
 import polars as pl
 
-from windahead.errors import InputError, some
+from windahead.errors import InputError, some, typed
 from windahead.io import units
 from windahead.io.exports.export import Export
 from windahead.io.exports.header import is_clock, is_date, is_number
+from windahead.io.exports.questions import quoted
 from windahead.io.tables import name_key
 
-_SAMPLED_ROWS = 300
+_SAMPLED_ROWS = 300  # spread evenly through a file, to tell what its columns hold
+_MOST_HEADINGS = 30  # that a message lists
+_MOST_CANDIDATES = 25  # that a question offers
+_LONGEST_EXAMPLE = 40  # characters of a cell, in a question
 _ROW_COUNTER = re.compile(r"|index|unnamed.*|#|row|id|no\.?")
 
 
@@ -86,29 +89,38 @@ class Columns:
         cells = self.export.cells.columns[:, index].unique(maintain_order=True).cast(pl.String).str.strip_chars()
         return cells.filter(cells != "")
 
-    def find(self, typed: str, option: str) -> list[int]:
-        """The column with a heading or a number, or all the free numeric ones that fit a pattern with *."""
-        keys, wanted = list(map(name_key, self.headings)), name_key(typed)
+    def find(self, given: str, option: str) -> list[int]:
+        """The column with a heading or a number, or all the free numeric ones that fit a pattern with *.
+
+        `given` is the value of the `option`, which is named as in Python.
+        """
+        keys = [name_key(heading) for heading in self.headings]
+        wanted = name_key(given)
         found = [index for index, key in enumerate(keys) if key == wanted]
         found = found or [index for index in range(len(keys)) if name_key(self.name(index)) == wanted]
-        if not found and typed.isdecimal() and 1 <= int(typed) <= len(keys):
-            return [int(typed) - 1]
-        if not found and "*" in typed:
+        if not found and given.isdecimal() and 1 <= int(given) <= len(keys):
+            return [int(given) - 1]
+        if not found and "*" in given:
             pattern = wanted.replace("[", "[[]")
             if fitting := [index for index in self.numeric() if fnmatchcase(keys[index], pattern)]:
                 return fitting
         if len(found) != 1:
             problem = "several columns" if found else "no column"
-            listed = some((f"{index + 1} '{heading}'" for index, heading in enumerate(self.headings)), 30)
+            listed = some((f"{index + 1} '{heading}'" for index, heading in enumerate(self.headings)), _MOST_HEADINGS)
             raise InputError(
-                f"{option}: {self.export.name} has {problem} '{typed}'. Give a heading or a number: {listed}."
+                f"{typed(option)}: {self.export.name} has {problem} '{given}'. Give a heading or a number: {listed}.",
+                file=self.export.path,
+                value=given,
+                argument=typed(option),
             )
         return found
 
-    def ask_which(self, option: str, candidates: list[int], more: str = "") -> None:
-        def described(index: int) -> str:
-            example = f" (like {self.samples[index][0][:40]})" if self.samples[index] else ""
-            return shlex.quote(self.headings[index] or str(index + 1)) + example
+    def ask_which(self, option: str, value: str, candidates: list[int], more: str = "") -> None:
+        """As `Export.ask`, for an option that names one of the columns `candidates`. `more` ends the question."""
 
-        listed = some(map(described, candidates), 25) or "its columns"
-        self.export.ask(option, f"in {self.export.name}, one of {listed}.{more}")
+        def described(index: int) -> str:
+            example = f" (like {self.samples[index][0][:_LONGEST_EXAMPLE]})" if self.samples[index] else ""
+            return quoted(self.headings[index] or str(index + 1)) + example
+
+        listed = some(map(described, candidates), _MOST_CANDIDATES) or "its columns"
+        self.export.ask(option, value, f"in {self.export.name}, one of {listed}.{more}")

@@ -6,6 +6,7 @@ import polars as pl
 
 from windahead import clock
 from windahead.io.exports.export import Export
+from windahead.io.exports.questions import Answer
 
 _CALLED_A_COUNTER = re.compile(r"(?i)cumul|kumul|acumul|counter|zähler|zaehler|meter ?reading|lifetime|so far|累计")
 _FEWEST_RISES = 5  # for each fall, and in all. The energy of real intervals falls about as often as it rises.
@@ -30,8 +31,8 @@ def is_counter(rows: pl.DataFrame, series: list[str], headings: list[str], expor
     if all(map(_CALLED_A_COUNTER.search, headings)) and falls <= resets:
         return True
     if rises >= _FEWEST_RISES * max(falls, 1) and falls <= resets:
-        export.ask(
-            "--counter|--no-counter",
+        export.questions.ask(
+            Answer("counter"),
             f"the energy in {export.name} nearly always rises. Is it a meter's running count, or that of each "
             "interval?",
         )

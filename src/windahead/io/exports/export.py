@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from windahead.io.cells import Cells
 from windahead.io.config import FleetConfig, zone_label
-from windahead.io.exports.options import Doubt, Options, Questions
+from windahead.io.exports.options import Doubt, Options
 from windahead.io.exports.preamble import Preamble, read_preamble
+from windahead.io.exports.questions import Answer, Questions, options_named
 from windahead.io.schema import SCHEMAS, TURBINES, Schema
 from windahead.io.tables import farm_spellings, name_key
 
@@ -69,9 +70,8 @@ class Destination:
 class Export:
     """`given` are the options that the user typed, and `options` add those recalled from earlier files of this layout.
 
-    `called_before` is what earlier files called the recalled farm, and `called` what this one does. Reading leaves
-    `questions` and `notices` here, and in
-    `learnt` the options that this file settled by itself and that the next may not.
+    `called_before` is what earlier files called the recalled farm, and `called` what this one does. Parsing leaves
+    `questions` and `notices` here, and in `learnt` the options that this file settled by itself and the next may not.
     """
 
     path: Path
@@ -82,7 +82,6 @@ class Export:
     has_known_layout: bool = False
     called_before: str | None = None
     called: str | None = None
-    questions: Questions = field(default_factory=Questions)
     notices: list[str] = field(default_factory=list)
     learnt: dict[str, Any] = field(default_factory=dict)
 
@@ -98,13 +97,13 @@ class Export:
     def preamble(self) -> Preamble:
         return read_preamble(self.cells)
 
-    def ask(self, option: str, why: str) -> None:
-        self.questions.ask(option, why)
+    @cached_property
+    def questions(self) -> Questions:
+        return Questions(self.options.confirm)
 
-    def doubt(self, doubt: Doubt, why: str) -> None:
-        """Ask the user to confirm something, unless that is done."""
-        if doubt not in self.options.confirm:
-            self.ask(f"--confirm {doubt}", why)
+    def ask(self, option: str, value: str, why: str) -> None:
+        """Ask for an option, by its name in Python. `value` shows what to give, like `ZONE`."""
+        self.questions.ask(Answer(option, (value,)), why)
 
     def file_or_option(self, option: Doubt, said: Value, told: Value, was_typed: bool) -> Value:
         """Choose where the file `said` one thing and an option `told` another.
@@ -115,8 +114,8 @@ class Export:
             return told
         if was_typed:
             why = (
-                f"{self.name} says {zone_label(str(said))}, but --{option} says {zone_label(str(told))}. Leave the "
-                "option out, or confirm that the file is wrong."
+                f"{self.name} says {zone_label(str(said))}, but {options_named(option)} says {zone_label(str(told))}. "
+                "Leave the option out, or confirm that the file is wrong."
             )
-            self.doubt(option, why)
+            self.questions.doubt(option, why)
         return said

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
-from windahead.errors import InputError
 from windahead.io import units
 from windahead.io.cells import HEADER_WITHIN, SPLIT_AT_SPACES, Header, Rows
+from windahead.io.places import file_error
 
 _WORD = r"[^\W\d_]{3,12}"
 _DATE = re.compile(
@@ -62,8 +62,8 @@ def locate(splits: Sequence[Rows], name: str) -> Header:
     if len(numbers.lines) > 2 * len(body.lines) and numbers.lines[-1] >= max(body.lines, default=0):
         body = numbers
     if not body.lines:
-        raise InputError(
-            f"{name} has no row with a date in its first {HEADER_WITHIN} lines. Check that it is the export."
+        raise file_error(
+            name, f"has no row with a date in its first {HEADER_WITHIN} lines. Check that it is the export."
         )
 
     rows, later_lines = splits[body.split], body.lines[len(body.lines) // 2 :]
@@ -162,6 +162,6 @@ def locate_undated(splits: Sequence[Rows], name: str) -> Header:
         and any(any(map(is_number, below)) for below in rows[line + 1 : line + 3])
     ]
     if not found:
-        raise InputError(f"{name} has no header above rows of farms. Give it the columns farm and capacity_mw.")
+        raise file_error(name, "has no header above rows of farms. Give it the columns farm and capacity_mw.")
     _, line, split = max(found)
     return Header(-split, [cell.strip().lstrip("# ") for cell in splits[-split][-line]], 1 - line)

@@ -5,7 +5,7 @@ import polars as pl
 from jaxtyping import Bool, Int
 
 from windahead import clock
-from windahead.errors import InputError, some
+from windahead.errors import InputError, some, typed
 from windahead.io import steps
 from windahead.io.exports import counters
 from windahead.io.exports.export import Export
@@ -29,14 +29,19 @@ def as_mean_power(rows: pl.DataFrame, timing: Timing, energy_headings: list[str]
     is_energy = bool(energy_headings)
     is_counter = is_energy and counters.is_counter(rows, series, energy_headings, export)
     if export.given.counter and not is_energy:
-        raise InputError(f"--counter is for energy, but {export.name} is read as power. Give --unit kWh or MWh.")
+        raise InputError(
+            f"{typed('counter', True)} is for energy, but {export.name} is read as power. "
+            f"Give {typed('unit', 'kWh')} or MWh.",
+            file=export.path,
+            argument=typed("counter"),
+        )
 
     if is_counter and timing.stamps == "start" and not timing.interval:
         why = (
             f"{export.name} is a counter, which mostly shows its count at the moment of the stamp. If so, give "
-            "--stamps end."
+            f"{typed('stamps', 'end')}."
         )
-        export.doubt("stamps", why)
+        export.questions.doubt("stamps", why)
 
     spacing = _usual_spacing(rows, series)
     if 0 < spacing < _SAMPLES_WITHIN:
@@ -87,7 +92,7 @@ def _averaged_samples(
     step = export.fleet.config.step or export.options.seconds("step")
     if step is None:
         how = f"has a reading every {clock.spell(spacing)}" if spacing else "has readings at uneven times"
-        export.ask("--step DURATION", f"{export.name} {how}. Give the step to average them to, like 1m or 10m.")
+        export.ask("step", "DURATION", f"{export.name} {how}. Give the step to average them to, like 1m or 10m.")
         return rows
     # Regular samples are kept by the minute, so that a step whose samples lie in two files is still averaged whole.
     length = clock.MINUTE if spacing else step
@@ -115,8 +120,11 @@ def _lengths(
     if export.given.interval:
         spacing = clock.spell(int(lengths[lengths % (told or 1) > 0][0]))
         raise InputError(
-            f"--interval: {export.name} has readings {spacing} apart, so they cannot each cover "
-            f"{export.given.interval}."
+            f"{typed('interval')}: {export.name} has readings {spacing} apart, so they cannot each cover "
+            f"{export.given.interval}.",
+            file=export.path,
+            value=export.given.interval,
+            argument=typed("interval"),
         )
 
     usual = [history.interval for history in export.fleet.histories.values()]
@@ -128,7 +136,7 @@ def _lengths(
     if not lengths.all():
         if not (step := export.options.seconds("step")):
             export.ask(
-                "--interval DURATION", f"{export.name} has only one time. Give the length of its interval, like 10m."
+                "interval", "DURATION", f"{export.name} has only one time. Give the length of its interval, like 10m."
             )
         return np.full_like(times, step or clock.HOUR)
     return lengths
@@ -148,22 +156,24 @@ def _expected_length(farm: str, times: np.ndarray, spacing: int, is_energy: bool
         return None
     if spacing == step and not export.has_known_layout:
         return None
-    if is_regular and (is_energy or not export.has_known_layout):
-        export.ask(
-            "--interval DURATION",
-            f"the readings in {export.name} are {clock.spell(spacing)} apart, and {farm}'s earlier ones "
-            f"{clock.spell(expected)}. "
-            f"Give {clock.spell(spacing)} if each covers that long, or {clock.spell(expected)} if those between are "
-            "missing.",
-        )
-    elif is_regular:
-        export.notices.append(
-            f"{export.name}: {farm}'s readings are {clock.spell(spacing)} apart, not {clock.spell(expected)}, so those "
-            "between "
-            f"count as gaps. If each covers {clock.spell(spacing)}, import it again with --interval "
-            f"{clock.spell(spacing)}."
-        )
+    if is_regular:
+        _report_sparser(farm, clock.spell(spacing), clock.spell(expected), is_energy, export)
     return expected
+
+
+def _report_sparser(farm: str, spacing: str, expected: str, is_energy: bool, export: Export) -> None:
+    """Sparser power in a known layout is a thinned feed, and gets a notice. Anything else is a question."""
+    if is_energy or not export.has_known_layout:
+        why = (
+            f"the readings in {export.name} are {spacing} apart, and {farm}'s earlier ones {expected}. "
+            f"Give {spacing} if each covers that long, or {expected} if those between are missing."
+        )
+        export.ask("interval", "DURATION", why)
+    else:
+        export.notices.append(
+            f"{export.name}: {farm}'s readings are {spacing} apart, not {expected}, so those between count as gaps. "
+            f"If each covers {spacing}, import it again with {typed('interval', spacing)}."
+        )
 
 
 def _past_last_minute(times: np.ndarray, lengths: np.ndarray, timing: Timing) -> np.ndarray:

@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass, field
 
-from windahead.errors import InputError
+from windahead.errors import InputError, typed
 from windahead.io import units
 from windahead.io.exports import headings
 from windahead.io.exports.columns import Columns
 from windahead.io.exports.header import is_clock
 from windahead.io.exports.options import pairs
+from windahead.io.exports.questions import quoted
 from windahead.io.exports.time_columns import TimeColumns, choose_time
 from windahead.io.plausibility import SENTINELS
 from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, TEXTS, TIMES, TURBINES, WEATHER
@@ -76,37 +77,42 @@ def choose_layout(columns: Columns) -> Layout:
     return layout
 
 
-def our_name(typed: str, columns: Columns) -> str:
-    """The column that the NAME of --column or --unit stands for."""
+def our_name(given: str, option: str, columns: Columns) -> str:
+    """The column that a NAME stands for, as `given` in the `option` column or unit."""
     schema = columns.export.schema
     known = headings.PATTERNS[schema]
-    name = typed.lower() if _COMPONENT.fullmatch(typed.lower()) else schema.column(typed)
+    name = given.lower() if _COMPONENT.fullmatch(given.lower()) else schema.column(given)
     if name in ("", "time") or not (schema.knows(name) or name in known or schema.predictors):
+        example = "wind_speed=km/h" if option == "unit" else "wind_speed=Speed"
         raise InputError(
-            f"--column: the {schema.name} table has no '{typed}'. Write it like wind_speed=Speed, with one of "
-            f"{', '.join(known)}."
+            f"{typed(option)}: the {schema.name} table has no '{given}'. Write it like {quoted(example)}, with one of "
+            f"{', '.join(known)}.",
+            value=given,
+            argument=typed(option),
         )
     return name
 
 
 def _as_told(columns: Columns, layout: Layout) -> list[int]:
-    """Assign the columns that options name, and give those of --time."""
+    """Assign the columns that options name, and give those of the option `time`."""
     options = columns.export.options
     for condition in options.where:
-        typed, _, text = condition.partition("=")
-        index = columns.take(columns.find(typed.strip(), "--where"))[0]
+        column, _, text = condition.partition("=")
+        index = columns.take(columns.find(column.strip(), "where"))[0]
         layout.filters.setdefault(index, []).append(text.strip())
-    told = {"farm": options.farm_column, "turbine": options.turbine_column}
-    told |= {our_name(name, columns): typed for name, typed in pairs(options.column).items()}
-    for name, column in told.items():
-        if column is not None:
-            layout.assign(name, columns.take(columns.find(column, "--column")))
-    time = [columns.find(typed, "--time")[0] for typed in options.time]
+
+    told = {"farm": (options.farm_column, "farm_column"), "turbine": (options.turbine_column, "turbine_column")}
+    for name, column in pairs(options.column).items():
+        told[our_name(name, "column", columns)] = (column, "column")
+    for name, (given, option) in told.items():
+        if given is not None:
+            layout.assign(name, columns.take(columns.find(given, option)))
+
+    time = [columns.find(column, "time")[0] for column in options.time]
     columns.take(time)
     if options.power:
-        layout.values["power_mw"] = columns.take(
-            [index for typed in options.power for index in columns.find(typed, "--power")]
-        )
+        power = [index for column in options.power for index in columns.find(column, "power")]
+        layout.values["power_mw"] = columns.take(power)
     return time
 
 
@@ -130,7 +136,7 @@ def _by_heading(columns: Columns, layout: Layout) -> None:
         elif name in TIMES and len(clocks := [index for index in indices if columns.mostly(index, is_clock)]) == 1:
             layout.assign(name, columns.take(clocks))  # its date is found later
         elif export.schema is not MEASUREMENTS:
-            columns.ask_which(f"--column {name}=COLUMN", indices)
+            columns.ask_which("column", f"{name}=COLUMN", indices)
 
 
 def _find_dates(columns: Columns, layout: Layout) -> None:
@@ -171,12 +177,12 @@ def _choose_power(columns: Columns, layout: Layout) -> None:
         layout.values["power_mw"] = columns.take(candidates)
         return
     more = (
-        " For a column per farm or turbine, give --columns farms or --columns turbines."
-        " If the file holds no power, give --table weather, outages, farms or turbines."
+        f" For a column per farm or turbine, give {typed('columns', 'farms')} or {typed('columns', 'turbines')}."
+        f" If the file holds no power, give {typed('table', 'weather')}, outages, farms or turbines."
     )
-    columns.ask_which("--power COLUMN", list(dict.fromkeys(likely + numeric)), more)
+    columns.ask_which("power", "COLUMN", list(dict.fromkeys(likely + numeric)), more)
     if not export.options.unit and not export.preamble.unit and not all(map(columns.unit, candidates)):
-        export.ask("--unit UNIT", "kW, MW, or kWh or MWh for energy in each interval.")
+        export.ask("unit", "UNIT", "kW, MW, or kWh or MWh for energy in each interval.")
 
 
 def _check_weather(columns: Columns, layout: Layout) -> None:
@@ -184,8 +190,11 @@ def _check_weather(columns: Columns, layout: Layout) -> None:
     has_wind = any(name.startswith(("wind_speed", "wind_u")) for name in layout.values)
     is_confirmed = bool(layout.values) and "no-wind" in export.options.confirm
     if not has_wind and not is_confirmed:
-        more = " No heading names a wind speed. If the file has none, give --confirm no-wind in place of this."
-        columns.ask_which("--column wind_speed_100m=COLUMN", columns.numeric(), more)
+        more = (
+            " No heading names a wind speed. If the file has none, "
+            f"give {typed('confirm', 'no-wind')} in place of this."
+        )
+        columns.ask_which("column", "wind_speed_100m=COLUMN", columns.numeric(), more)
     if not (
         layout.has("issued_at")
         or layout.has("lead_hours")
@@ -193,9 +202,10 @@ def _check_weather(columns: Columns, layout: Layout) -> None:
         or export.fleet.config.weather_known_ahead
     ):
         export.ask(
-            "--known-ahead DURATION",
-            f"{export.name} has no issue times. Give --column issued_at=COLUMN, or how far ahead it was known. "
-            "A record of what happened would make any backtest look wonderful.",
+            "known_ahead",
+            "DURATION",
+            f"{export.name} has no issue times. Give {typed('column', 'issued_at=COLUMN')}, or how far ahead it was "
+            "known. A record of what happened would make any backtest look wonderful.",
         )
 
 
@@ -207,7 +217,7 @@ def _choose_outage_times(columns: Columns, layout: Layout, told: list[int]) -> N
     if not layout.has("start") and (len(dated) == 1 or len(told) == 2):
         layout.labels |= dict(zip(("start", "end"), columns.take(dated), strict=False))
     if not layout.has("start"):
-        columns.ask_which("--column start=COLUMN", dated or columns.free())
+        columns.ask_which("column", "start=COLUMN", dated or columns.free())
 
 
 def _names_turbines(columns: Columns, index: int) -> bool:
@@ -229,8 +239,8 @@ def _choose_names_and_capacity(columns: Columns, layout: Layout) -> None:
         layout.assign("capacity_mw", columns.take(rated))
     for name in (subject, "capacity_mw"):
         if not layout.has(name):
-            columns.ask_which(f"--column {name}=COLUMN", columns.free())
+            columns.ask_which("column", f"{name}=COLUMN", columns.free())
     if export.schema is FARMS and layout.has("turbine") and layout.has("farm"):
         if len(columns.texts(layout.labels["turbine"])) > len(columns.texts(layout.labels["farm"])):
-            export.ask("--table turbines", f"{export.name} has a row for each turbine, not for each farm.")
+            export.ask("table", "turbines", f"{export.name} has a row for each turbine, not for each farm.")
         del layout.labels["turbine"]

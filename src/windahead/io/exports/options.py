@@ -1,22 +1,22 @@
-"""What a user can tell the importer, and the questions that it asks when that is not enough."""
+"""What a user can tell the importer."""
 
 import shlex
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from windahead import clock
-from windahead.errors import InputError
+from windahead.errors import bad_argument, typed
 from windahead.io.config import Lowered, duration_seconds, encoding_name, step_seconds, zone_name
 from windahead.io.numbers import DecimalMark
 
 
-def _listed(given: Any) -> list[str]:
+def _listed(given: object) -> list[str]:
     return [str(value) for value in (given if isinstance(given, list | tuple) else [given])]
 
 
-def _words(given: Any) -> list[str]:
+def _words(given: object) -> list[str]:
     return [word.strip().lower() for text in _listed(given) for word in text.split(",")]
 
 
@@ -73,6 +73,18 @@ class Options(BaseModel):
     longitude: float | None = None
     confirm: Annotated[list[Doubt], BeforeValidator(_words)] = []
 
+    @classmethod
+    def among(cls, arguments: Mapping[str, object]) -> "Options":
+        """The options among a call's arguments, checked. One that is None or an empty list was not given."""
+        given = {name: arguments[name] for name in cls.model_fields if arguments[name] not in (None, [], ())}
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            complaint = error.errors()[0]
+        name = str(complaint["loc"][0])
+        reason = complaint["msg"].removeprefix("Value error, ").rstrip(".")
+        raise bad_argument(typed(name), complaint["input"], f"is not valid. {reason}.")
+
     def over(self, recalled: dict[str, Any]) -> "Options":
         """These options, with recalled ones for whatever they leave open."""
         given = self.model_dump(exclude_unset=True)
@@ -94,10 +106,10 @@ class Options(BaseModel):
 
     def seconds(self, name: Literal["interval", "step", "known_ahead", "weather_delay"]) -> int | None:
         duration = getattr(self, name)
-        return None if duration is None else clock.seconds(duration, name)
+        return None if duration is None else clock.seconds(duration, typed(name))
 
-    def as_typed(self) -> str:
-        """As on a command line."""
+    def as_flags(self) -> str:
+        """As on a command line, which is also how the ledger keeps them."""
         words = []
         for name, value in self.model_dump(exclude_unset=True).items():
             if name in _FLAGS:
@@ -111,20 +123,3 @@ def pairs(texts: list[str], bare: str = "") -> dict[str, str]:
     """From texts like `KEY=VALUE`. One without a key is for `bare`."""
     split = (text.partition("=") if "=" in text else (bare, "=", text) for text in texts)
     return {key.strip(): value.strip() for key, _, value in split}
-
-
-@dataclass
-class Questions:
-    """What files leave open, by the option that answers it, gathered so that one message can ask it all."""
-
-    open: dict[str, str] = field(default_factory=dict)
-
-    def ask(self, option: str, why: str) -> None:
-        self.open.setdefault(option, why)
-
-    def settle(self, command: str) -> None:
-        """Raise the message, if anything is open. `command` is the one that the user gave."""
-        if self.open:
-            reasons = "".join(f"\n  {option}: {why}" for option, why in self.open.items())
-            again = " ".join([command, *self.open])
-            raise InputError(f"Nothing was imported. Some things must be told:{reasons}\nTry:\n  {again}")

@@ -6,9 +6,10 @@ from dataclasses import replace
 import polars as pl
 
 from windahead import clock
-from windahead.errors import some
+from windahead.errors import some, typed
 from windahead.io.exports.columns import Columns
 from windahead.io.exports.layout import Layout
+from windahead.io.exports.questions import options_named
 from windahead.io.sheets import Sheet
 from windahead.io.tables import name_key
 
@@ -43,8 +44,8 @@ def outage_rows(sheet: Sheet, columns: Columns, layout: Layout) -> pl.DataFrame:
     if not amount and "turbine" not in rows.columns:
         _ask_what_is_out(columns, layout)
     if "end" not in rows.columns and not is_log_of_states:
-        more = " For a log of states, give --column status=COLUMN in its place."
-        columns.ask_which("--column end=COLUMN", columns.free(), more)
+        more = f" For a log of states, give {typed('column', 'status=COLUMN')} in its place."
+        columns.ask_which("column", "end=COLUMN", columns.free(), more)
 
     rows = rows.with_columns(
         pl.lit(None, kind).alias(name) for name, kind in _OPTIONAL.items() if name not in rows.columns
@@ -65,13 +66,15 @@ def outage_rows(sheet: Sheet, columns: Columns, layout: Layout) -> pl.DataFrame:
 def _ask_what_is_out(columns: Columns, layout: Layout) -> None:
     if layout.has("status") or layout.filters:
         columns.export.ask(
-            "--turbine NAME",
+            "turbine",
+            "NAME",
             f"{columns.export.name} has no MW, so it is taken for a log of one turbine's stops. Or give "
-            "--turbine-column, --files turbines, or --column available_mw=COLUMN.",
+            f"{options_named('turbine_column')}, {typed('files', 'turbines')}, "
+            f"or {typed('column', 'available_mw=COLUMN')}.",
         )
     else:
-        more = " For one turbine's stops, give --turbine NAME in its place."
-        columns.ask_which("--column available_mw=COLUMN", columns.numeric() or columns.free(), more)
+        more = f" For one turbine's stops, give {typed('turbine', 'NAME')} in its place."
+        columns.ask_which("column", "available_mw=COLUMN", columns.numeric() or columns.free(), more)
 
 
 def _with_ends(sheet: Sheet, columns: Columns, layout: Layout) -> pl.DataFrame:
@@ -116,7 +119,7 @@ def _with_kinds(rows: pl.DataFrame, columns: Columns, has_amount: bool, is_log_o
         why = (
             f"which statuses mean that the turbine is stopped; give it for each. {export.name} has {some(unknown, 10)}."
         )
-        export.ask("--stopped STATUS", why)
+        export.ask("stopped", "STATUS", why)
     if passed_over := [status for status, meant in meanings.items() if meant != OUTAGE]:
         export.notices.append(f"{export.name}: rows with the status {some(passed_over, 10)} are no outages.")
 
@@ -128,7 +131,7 @@ def _with_kinds(rows: pl.DataFrame, columns: Columns, has_amount: bool, is_log_o
 
 
 def _meaning(status: str, stopped: set[str]) -> str | None:
-    """`stopped` are the statuses that --stopped named. With them, no other status is a stop."""
+    """`stopped` are the statuses that the user named. With them, no other status is a stop."""
     meant = next((meaning for meaning, pattern in _MEANINGS if re.search(pattern, name_key(status))), None)
     if not stopped:
         return meant

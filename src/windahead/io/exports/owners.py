@@ -1,6 +1,5 @@
 """Whose each value is: which farm's, and which turbine's."""
 
-import shlex
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -11,8 +10,11 @@ from windahead.io.exports.columns import Columns
 from windahead.io.exports.export import plain_name
 from windahead.io.exports.header import is_clock, is_date, is_number
 from windahead.io.exports.layout import Layout
+from windahead.io.exports.questions import Answer, options_named
 from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES
 from windahead.io.tables import name_key
+
+_WHOSE_COLUMNS = Answer("columns", ("farms|turbines",))
 
 
 @dataclass
@@ -45,7 +47,7 @@ def choose_owners(columns: Columns, layout: Layout) -> Owners:
         _rename_or_pick(columns, layout, owners)
     elif is_open("farm") and (farm := _farm(columns, layout, owners)):
         owners.constant["farm"] = farm
-    elif is_open("farm") and "--columns farms|turbines" not in export.questions.open:
+    elif is_open("farm") and _WHOSE_COLUMNS not in export.questions.open:
         _ask_farm(columns)
     return owners
 
@@ -62,7 +64,7 @@ def _by_heading(columns: Columns, layout: Layout) -> str | None:
     if names and all(map(export.fleet.farm, names)) and not export.given.farm and not layout.has("farm"):
         return "farm"
     if several:
-        export.ask("--columns farms|turbines", f"{export.name} has several columns for one quantity.")
+        export.questions.ask(_WHOSE_COLUMNS, f"{export.name} has several columns for one quantity.")
     return None
 
 
@@ -95,7 +97,7 @@ def _farm(columns: Columns, layout: Layout, owners: Owners) -> str | None:
 
 
 def _rename_or_pick(columns: Columns, layout: Layout, owners: Owners) -> None:
-    """--farm names the only farm of a file, or picks one of several."""
+    """The option `farm` names the only farm of a file, or picks one of several."""
     export, index = columns.export, layout.labels["farm"]
     farm, heading = str(export.options.farm), columns.headings[index]
     cells = export.cells.columns
@@ -109,8 +111,9 @@ def _rename_or_pick(columns: Columns, layout: Layout, owners: Owners) -> None:
             export.notices.append(f"{export.name}: only the rows of {farm} are read, and not those of {some(others)}.")
         layout.filters.setdefault(index, ours)
     elif len(names) > 1 and not layout.filters:
-        why = f"{export.name} has several farms, and --farm is none of them: {some(sorted(names.values()))}."
-        export.ask(f"--where {shlex.quote(f'{heading or index + 1}=VALUE')}", why)
+        listed = some(sorted(names.values()))
+        why = f"{export.name} has several farms, and {options_named('farm')} is none of them: {listed}."
+        export.ask("where", f"{heading or index + 1}=VALUE", why)
     elif len(names) == 1:
         (name,) = names.values()
         export.called = name
@@ -133,7 +136,7 @@ def _ask_farm(columns: Columns) -> None:
     ]
     if naming:
         why += (
-            " Or give --farm-column or --turbine-column, if one of these names them: "
+            f" Or give {options_named('farm_column', 'turbine_column', last='or')}, if one of these names them: "
             f"{some(map(columns.label, naming))}."
         )
-    export.ask("--farm NAME", why)
+    export.ask("farm", "NAME", why)

@@ -13,6 +13,7 @@ from windahead.io.dates import DateOrder
 from windahead.io.exports.columns import Columns
 from windahead.io.exports.export import Export
 from windahead.io.exports.layout import Layout
+from windahead.io.exports.questions import options_named
 from windahead.io.sheets import Sheet
 from windahead.io.stamps import read_times, wall_clock
 
@@ -33,7 +34,7 @@ def read(
 ) -> Numbered:
     assert layout.time
     if zone is None:
-        sheet.doubt(pl.col("time").is_not_null(), "time", "has no time zone.", "timezone", '"Europe/Berlin"')
+        sheet.refuse_unsettled(pl.col("time").is_not_null(), "time", "has no time zone.", "timezone", '"Europe/Berlin"')
     rows = _days_and_numbers(sheet, str(zone), order)
 
     def on_the_clock(seconds: pl.Expr, ends: bool = True) -> pl.Series:
@@ -61,13 +62,14 @@ def read(
     _with_numbers(sheet, rows).refuse(
         too_high,
         "period",
-        f"is more than that day has periods of {clock.spell(length)} in {zone}. Check --interval and --timezone.",
+        f"is more than that day has periods of {clock.spell(length)} in {zone}. "
+        f"Check {options_named('interval', 'timezone')}.",
     )
     times = (rows["midnight"] + rows["number"] * length).alias("time")
     if follows_clock.any():
         repeated = pl.when(_is_named_repeat(length)).then(number.shift()).otherwise(number)
         times = on_the_clock(pl.when(follows_clock).then(repeated * length)).zip_with(follows_clock, times)
-    # A numbered period is the whole of its interval, so --stamps has nothing to add. Hours could have been a clock's.
+    # A numbered period is the whole of its interval, so `stamps` has nothing to add. Hours could have been a clock's.
     stamps = "end" if layout.time.manner == "hour" else columns.export.options.stamps or "end"
     return Numbered(times - length if stamps == "start" else times, length, stamps)
 
@@ -155,7 +157,8 @@ def _period_length(rows: pl.DataFrame, columns: Columns, layout: Layout) -> int:
         export.learnt["interval"] = clock.spell(found[0])
         return found[0]
     export.ask(
-        "--interval DURATION",
+        "interval",
+        "DURATION",
         f"the length of a period, like 30m or 15m. {export.name} numbers them up to {days['last'].max()!r}, and has no "
         "whole day to show it.",
     )
@@ -166,6 +169,6 @@ def _length_within_hour(within: pl.Series, columns: Columns) -> int:
     count = int(within.to_numpy().max())
     if clock.HOUR // count not in _LENGTHS or clock.HOUR % count:
         columns.export.ask(
-            "--interval DURATION", f"the length of a period, of which {columns.export.name} has {count} in an hour."
+            "interval", "DURATION", f"the length of a period, of which {columns.export.name} has {count} in an hour."
         )
     return clock.HOUR // count

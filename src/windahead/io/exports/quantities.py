@@ -24,8 +24,8 @@ _IMPLIED = {"direction": "degrees", "humidity": "%"}  # no one gives these in an
 def choose_units(columns: Columns, layout: Layout) -> Units:
     export = columns.export
     first = "power_mw" if export.schema is MEASUREMENTS else next(filter(units.kind_of, layout.values), "")
-    told = {our_name(name, columns): unit for name, unit in pairs(export.options.unit, first).items()}
-    typed = {our_name(name, columns) for name in pairs(export.given.unit, first)}
+    told = {our_name(name, "unit", columns): unit for name, unit in pairs(export.options.unit, first).items()}
+    typed = {our_name(name, "unit", columns) for name in pairs(export.given.unit, first)}
     chosen: Units = {}
     for name, indices in layout.values.items():
         kind = units.kind_of(name)
@@ -36,8 +36,8 @@ def choose_units(columns: Columns, layout: Layout) -> Units:
                 said = export.file_or_option("unit", said, option, name in typed)
             chosen[index] = said or option or _IMPLIED.get(kind or "")
             if kind and not chosen[index]:
-                asked = "--unit UNIT" if name == "power_mw" else f"--unit {name}=UNIT"
-                export.ask(asked, f"{columns.label(index)} has no unit. One of {', '.join(units.UNITS[kind])}.")
+                asked = "UNIT" if name == "power_mw" else f"{name}=UNIT"
+                export.ask("unit", asked, f"{columns.label(index)} has no unit. One of {', '.join(units.UNITS[kind])}.")
     return chosen
 
 
@@ -82,7 +82,7 @@ def read_values(sheet: Sheet, columns: Columns, layout: Layout) -> Sheet:
     try:
         return read_numbers(sheet, labels, [], mark or decimal_mark(sheet, labels, export.cells.separator == ";"))
     except Unsettled as doubt:
-        export.ask("--decimal .|,", f"{doubt.cause} Give the mark that stands before a fraction.")
+        export.ask("decimal", ".|,", f"{doubt.cause} Give the mark that stands before a fraction.")
         return read_numbers(sheet, labels, [], ".")  # so that the times' questions are asked at once
 
 
@@ -109,10 +109,8 @@ def without_bad_quality(sheet: Sheet, columns: Columns, layout: Layout) -> Sheet
         is_bad = sheet.rows.select(((is_mark & ((power < 0) | is_repeated_top)) | is_flagged) & power.is_not_null())[
             :, 0
         ].fill_null(False)
-        if place := sheet.where(is_bad, label):
-            export.notices.append(
-                f"{place} is flagged as bad, or marks a gap ({is_bad.sum():,} in all). They are gaps."
-            )
+        if cell := sheet.first_bad(is_bad, label):
+            export.notices.append(f"{cell} is flagged as bad, or marks a gap ({is_bad.sum():,} in all). They are gaps.")
             sheet = sheet.with_columns(sheet.rows[label].set(is_bad, None))
     return sheet
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from windahead import clock
-from windahead.errors import InputError, some
+from windahead.errors import some, typed
 from windahead.io import units
 from windahead.io.exports import reshape, times
 from windahead.io.exports.columns import Columns
@@ -15,6 +15,8 @@ from windahead.io.exports.layout import Layout, choose_layout
 from windahead.io.exports.outages import outage_rows
 from windahead.io.exports.owners import choose_owners
 from windahead.io.exports.quantities import Units, choose_units, read_values, without_bad_quality
+from windahead.io.exports.questions import options_named
+from windahead.io.places import file_error
 from windahead.io.schema import MEASUREMENTS, OUTAGES
 
 
@@ -58,7 +60,7 @@ def read(export: Export) -> ParsedTable | None:
             )
         )
     if rows.is_empty():
-        raise InputError(f"{export.name} has no values in the chosen columns. Check --power and --where.")
+        raise file_error(export.name, f"has no values in the chosen columns. Check {options_named('power', 'where')}.")
     sheet = replace(sheet, rows=rows)
     if "farm" in rows.columns:
         sheet.refuse(pl.col("farm").is_null(), "farm", "where a value is needed. Fill it in, or remove the row.")
@@ -70,7 +72,7 @@ def read(export: Export) -> ParsedTable | None:
     if export.questions.open:
         return None
     if sheet.rows.is_empty():
-        raise InputError(f"{export.name} has no row whose time can be told. Export a longer span.")
+        raise file_error(export.name, "has no row whose time can be told. Export a longer span.")
 
     rows = (
         outage_rows(sheet, columns, layout) if export.schema is OUTAGES else _wind_from_components(sheet.rows, export)
@@ -126,9 +128,8 @@ def _wind_from_components(rows: pl.DataFrame, export: Export) -> pl.DataFrame:
     for eastward in (name for name in rows.columns if name.startswith("wind_u")):
         northward, height = eastward.replace("_u", "_v"), eastward.removeprefix("wind_u")
         if northward not in rows.columns:
-            raise InputError(
-                f"{export.name} has {eastward} but no {northward}. Give it with --column {northward}=COLUMN."
-            )
+            option = typed("column", f"{northward}=COLUMN")
+            raise file_error(export.name, f"has {eastward} but no {northward}. Give it with {option}.")
         u, v = pl.col(eastward), pl.col(northward)
         rows = rows.with_columns(
             (u**2 + v**2).sqrt().alias(f"wind_speed{height}"),
@@ -141,8 +142,9 @@ def _energy_headings(columns: Columns, layout: Layout, chosen_units: Units) -> l
     power = layout.values["power_mw"]
     energy = [index for index in power if units.is_energy(chosen_units[index])]
     if 0 < len(energy) < len(power):
-        raise InputError(
-            f"{columns.export.name} has columns of power and columns of energy. Choose one kind with --power."
+        raise file_error(
+            columns.export.name,
+            f"has columns of power and columns of energy. Choose one kind with {options_named('power')}.",
         )
     return [columns.headings[index] for index in energy]
 

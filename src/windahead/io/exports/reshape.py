@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from windahead.errors import InputError, some
+from windahead.errors import InputError, some, typed
 from windahead.io.exports.columns import Columns
 from windahead.io.exports.layout import LABELS, Layout
 from windahead.io.exports.owners import Owners
@@ -14,7 +14,7 @@ from windahead.io.tables import as_text, name_key
 
 
 def chosen_cells(columns: Columns, layout: Layout) -> Sheet:
-    """The columns that are read, each named by its label, and the rows that pass --where."""
+    """The columns that are read, each named by its label, and the rows that pass the option `where`."""
     cells = columns.export.cells
     names = [index for name, index in layout.labels.items() if name not in TIMES] + list(layout.filters)
     values = [index for indices in layout.values.values() for index in indices]
@@ -40,7 +40,13 @@ def chosen_cells(columns: Columns, layout: Layout) -> Sheet:
         )
         if sheet.rows.is_empty():
             found = some(texts.drop_nulls().unique(maintain_order=True))
-            raise InputError(f"--where: {cells.name} has no '{wanted[0]}' in column {texts.name}, but {found}.")
+            raise InputError(
+                f"{typed('where')}: {cells.name} has no '{wanted[0]}' in column {texts.name}, but {found}.",
+                file=columns.export.path,
+                column=columns.headings[index],
+                value=wanted[0],
+                argument=typed("where"),
+            )
     return sheet
 
 

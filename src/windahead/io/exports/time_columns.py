@@ -10,6 +10,7 @@ import polars as pl
 from windahead.io.exports import headings
 from windahead.io.exports.columns import Columns
 from windahead.io.exports.header import is_clock, is_date
+from windahead.io.exports.questions import is_python_calling
 from windahead.io.schema import WEATHER
 
 # How the time within a day is told: by a clock, by the number of its hour or settlement period, or by digits like 1430.
@@ -59,7 +60,7 @@ class TimeColumns:
 
 
 def choose_time(columns: Columns, told: list[int], power: list[int]) -> TimeColumns | None:
-    """From the columns that --time named, or else by their look. None if that is a question."""
+    """From the columns that the option `time` named, or else by their look. None if that is a question."""
     chosen = _as_told(columns, told) if told else _by_parts(columns) or _by_cells(columns)
     if chosen is None:
         return None
@@ -179,9 +180,8 @@ def _by_cells(columns: Columns) -> TimeColumns | None:
     if not dated and len(named) == 2 and {columns.letters(index) for index in named} == {"date", "time"}:
         date, time = sorted(named, key=columns.letters)
         return _of_day(columns, (date,), [time])
-    columns.ask_which(
-        "--time COLUMN", stamps or dated + of_day or columns.free(), " Give it twice for a date and a time."
-    )
+    how = "Give a list of two" if is_python_calling() else "Give it twice"
+    columns.ask_which("time", "COLUMN", stamps or dated + of_day or columns.free(), f" {how} for a date and a time.")
     return None
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from windahead import clock
-from windahead.errors import Unsettled
+from windahead.errors import Unsettled, typed
 from windahead.io import dates
 from windahead.io.dates import DateOrder
 from windahead.io.exports import periods
@@ -19,6 +19,7 @@ from windahead.io.exports.export import Export
 from windahead.io.exports.layout import Layout
 from windahead.io.exports.periods import NUMBER, WITHIN_HOUR
 from windahead.io.exports.preamble import zone_in
+from windahead.io.exports.questions import Answer, is_python_calling
 from windahead.io.exports.time_columns import TimeColumns
 from windahead.io.schema import MEASUREMENTS, TIMES
 from windahead.io.sheets import Sheet, per_distinct
@@ -35,11 +36,6 @@ _RANGE = (
     r"(?<end>.*\d[ab]?:\d\d.*?)(?<zone> ?\(.*\))?$"
 )
 _SHORT_RANGE = rf"(?i)^(?<start>(?:.*[ t])?{_CLOCK})-(?<end>\d\d?:\d\d(?::\d\d)?)(?<zone>)$"
-_QUESTIONS = {
-    "timezone": "--timezone ZONE",
-    "day_first": "--day-first|--month-first",
-    "year_first": "--year-first|--day-first|--month-first",
-}
 _MIDNIGHT = r"^00?:00(:00)?$"
 _NO_END = r"9999|2999"  # years that stand for an open end
 _MOST_ODD_RANGES = 0.005
@@ -184,7 +180,7 @@ def read_instants(sheet: Sheet, columns: Columns, layout: Layout) -> tuple[Sheet
     instants += [_in_zone(partial(read, name), timing.zone, export) for name in names]
     if export.schema is MEASUREMENTS and not timing.stamps:
         why = "whether a time marks the start or the end of its interval. For a meter's count at that moment, the end."
-        export.ask("--stamps start|end", why)
+        export.ask("stamps", "start|end", why)
 
     rows = sheet.rows.with_columns(instants).drop(NUMBER, WITHIN_HOUR, UNTIL, strict=False)
     return replace(sheet, rows=rows.drop_nulls("time") if "time" in rows.columns else rows), timing
@@ -196,7 +192,7 @@ def _in_zone(read: Callable[[str | None], Result], zone: str | None, export: Exp
         return read(zone)
     except Unsettled as doubt:
         known = export.fleet.config.timezone
-        export.ask(_QUESTIONS[doubt.key], doubt.cause + (f" The fleet's is {known}." if known else ""))
+        export.ask("timezone", "ZONE", doubt.cause + (f" The fleet's is {known}." if known else ""))
         return read("UTC")
 
 
@@ -209,11 +205,18 @@ def _date_order(sheet: Sheet, names: list[str], export: Export) -> DateOrder:
         shown = dates.date_order(sheet, names)
     except Unsettled as doubt:
         if not recalled:
-            export.ask(_QUESTIONS[doubt.key], doubt.cause)
+            _ask_date_order(doubt, export)
         return recalled or ("ymd" if doubt.key == "year_first" else "dmy")  # it reads, so other questions are found
     if shown:
         export.learnt |= {"day_first": shown == "dmy", "year_first": None}
     return shown or recalled or "dmy"
+
+
+def _ask_date_order(doubt: Unsettled, export: Export) -> None:
+    why = doubt.cause
+    if doubt.key == "year_first" and is_python_calling():  # the command line offers all three orders as flags
+        why += f" If it is last, give {typed('day_first', True)} or {typed('day_first', False)} in place of this."
+    export.questions.ask(Answer(doubt.key), why)
 
 
 def _time_headings(columns: Columns, layout: Layout) -> list[str]:

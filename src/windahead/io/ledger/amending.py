@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from windahead import clock
-from windahead.errors import InputError, choices
+from windahead.errors import InputError, choices, typed
 from windahead.io.folder import folder_config
 from windahead.io.ledger import facts, merge
 from windahead.io.ledger.entries import Entry, Ledger
@@ -64,14 +64,18 @@ def undo(folder: Path, number: int) -> None:
         ledger = draft.ledger
         if not 1 <= number <= len(ledger.entries):
             raise InputError(
-                f"--undo: {folder} has no import {number}. `windahead imports {folder}` lists the "
-                f"{len(ledger.entries)} that it has."
+                f"{typed('undo')}: {folder} has no import {number}. `windahead imports {folder}` lists the "
+                f"{len(ledger.entries)} that it has.",
+                value=number,
+                argument=typed("undo"),
             )
         entry = ledger.entries[number - 1]
         if entry.undone_at is not None:
             raise InputError(
-                f"--undo: import {number} was undone on {clock.show(entry.undone_at)}. To have it back, import its "
-                "files again."
+                f"{typed('undo')}: import {number} was undone on {clock.show(entry.undone_at)}. To have it back, "
+                "import its files again.",
+                value=number,
+                argument=typed("undo"),
             )
         before, capacities = {part.id: part for part in ledger.standing()}, draft.capacities()
         entry.undone_at = clock.now()
@@ -99,7 +103,7 @@ def rename(folder: Path, old: str, new: str) -> None:
         ):
             raise InputError(f"'{new}' is empty, or is or was the name of another farm. Choose another name.")
         if not is_listed and name_key(new) not in listed:
-            raise InputError(f"{folder} has no farm '{old}'. {choices(old, listed.values())}")
+            raise InputError(f"{folder} has no farm '{old}'. {choices(old, listed.values())}", value=old)
         if is_listed and not draft.can_edit(old):
             raise InputError(
                 f"First change '{old}' to '{new}' in the farms table, which windahead does not rewrite. Then run this "

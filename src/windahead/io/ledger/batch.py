@@ -6,7 +6,8 @@ import polars as pl
 
 from windahead.errors import InputError
 from windahead.io import steps
-from windahead.io.exports.options import Doubt, Options, Questions
+from windahead.io.exports.options import Options
+from windahead.io.exports.questions import ImportCall, Questions
 from windahead.io.ledger import checks
 from windahead.io.ledger.draft import Draft
 from windahead.io.ledger.parts import without_repeats
@@ -33,22 +34,22 @@ class Batch:
         if any(export.options.table != self.table for export in self.exports):
             raise InputError("These files are for different tables. Import one table at a time.")
 
-        self.questions = Questions()
+        self.questions = Questions(given.confirm)
         self.notices: list[str] = []
         for export in self.exports:
             self.notices += export.notices
-            for option, why in export.questions.open.items():
-                self.questions.ask(option, why)
+            for answer, why in export.questions.open.items():
+                self.questions.ask(answer, why)
 
         self._farms: dict[str, str] = {}
         known = known_turbines(draft, draft.ledger.standing())
         self._turbines = {(farm, name_key(name)): name for farm, names in known.items() for name in names}
         self.rows = self._respelled() if self.readings else None
 
-    def doubt(self, doubt: Doubt, why: str | None) -> None:
-        """Ask the user to confirm something, if there is a reason `why` and that is not done."""
-        if why and doubt not in self.given.confirm:
-            self.questions.ask(f"--confirm {doubt}", why)
+    def settle(self, call: ImportCall) -> None:
+        """Raise the message that asks all that is open, if anything is."""
+        only_file = self.sources[0].path if len(self.sources) == 1 else None
+        self.questions.settle(call, only_file)
 
     def farm(self, name: str) -> str:
         """As the fleet spells it or, for a new farm, as this import first did."""
@@ -113,12 +114,20 @@ class Batch:
         table = self.as_table(rows.with_columns(position.alias(FARM)))
         zone = self.readings[0].zone or self._draft.config.timezone or "UTC"
 
-        if self.table == TURBINES.name and len(unrated := (rows["capacity_mw"].fill_null(0) <= 0).arg_true()):
-            raise InputError(f"{table.place(unrated[0])}: the turbine has no rating above zero. Fill it in.")
+        if self.table == TURBINES.name:
+            _refuse_unrated(table)
         if "time" in rows.columns:
             checks.refuse_impossible(table, farms["capacity_mw"].to_numpy(), self.notices)
             steps.refuse_stray_years(table, rows["time"].to_numpy(), zone)
         return without_repeats(table, zone, self.notices)
+
+
+def _refuse_unrated(turbines: Table) -> None:
+    ratings = turbines.rows["capacity_mw"]
+    unrated = (ratings.fill_null(0) <= 0).arg_true()
+    if len(unrated):
+        first = unrated[0]
+        raise turbines.error(first, "capacity_mw", "the turbine has no rating above zero. Fill it in.", ratings[first])
 
 
 def without_places(rows: pl.DataFrame) -> pl.DataFrame:

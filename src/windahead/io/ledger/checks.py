@@ -1,12 +1,14 @@
 """Before anything is stored: are the new readings likely to be right, beside the farm's capacity and history?"""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from windahead import clock
-from windahead.errors import InputError, some
+from windahead.errors import some, typed
+from windahead.io.exports.questions import options_named
 from windahead.io.ledger import turbines
 from windahead.io.plausibility import SENTINELS, possible, screen
 from windahead.io.schema import PLAUSIBLE_SHARE
@@ -36,7 +38,9 @@ def refuse_impossible(table: Table, capacity: np.ndarray, notices: list[str]) ->
             if faults and _is_one_turbines_sensor(table, name):
                 notices.append(f"{faults[0].message} Such values are left out of the farm's mean.")
             elif faults:
-                raise InputError(f"{faults[0].message} --unit converts, and --capacity sets a farm's capacity.")
+                advice = f"{options_named('unit')} converts, and {typed('capacity')} sets a farm's capacity."
+                message = f"{faults[0].message} {advice.capitalize()}"
+                raise replace(faults[0], message=message).error()
             notices += [f"{remark.detail} Models take such values as gaps." for remark in remarks]
 
 
@@ -61,16 +65,15 @@ def doubtful_values(new: pl.DataFrame, history: pl.DataFrame | None, capacities:
         if positive >= max(_FEWEST_READINGS, count / 2) and peak < _TINY * capacities[farm]:
             return (
                 f"the highest reading of '{farm}' is {peak:.3g} MW, and its capacity {capacities[farm]:g} MW. They may "
-                "be a "
-                "thousand times too small: check --unit, --decimal and --capacity."
+                f"be a thousand times too small: check {options_named('unit', 'decimal', 'capacity')}."
             )
 
     sample = new.head(_SAMPLED_ROWS).filter(~power.is_in(list(map(float, SENTINELS)))).sort("time")
     jumping = sample.group_by("farm", maintain_order=True).agg(jumps=_jumps_by_thousands()).filter("jumps")
     if jumping.height:
         return (
-            f"the readings of '{jumping['farm'][0]}' jump by a factor of a thousand. Check --decimal, and whether the "
-            "unit changes."
+            f"the readings of '{jumping['farm'][0]}' jump by a factor of a thousand. "
+            f"Check {options_named('decimal')}, and whether the unit changes."
         )
     if history is not None:
         before = history.tail(_SAMPLED_ROWS).sort("time").group_by("farm").agg(before=_roughness())
@@ -122,8 +125,8 @@ def rewritten_history(new: pl.DataFrame, held: pl.DataFrame, capacities: dict[st
             whose = " of ".join(f"'{row[name]}'" for name in reversed(series))
             return (
                 f"this would change {row['changed']:,} of the {row['len']:,} readings of {whose}, the first from "
-                f"{row['was']:g} to {row['power_mw']:g} MW at {clock.show(row['time'])}. Check --farm, --unit and "
-                "--timezone."
+                f"{row['was']:g} to {row['power_mw']:g} MW at {clock.show(row['time'])}. "
+                f"Check {options_named('farm', 'unit', 'timezone')}."
             )
     return None
 
@@ -141,30 +144,30 @@ def doubtful_turbines(
         if twin:
             return (
                 f"'{name}' would be one more turbine of '{farm}', beside '{twin}'. If it is that one, import it alone "
-                f"with --turbine {twin}."
+                f"with {typed('turbine', twin)}."
             )
     strangers = [name for name in added if is_listed or _pattern(name) not in map(_pattern, known)]
     if known and strangers:
         return (
             f"'{farm}' has the turbines {some(known, 8)}, and {some(strangers)} would be added to them. If this is "
-            "another name for one of them, give --turbine NAME, or use the names as before."
+            f"another name for one of them, give {typed('turbine', 'NAME')}, or use the names as before."
         )
     if pair := _never_together(new, added, known):
         return (
             f"'{pair[0]}' and '{pair[1]}' would be two turbines of '{farm}', but never report at the same time. If "
-            "they "
-            "are one, give its files the same name apart from a date, or import each with --turbine NAME."
+            "they are one, give its files the same name apart from a date, or import each with "
+            f"{typed('turbine', 'NAME')}."
         )
     if total := _sum_of_the_others(new, added):
         return (
-            f"'{total}' is the sum of the other turbines of '{farm}', and would count twice. Leave it out with --power "
-            "or --where."
+            f"'{total}' is the sum of the other turbines of '{farm}', and would count twice. Leave it out with "
+            f"{options_named('power', 'where', last='or')}."
         )
     unnumbered = [name for name in added if not re.search(r"\d", name)]
     if not known and unnumbered and 2 * len(unnumbered) < len(added):
         return (
             f"{some(unnumbered)} is named unlike the other turbines of '{farm}'. If it is none, choose the columns "
-            "with --power."
+            f"with {options_named('power')}."
         )
     return None
 
@@ -226,6 +229,6 @@ def doubtful_sizes(farm: str, rows: pl.DataFrame, capacity: float) -> str | None
     if total > PLAUSIBLE_SHARE[1] * capacity:
         return (
             f"the turbines of '{farm}' reach {total:.3g} MW together, and its capacity is {capacity:g} MW. Check "
-            "--capacity and --unit."
+            f"{options_named('capacity', 'unit')}."
         )
     return None

@@ -1,12 +1,12 @@
 """What an import says about farms: their capacity and place, from the options or from a table."""
 
 import math
-import shlex
 
 import polars as pl
 
-from windahead.errors import InputError, some
-from windahead.io.exports.options import Options, Questions, pairs
+from windahead.errors import InputError, bad_argument, some, typed
+from windahead.io.exports.options import Options, pairs
+from windahead.io.exports.questions import Answer, Questions
 from windahead.io.ledger.batch import Batch
 from windahead.io.ledger.draft import Draft, Value
 from windahead.io.ledger.parts import without_repeats
@@ -14,6 +14,7 @@ from windahead.io.schema import FARMS, TURBINES
 from windahead.io.tables import name_key
 
 Described = dict[str, dict[str, Value]]  # cells of the farms table, by farm and column
+_MOST_ASKED = 10  # capacities, in one question
 
 
 def described_farms(batch: Batch, draft: Draft) -> Described:
@@ -51,15 +52,18 @@ def _from_options(names: list[str], given: Options, draft: Draft) -> Described:
     capacities = {name_key(draft.farm(name)): _megawatts(text) for name, text in pairs(given.capacity).items()}
     if len(names) > 1 and ("" in capacities or given.latitude is not None or given.longitude is not None):
         raise InputError(
-            f"There are {len(names)} farms here. Give --capacity NAME=MW for each, or import a table with --table "
-            "farms."
+            f"There are {len(names)} farms here. Give {typed('capacity', 'NAME=MW')} for each, or import a table with "
+            f"{typed('table', 'farms')}.",
+            argument=typed("capacity"),
         )
     if given.farm and capacities and name_key(draft.farm(given.farm)) != name_key(given.farm):
         held = draft.capacities().get(draft.farm(given.farm))
         if held not in capacities.values():
             raise InputError(
                 f"'{given.farm}' is the former name of '{draft.farm(given.farm)}'. Give that name, or another for a "
-                "new farm."
+                "new farm.",
+                value=given.farm,
+                argument=typed("farm"),
             )
     described: Described = {}
     for name in names:
@@ -78,7 +82,7 @@ def _megawatts(text: str) -> float:
     except ValueError:
         mw = math.nan
     if not 0 < mw < math.inf:
-        raise InputError(f"--capacity: {text} is not a number of MW above zero. Write it like 12.5.")
+        raise bad_argument(typed("capacity"), text, "is not a number of MW above zero. Write it like 12.5.")
     return mw
 
 
@@ -88,15 +92,14 @@ def _ask_capacities(described: Described, given: Options, draft: Draft, question
     new = [name for name, cells in described.items() if name not in known and cells.get("capacity_mw") is None]
     if not new and (described or known or given.capacity):
         return
-    option = (
-        "--capacity MW"
-        if len(described) < 2
-        else " ".join(f"--capacity {shlex.quote(f'{name}=MW')}" for name in new[:10])
+    values = ("MW",) if len(described) < 2 else tuple(f"{name}=MW" for name in new[:_MOST_ASKED])
+    why = (
+        f"the installed capacity of {some(new) or 'the farm'}; or first import a table of farms with "
+        f"{typed('table', 'farms')}."
     )
-    why = f"the installed capacity of {some(new) or 'the farm'}; or first import a table of farms with --table farms."
     if known:
         why += (
             f" The fleet has {some(sorted(known))}. If a farm has a new name, first run `windahead rename FLEET OLD "
             "NEW`."
         )
-    questions.ask(option, why)
+    questions.ask(Answer("capacity", values), why)

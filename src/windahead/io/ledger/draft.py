@@ -14,6 +14,7 @@ from windahead.io.folder import config_path, imported_path, listed_farms, own_sh
 from windahead.io.ledger import journal
 from windahead.io.ledger.entries import Ledger, Part
 from windahead.io.ledger.state import LEDGER
+from windahead.io.places import file_error
 from windahead.io.schema import FARMS, MEASUREMENTS, TIMES
 from windahead.io.sheets import per_distinct, text_sheet
 from windahead.io.steps import on_the_minute
@@ -55,7 +56,7 @@ class Draft:
         try:
             stored = pl.read_parquet(self.folder / path, glob=False)
         except pl.exceptions.PolarsError:
-            raise InputError(f"{self.folder / path} is damaged. Restore it from a backup.") from None
+            raise file_error(self.folder / path, "is damaged. Restore it from a backup.") from None
         return stored.with_columns(pl.selectors.datetime().dt.epoch("s"), pl.selectors.enum().cast(pl.String))
 
     def will_have(self, path: Path) -> bool:
@@ -68,7 +69,7 @@ class Draft:
         """With farms under the names that they have now."""
         if (rows := self.table(part.file)) is None:
             number = self.ledger.entry_of(part).number
-            raise InputError(f"{self.folder / part.file} is missing. Restore it, or undo import {number}.")
+            raise file_error(self.folder / part.file, f"is missing. Restore it, or undo import {number}.")
         if all(self.farm(name) == name for name in part.farms):
             return rows
         return rows.with_columns(per_distinct(rows["farm"], lambda names: pl.Series(map(self.farm, names))))
@@ -135,7 +136,9 @@ class Draft:
             if name_key(farm) not in rows and farm in self.farms["farm"]:
                 theirs = next(file for file in table_files(self.folder, FARMS) if file != self.folder / path)
                 raise InputError(
-                    f"'{farm}' is listed in {theirs}, which windahead does not rewrite. Make the change there."
+                    f"'{farm}' is listed in {theirs}, which windahead does not rewrite. Make the change there.",
+                    file=theirs,
+                    value=farm,
                 )
             if cells is None:
                 rows.pop(name_key(farm), None)

@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from windahead.errors import InputError
 from windahead.io.folder import IMPORTS
 from windahead.io.ledger.state import LEDGER
+from windahead.io.places import file_error
 
 FORMAT = 2  # of the fleet folder. Format 1 had no ledger.
 
@@ -97,11 +97,11 @@ class Ledger(_Record):
         try:
             ledger = cls.model_validate_json(path.read_bytes())
         except ValidationError:
-            raise InputError(
-                f"{path} is damaged, or is from a newer windahead. Restore it from a backup, or upgrade."
+            raise file_error(
+                path, "is damaged, or is from a newer windahead. Restore it from a backup, or upgrade."
             ) from None
         if ledger.format > FORMAT:
-            raise InputError(f"{path} was written by a newer windahead. Upgrade to change this fleet.")
+            raise file_error(path, "was written by a newer windahead. Upgrade to change this fleet.")
         return ledger
 
     @property

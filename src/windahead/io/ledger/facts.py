@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from windahead import clock
-from windahead.errors import InputError
+from windahead.errors import InputError, typed
 from windahead.io import steps
+from windahead.io.exports.questions import options_named
 from windahead.io.folder import own_sheets
 from windahead.io.ledger.draft import Draft, Value
 from windahead.io.ledger.entries import Entry, Fact, Part
@@ -41,21 +42,23 @@ def is_step_open(draft: Draft, leaving: list[Part]) -> bool:
 
 
 def state_grid(draft: Draft, replaced: list[Part], readings: pl.DataFrame, wanted: int | None) -> list[Fact]:
-    """Settle the grid before the first measurements are merged: by --step, the user's own files, or these readings."""
+    """Settle the grid before the first measurements are merged: as `wanted`, by the user's own files, or by these."""
     ledger, step = draft.ledger, draft.config.step or draft.ledger.step
     is_open = is_step_open(draft, replaced)
     if not is_open and wanted and wanted != step:
         raise InputError(
-            f"--step: the fleet's step is {clock.spell(step or 0)}, and readings are brought to that. Leave the option "
-            "out, or change step in fleet.toml and train again."
+            f"{typed('step')}: the fleet's step is {clock.spell(step or 0)}, and readings are brought to that. Leave "
+            "the option out, or change step in fleet.toml and train again.",
+            value=clock.spell(wanted),
+            argument=typed("step"),
         )
     if is_open or ledger.step != step:
         ends, farm, lengths = _own_intervals(draft) or _read_intervals(readings)
         step = (wanted or steps.latest_step(ends, farm, lengths)) if is_open else step
         if step is None or step > clock.DAY:
             raise InputError(
-                f"The readings are {clock.spell(step or 0)} apart, and a step is at most a day. Check --day-first and "
-                "--time."
+                f"The readings are {clock.spell(step or 0)} apart, and a step is at most a day. "
+                f"Check {options_named('day_first', 'time')}."
             )
         ledger.step, ledger.phase = step, steps.grid_of(ends, lengths, step, draft.config.timezone or "UTC").phase
     return state(draft, "step", clock.spell(ledger.step or 0)) if is_open or not draft.config.step else []
@@ -84,14 +87,16 @@ def own_step(draft: Draft) -> int | None:
 def state_duration(
     draft: Draft, replaced: list[Part], key: str, held: int | None, wanted: int | None, option: str
 ) -> list[Fact]:
-    """For a delay, which is `held` in fleet.toml and `wanted` by an option."""
+    """For a delay, which is `held` in fleet.toml and `wanted` by the `option`, which is named as in Python."""
     if wanted is None or wanted == held:
         return []
     if held is not None and not was_stated_by(draft, key, replaced):
         name = key.partition(".")[0]
         raise InputError(
-            f"{option} differs from {name} in fleet.toml, {clock.spell(held)}. Change it there, or leave the option "
-            "out."
+            f"{typed(option)} differs from {name} in fleet.toml, {clock.spell(held)}. Change it there, or leave the "
+            "option out.",
+            value=clock.spell(wanted),
+            argument=typed(option),
         )
     return state(draft, key, clock.spell(wanted))
 

@@ -1,13 +1,17 @@
 """One import: read the files, work out the fleet as it would be, check that, and only then store it."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
 
-from windahead import clock
+from windahead import clock, files
+from windahead.files import PathLike
 from windahead.io.config import zone_label
 from windahead.io.exports.options import Options
+from windahead.io.exports.questions import Answer, ImportCall
 from windahead.io.exports.reading import ParsedTable
 from windahead.io.ledger import describing, facts, merge, vetting
 from windahead.io.ledger.batch import Batch, without_places
@@ -45,9 +49,12 @@ class Imported:
         return self.number is not None
 
 
-def import_exports(paths: list[Path], folder: Path, given: Options, command: str) -> Imported:
-    """`command` is what the user typed, for a question to repeat with the missing options."""
-    found = find_sources(paths)
+def import_exports(paths: PathLike | Sequence[PathLike], into: PathLike, given: Options) -> Imported:
+    """Read files, or folders of them, into the fleet folder `into`, with the options that the user has `given`."""
+    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+    call = ImportCall([Path(path).expanduser() for path in listed], str(into), given)
+    folder = files.output_path(into, folder=True)
+    found = find_sources(call.paths)
     with changing(folder) as draft:
         standing = draft.ledger.standing()
         skipped = [source.path for source in found if is_imported(source, given, standing, draft)]
@@ -55,15 +62,15 @@ def import_exports(paths: list[Path], folder: Path, given: Options, command: str
         if not sources:
             return Imported(next(part.table for part in standing if part.digest == found[0].digest), skipped=skipped)
         read_sources(sources, given, draft)
-        return replace(_store(Batch(sources, given, draft), draft, command), skipped=skipped)
+        return replace(_store(Batch(sources, given, draft), draft, call), skipped=skipped)
 
 
-def _store(batch: Batch, draft: Draft, command: str) -> Imported:
+def _store(batch: Batch, draft: Draft, call: ImportCall) -> Imported:
     """Everything up to the commit changes only the draft, so a question or a refusal leaves the fleet as it was."""
     table, number = batch.table, len(draft.ledger.entries) + 1
     farms = describing.described_farms(batch, draft)
     _ask_weather_delay(batch, draft)
-    batch.questions.settle(command)
+    batch.settle(call)
 
     # What the import would add to the ledger
     stated = facts.state_farms(draft, farms)
@@ -82,7 +89,7 @@ def _store(batch: Batch, draft: Draft, command: str) -> Imported:
             number=number,
             imported_at=clock.now(),
             table=table,
-            options=batch.given.as_typed(),
+            options=batch.given.as_flags(),
             parts=replacement.added,
             replaces=[part.id for part in replacement.replaced],
             facts=stated,
@@ -102,7 +109,7 @@ def _store(batch: Batch, draft: Draft, command: str) -> Imported:
         vetting.vet_turbines(batch, rows, replacement, draft)
         stored = merged.after.filter(pl.col(ORDER) >= first_order)
         vetting.vet_readings(batch, rows, stored, history, replacement, draft)
-    batch.questions.settle(command)
+    batch.settle(call)
 
     counts = (
         count_changes(draft, table, merged, rows, first_order) if replacement.added else Counts(unchanged=rows.height)
@@ -118,7 +125,7 @@ def _ask_weather_delay(batch: Batch, draft: Draft) -> None:
     unstated = [source for source in batch.sources_needing_delay if draft.config.stated_delay(source) is None]
     if unstated and batch.given.weather_delay is None:
         batch.questions.ask(
-            "--weather-delay DURATION",
+            Answer("weather_delay", ("DURATION",)),
             f"how long after its issue time a run of '{unstated[0]}' reaches you. Global models take 4h to 7h, and "
             "too short a delay lets backtests see the future. Give 0m if the issue time is when it arrived.",
         )
@@ -136,9 +143,9 @@ def _state_settings(batch: Batch, rows: pl.DataFrame, replaced: list[Part], draf
     elif batch.table == WEATHER.name:
         held = draft.config.weather_known_ahead
         wanted = (batch.options if held is None else batch.given).seconds("known_ahead")
-        stated += facts.state_duration(draft, replaced, "weather_known_ahead", held, wanted, "--known-ahead")
+        stated += facts.state_duration(draft, replaced, "weather_known_ahead", held, wanted, "known_ahead")
         for source in batch.sources_needing_delay:
             key, held = f"weather_delay.{source}", draft.config.stated_delay(source)
             wanted = batch.given.seconds("weather_delay")
-            stated += facts.state_duration(draft, replaced, key, held, wanted, "--weather-delay")
+            stated += facts.state_duration(draft, replaced, key, held, wanted, "weather_delay")
     return stated

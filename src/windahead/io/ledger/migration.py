@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from windahead import clock, files
-from windahead.errors import InputError
 from windahead.io import steps
 from windahead.io.exports.options import Options
 from windahead.io.exports.outages import OUTAGE
@@ -20,6 +19,7 @@ from windahead.io.ledger.draft import Draft
 from windahead.io.ledger.entries import Entry, SavedOptions
 from windahead.io.ledger.parts import describe
 from windahead.io.ledger.state import FORMAT_1_OPTIONS
+from windahead.io.places import file_error
 from windahead.io.schema import MEASUREMENTS, OUTAGES, WEATHER
 
 _TURBINES = Path("turbines.parquet")
@@ -51,7 +51,7 @@ def _recipes(path: Path) -> list[SavedOptions]:
             for name in layout["files"]
         ]
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged. Delete it, and give the options again.") from None
+        raise file_error(path, "is damaged. Delete it, and give the options again.") from None
 
 
 def _carry_measurements(draft: Draft, readings: pl.DataFrame) -> None:

@@ -7,16 +7,19 @@ import numpy as np
 import polars as pl
 
 from windahead import clock
-from windahead.errors import InputError, some
+from windahead.errors import some, typed
 from windahead.io.exports.outages import CANCELLED
+from windahead.io.exports.questions import is_python_calling, options_named
 from windahead.io.ledger.entries import Part
 from windahead.io.ledger.overlay import keys_of, values_of
+from windahead.io.places import file_of
 from windahead.io.sheets import ROW
 from windahead.io.tables import FARM, FILE, MAX_FARMS, Table
 
 # Loggers repeat a few stamps with other values, mostly when clocks change. If more than this share of the times clash,
 # the rows are rather of different turbines or farms.
 _MOST_CLASHES = 0.1
+_MOST_LISTED = 50  # times, in a notice
 
 
 def describe(
@@ -60,35 +63,45 @@ def without_repeats(table: Table, zone: str, notices: list[str]) -> pl.DataFrame
         return rows
     if "kind" in rows.columns:
         return _worst_outages(rows, keys)
-    values = values_of(rows)
-    by_cell = rows.with_row_index("#index").group_by(keys, maintain_order=True)
-    cells = by_cell.agg(
-        "#index", files=pl.col(FILE).n_unique(), clash=pl.any_horizontal(pl.col(values).drop_nulls().n_unique() > 1)
+    values = pl.col(values_of(rows))
+    by_key = rows.with_row_index("#index").group_by(keys, maintain_order=True)
+    groups = by_key.agg(
+        "#index", files=pl.col(FILE).n_unique(), clash=pl.any_horizontal(values.drop_nulls().n_unique() > 1)
     )
-    clashes = cells.filter("clash")["#index"]
-    if len(clashes):
-        first, second = clashes[0][0], clashes[0][-1]
-        when = f" at {clock.show(rows['time'][first], zone)}" if "time" in keys else ""
-        clash = (
-            f"{table.place(second)} and {table.place(first)} have different values for '{rows['farm'][first]}'{when}"
-        )
-        # Files that follow each other may share their boundary. More than that is one correcting the other.
-        between_files = cells.filter("clash", pl.col("files") > 1)
-        is_correction = "time" in keys and between_files["time"].n_unique() >= len(table.files)
-        if "time" not in keys or is_correction or len(clashes) > _MOST_CLASHES * cells.height:
-            raise InputError(f"{clash} ({len(clashes):,} times in all). {_cause(table, first, second, zone)}")
-        times = cells.filter("clash")["time"].unique().sort()
-        listed = some((clock.show(time, zone) for time in times), 50)
-        notices.append(f"{clash}. All {len(times):,} such times are left as gaps: {listed}.")
-        rows = rows.filter(~pl.int_range(pl.len()).is_in(clashes.explode().cast(pl.Int64).implode()))
+    if groups["clash"].any():
+        rows = _without_clashes(table, groups, zone, notices)
     return rows.group_by(FILE, *keys, maintain_order=True).agg(pl.all().drop_nulls().first())
+
+
+def _without_clashes(table: Table, groups: pl.DataFrame, zone: str, notices: list[str]) -> pl.DataFrame:
+    """`groups` has a row for each key: the `#index` of its rows, their number of `files`, and whether they `clash`."""
+    rows = table.rows
+    clashes = groups.filter("clash")
+    example = clashes["#index"][0]
+    first, second = example[0], example[-1]
+    has_times = "time" in rows.columns
+    when = f" at {clock.show(rows['time'][first], zone)}" if has_times else ""
+    problem = f"and {table.place(first)} have different values for '{rows['farm'][first]}'{when}"
+
+    # Files that follow each other may share their boundary. More than that is one correcting the other.
+    between_files = clashes.filter(pl.col("files") > 1)
+    is_correction = has_times and between_files["time"].n_unique() >= len(table.files)
+    if not has_times or is_correction or clashes.height > _MOST_CLASHES * groups.height:
+        cause = _cause(table, first, second, zone)
+        raise table.error(second, None, f"{problem} ({clashes.height:,} times in all). {cause}")
+
+    times = clashes["time"].unique().sort()
+    listed = some((clock.show(time, zone) for time in times), _MOST_LISTED)
+    notices.append(f"{table.place(second)} {problem}. All {len(times):,} such times are left as gaps: {listed}.")
+    clashing = clashes["#index"].explode().cast(pl.Int64)
+    return rows.filter(~pl.int_range(pl.len()).is_in(clashing.implode()))
 
 
 def _all_differ(rows: pl.DataFrame, keys: list[str]) -> bool:
     if keys != ["time", "farm"]:
         return not rows.select(keys).is_duplicated().any()
-    cells = rows["time"].to_numpy() * MAX_FARMS + rows[FARM].to_numpy()  # much quicker than comparing the names
-    return bool((np.diff(cells) > 0).all() or np.diff(np.sort(cells)).all())
+    pairs = rows["time"].to_numpy() * MAX_FARMS + rows[FARM].to_numpy()  # much quicker than comparing the names
+    return bool((np.diff(pairs) > 0).all() or np.diff(np.sort(pairs)).all())
 
 
 def _worst_outages(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
@@ -117,16 +130,19 @@ def _cause(table: Table, first: int, second: int, zone: str) -> str:
             "Every time lies from 1:00 to 12:59, so this is a 12-hour clock that has lost its AM and PM. Export it "
             "with them, or with a 24-hour clock."
         )
-    names = [table.files[table.rows[FILE][index]] for index in (first, second)]
-    if names[0] == names[1]:
+    first_name, second_name = (table.name_of(index) for index in (first, second))
+    if first_name == second_name:
+        owners = options_named("turbine_column", "farm_column", "where", last="or")
+        how = "add it to the list in the option" if is_python_calling() else "give it as a second"
         return (
-            "If the rows are of different turbines or farms, give --turbine-column, --farm-column or --where. If a "
-            "column holds the time of day, give it as a second --time. Else remove one."
+            f"If the rows are of different turbines or farms, give {owners}. If a column holds the time of day, "
+            f"{how} {typed('time')}. Else remove one."
         )
-    if len({name.partition(", sheet ")[0] for name in names}) == 1:
-        return "If each sheet is a turbine or a farm, give --sheets turbines or --sheets farms."
+    if file_of(first_name) == file_of(second_name):
+        return (
+            f"If each sheet is a turbine or a farm, give {typed('sheets', 'turbines')} or {typed('sheets', 'farms')}."
+        )
     return (
-        "If each file is a turbine or a farm, name it so and give --files turbines or --files farms. If one corrects "
-        "the other, "
-        "import it afterwards."
+        f"If each file is a turbine or a farm, name it so and give {typed('files', 'turbines')} or "
+        f"{typed('files', 'farms')}. If one corrects the other, import it afterwards."
     )

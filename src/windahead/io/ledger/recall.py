@@ -81,7 +81,7 @@ def _ask_again(recipe: SavedOptions) -> dict[str, str]:
 
 
 def _farm_of_file(alike: list[SavedOptions], path: Path, fleet: Destination) -> str | None:
-    """Which farm a file is for, where earlier ones of its layout needed --farm. None unless that is sure."""
+    """Which farm a file is for, where earlier ones of its layout needed to be told. None unless that is sure."""
     with_farm = [recipe for recipe in alike if "farm" in recipe.options]
     if not with_farm:
         return None

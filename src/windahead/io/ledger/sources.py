@@ -8,22 +8,21 @@ from typing import Any
 import polars as pl
 
 from windahead import clock, files
-from windahead.errors import InputError, some
+from windahead.errors import InputError, some, typed
 from windahead.io import cells
 from windahead.io.cells import Cells, read_cells
 from windahead.io.exports import header, netcdf, reading
 from windahead.io.exports.export import Destination, Export, History
-from windahead.io.exports.options import Options, Questions
+from windahead.io.exports.options import Options
 from windahead.io.exports.reading import ParsedTable
 from windahead.io.ledger import facts, recall
 from windahead.io.ledger.draft import Draft
 from windahead.io.ledger.entries import Part, SavedOptions
 from windahead.io.ledger.turbines import known_turbines
+from windahead.io.places import file_error
 from windahead.io.schema import FARMS, MEASUREMENTS, TURBINES, WEATHER
 from windahead.io.tables import name_key
 from windahead.progress import log
-
-_HOW_TO_ENCODE = "--encoding cp1252, or such as shift_jis, gbk or utf-16."
 
 
 @dataclass
@@ -47,7 +46,7 @@ def find_sources(paths: list[Path]) -> list[InputFile]:
             and file.is_file()
         ]
         if not path.is_file() and not inside:
-            raise InputError(f"{path} is not a file, or a folder with tables right in it. Check the name.")
+            raise file_error(path, "is not a file, or a folder with tables right in it. Check the name.")
         if subfolders := [entry.name for entry in sorted(path.glob("*")) if entry.is_dir() and entry.name[0] != "."]:
             log.warning(f"{path}: the folders in it are not read: {some(subfolders)}. Name them to import them.")
         found += inside or [path]
@@ -97,7 +96,7 @@ def read_sources(sources: list[InputFile], given: Options, draft: Draft) -> None
                 more := {name: learnt[name] for name in learnt.keys() - given.model_fields_set}
             ):
                 options = export.options.model_copy(update=more)
-                source.exports[index] = replace(export, options=options, questions=Questions(), notices=[])
+                source.exports[index] = replace(export, options=options, notices=[])
                 source.readings[index] = reading.read(source.exports[index])
 
 
@@ -142,7 +141,8 @@ def _exports(
     else:
         so_far = given.over(recall.recall_by_name(recipes, path))
         locate = header.locate_undated if so_far.table in (FARMS.name, TURBINES.name) else header.locate
-        tables = read_cells(path, locate, so_far.encoding, _HOW_TO_ENCODE)
+        how_to_encode = f"{typed('encoding', 'cp1252')}, or such as shift_jis, gbk or utf-16."
+        tables = read_cells(path, locate, so_far.encoding, how_to_encode)
     exports = []
     for table in tables:
         recalled = recall.recall(recipes, table.headings, path, given, fleet)

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from windahead.errors import InputError
 from windahead.io.config import FleetConfig
 from windahead.io.folder import IMPORTS, folder_config, imported_path, listed_farms
 from windahead.io.ledger import journal
+from windahead.io.places import file_error
 from windahead.io.schema import MEASUREMENTS, OUTAGES, WEATHER
 
 LEDGER = Path(IMPORTS, "ledger.json")
@@ -21,7 +21,7 @@ def is_format_1(folder: Path) -> bool:
     if (folder / LEDGER).exists():
         return False
     if any((folder / IMPORTS).glob("rows/*.parquet")) and not journal.is_half_done(folder):
-        raise InputError(f"{folder / LEDGER} is missing, though the fleet has imports. Restore it from a backup.")
+        raise file_error(folder / LEDGER, "is missing, though the fleet has imports. Restore it from a backup.")
     return any((folder / path).is_file() for path in (FORMAT_1_OPTIONS, *map(imported_path, MERGED_TABLES)))
 
 

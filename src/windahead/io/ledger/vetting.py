@@ -3,7 +3,8 @@
 import polars as pl
 
 from windahead import clock
-from windahead.errors import some
+from windahead.errors import some, typed
+from windahead.io.exports.questions import Answer
 from windahead.io.ledger import checks, merge
 from windahead.io.ledger.batch import Batch
 from windahead.io.ledger.draft import Draft
@@ -26,10 +27,10 @@ def vet_turbines(batch: Batch, rows: pl.DataFrame, replacement: Replacement, dra
     for farm, names in known_turbines(draft, replacement.added).items():
         known, own = before.get(farm, []), rows.filter(farm=farm).drop_nulls("turbine")
         is_listed = bool(stated_ratings(draft, farm))
-        batch.doubt(
+        batch.questions.doubt(
             "turbines", checks.doubtful_turbines(farm, own, names, _spans(farm, known, replacement, draft), is_listed)
         )
-        batch.doubt("values", checks.doubtful_sizes(farm, own, draft.capacities()[farm]))
+        batch.questions.doubt("values", checks.doubtful_sizes(farm, own, draft.capacities()[farm]))
 
         added = [name for name in names if name not in known]
         if known and added:
@@ -60,8 +61,9 @@ def vet_stops(batch: Batch, replacement: Replacement, draft: Draft) -> None:
             if unknown := [name for name in names if name not in known.get(farm, [])]:
                 why = f"the rating of the turbine {some(unknown)}, which '{farm}' does not list."
                 if farm in known:
-                    why += f" If it is one of {some(known[farm], 8)}, give --turbine NAME in place of this."
-                batch.questions.ask("--rating MW", f"{why} Or first import --table turbines.")
+                    why += f" If it is one of {some(known[farm], 8)}, give {typed('turbine', 'NAME')} in place of this."
+                why += f" Or first import {typed('table', 'turbines')}."
+                batch.questions.ask(Answer("rating", ("MW",)), why)
 
 
 def name_open_outages(batch: Batch, announcements: pl.DataFrame | None) -> None:
@@ -93,7 +95,9 @@ def vet_readings(
         batch.notices.append(
             f"These readings cover no step of {clock.spell(step)} by more than half, so they add nothing yet."
         )
-    batch.doubt("values", checks.doubtful_values(stored, None if replacement.leaving else history, capacities))
+    batch.questions.doubt(
+        "values", checks.doubtful_values(stored, None if replacement.leaving else history, capacities)
+    )
 
     # A second reading of a file is meant to change what the first gave.
     corrected = {draft.farm(farm) for part in replacement.leaving for farm in part.farms}
@@ -102,9 +106,9 @@ def vet_readings(
     by_turbine = earlier.keys() & known_turbines(draft, replacement.added).keys()
     if history is not None:
         whole_farms = stored.filter(~pl.col("farm").is_in([*corrected, *by_turbine]))
-        batch.doubt("overwrite", checks.rewritten_history(whole_farms, history, capacities, step))
+        batch.questions.doubt("overwrite", checks.rewritten_history(whole_farms, history, capacities, step))
     if farms := frozenset(by_turbine - corrected):
         added = frozenset(part.id for part in replacement.added)
         layers = merge.layers_of(draft, MEASUREMENTS.name, merge.Scope(farms), without=added)
         if layers := [layer for layer in layers if "turbine" in layer.columns]:
-            batch.doubt("overwrite", checks.rewritten_history(rows, overlaid(layers), capacities, step))
+            batch.questions.doubt("overwrite", checks.rewritten_history(rows, overlaid(layers), capacities, step))
