@@ -10,7 +10,8 @@ from windahead.files import PathLike
 from windahead.fleet.load import bring_up_to_date, fleet_folder
 from windahead.io.exports.options import Doubt, Options
 from windahead.io.ledger import amending
-from windahead.io.ledger.importing import Imported, import_exports
+from windahead.io.ledger.importing import import_exports
+from windahead.io.ledger.result import Imported
 
 
 def import_files(

@@ -1,7 +1,7 @@
 """The commands that import files into a fleet, and look after its imports."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
@@ -12,11 +12,11 @@ from windahead.errors import some
 if TYPE_CHECKING:
     import polars as pl
 
-    from windahead.io.exports.reading import ParsedTable
-    from windahead.io.ledger.importing import Imported
+    from windahead.io.ledger.result import Imported
 
 _OWNERS = "farms|turbines"
-_ROWS_SHOWN = 4
+_ROWS_SHOWN = 4  # of an import, to check how it was read
+_FILES_SHOWN = 3  # of each import in the list
 
 
 def import_(
@@ -89,78 +89,42 @@ def import_(
 
     Example: windahead import exports --into my-fleet --files turbines --farm Hill --capacity 12
     """
-    chosen: dict[str, Any] = {
-        name: list(value) if isinstance(value, tuple) else value for name, value in context.params.items()
-    }
-    _show_import(windahead.import_files(**chosen), into)
+    # Each parameter has the name of the function's argument, so all are passed on as they were parsed.
+    _show_import(windahead.import_files(**context.params), into)
 
 
 def _show_import(result: "Imported", into: Path) -> None:
-    read_alike: dict[str, list[str]] = {}
-    for reading in result.readings:
-        read_alike.setdefault(_how_read(reading), []).append(reading.name)
-    for how, names in read_alike.items():
-        print(f"{some(names)}\n  {how}")
+    for line in result.how_read():
+        print(line)
     if result.rows.height:
         _show_first_rows(result.rows)
-    if result.skipped:
-        print(f"Imported before, and left alone: {some(map(str, result.skipped))}.")
-    if not result.changed:
-        print(f"These {result.table} were in {into} already, so nothing changed.")
-        return
-
-    facts = [
-        f"{fact.farm or 'fleet.toml'}: {fact.key} = {fact.value}"
-        + (f" (was {fact.was})" if fact.was is not None else "")
-        for fact in result.facts
-    ]
-    if facts:
-        print(f"Stated: {some(facts, 8)}.")
-    if result.replaced:
-        print(f"This replaces the earlier reading in import {some(map(str, result.replaced))}.")
-    counts = result.counts
-    removed = f", {counts.removed:,} removed" if counts.removed else ""
-    print(
-        f"Import {result.number}, rows of {result.table}: {counts.added:,} added, {counts.changed:,} changed, "
-        f"{counts.unchanged:,} unchanged{removed}."
-    )
-    print(f"To take it back: windahead imports {into} --undo {result.number}")
-
-
-def _how_read(reading: "ParsedTable") -> str:
-    from windahead import clock
-    from windahead.io.config import zone_label
-
-    lines = [f"{name}: {source}" for name, source in reading.columns.items()]
-    if reading.columns.keys() & {"time", "start"}:
-        lines.append(f"time zone: {zone_label(reading.zone or 'as each time says')}")
-    if reading.steps:
-        lines.append(
-            f"step: {', '.join(map(clock.spell, reading.steps))}; times mark the {reading.stamps} of each interval"
-        )
-    if reading.unread:
-        lines.append(f"not read: {some(reading.unread, 8)}")
-    return "\n  ".join(lines)
+    for line in result.outcome(str(into)):
+        print(line)
+    if result.changed:
+        print(f"To take it back: windahead imports {into} --undo {result.number}")
 
 
 def _show_first_rows(rows: "pl.DataFrame") -> None:
+    """Times come first, then names, then numbers."""
     from windahead import clock
     from windahead.io.schema import TIMES
 
-    def cell(name: str, value: Any) -> str:
+    def shown(name: str, value: int | float | str | None) -> str:
         if value is None:
             return ""
         if name in TIMES:
-            return clock.show(value)
+            return clock.show(int(value))
         return f"{value:.6g}" if isinstance(value, float) else str(value)
 
-    names = [column.name for column in rows if column.count() and column.name != "interval"]
-    names.sort(key=lambda name: (name not in TIMES, rows[name].dtype.is_numeric() and name not in TIMES))
-    first = rows.select(names).head(_ROWS_SHOWN).to_dicts()
-    title = (
-        "The first rows, with times at the end of each interval:" if "interval" in rows.columns else "The first rows:"
-    )
-    show.table(title, names, ([cell(*pair) for pair in row.items()] for row in first), labels=2)
+    filled = [column.name for column in rows if column.count() and column.name != "interval"]
+    times = [name for name in filled if name in TIMES]
+    others = [name for name in filled if name not in TIMES]
+    names = times + sorted(others, key=lambda name: rows[name].dtype.is_numeric())
+    lines = []
+    for row in rows.head(_ROWS_SHOWN).iter_rows(named=True):
+        lines.append([shown(name, row[name]) for name in names])
+    note = ", with times at the end of each interval" if "interval" in rows.columns else ""
+    show.table(f"The first rows{note}:", names, lines, labels=2)
 
 
 def imports(
@@ -181,7 +145,7 @@ def imports(
         span = f", {entry['first']:%Y-%m-%d %H:%M} to {entry['last']:%Y-%m-%d %H:%M}" if entry["first"] else ""
         print(f"{entry['number']}  {entry['imported_at']:%Y-%m-%d %H:%M}  {entry['status']}")
         print(f"   {entry['rows']:,} rows of {entry['table']} for {some(entry['farms'])}{span}")
-        print(f"   {some(entry['files'], 3)} {entry['options']}".rstrip())
+        print(f"   {some(entry['files'], _FILES_SHOWN)} {entry['options']}".rstrip())
 
 
 def rename(

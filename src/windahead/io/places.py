@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from windahead.errors import InputError, Unsettled
+from windahead.files import PathLike
 
 _LONGEST_SHOWN = 60  # characters of a cell, in a message
 
@@ -24,12 +25,12 @@ class SheetName(str):
         return name
 
 
-def file_of(name: str | Path) -> str:
+def file_of(name: PathLike) -> str:
     """What `InputError.file` is for the table of this name: the path of its file, or else the name itself."""
     return name.workbook if isinstance(name, SheetName) else str(name)
 
 
-def file_error(name: str | Path, problem: str) -> InputError:
+def file_error(name: PathLike, problem: str) -> InputError:
     """The error for a whole file or table, whose message is its name and then the `problem`."""
     return InputError(f"{name} {problem}", file=file_of(name))
 

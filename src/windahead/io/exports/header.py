@@ -27,6 +27,16 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _MOST_DATED_TITLES = 5  # lines above a header that may hold a date
+# Spaces also occur within cells, so what a split at spaces finds counts for less than what another split does.
+_SPACED_LINE_WEIGHT = 0.5  # of a line of data
+_SPACED_HEADING_WEIGHT = 0.4  # of a heading, in a table without dates
+_TIE_BREAK_WEIGHT = 0.001  # of any line of data, even a badly split one. All of them weigh less than one clean line.
+_NUMBERS_OUTWEIGH_DATES = 2  # with more than this many times the lines, rows of numbers are the data
+_FEWEST_CELLS = 2  # in a header or a row of data. A line with only one is a title or a note.
+_CELLS_PER_NUMBER = 3  # at most, in a row of data
+_CELLS_PER_UNIT = 3  # at most, in a row of units
+_SHORTEST_HEADING = 4  # characters. A row of numbers and shorter words is data.
+_NUMBERS_WITHIN = 2  # lines below the header of a table without dates
 
 
 def is_date(cell: str) -> bool:
@@ -57,16 +67,19 @@ class _Body(NamedTuple):
 
 def locate(splits: Sequence[Rows], name: str) -> Header:
     """The header above the rows with dates. Where those are only titles, or absent, the one above rows of numbers."""
-    body, numbers = _best_body(splits, _column_of_date), _best_body(splits, _column_of_number)
+    body = _best_body(splits, _column_of_date)
+    numbers = _best_body(splits, _column_of_number)
     # A large reading may look like a date too, as 20260113 W does.
-    if len(numbers.lines) > 2 * len(body.lines) and numbers.lines[-1] >= max(body.lines, default=0):
+    has_more_numbers = len(numbers.lines) > _NUMBERS_OUTWEIGH_DATES * len(body.lines)
+    if has_more_numbers and numbers.lines[-1] >= max(body.lines, default=0):
         body = numbers
     if not body.lines:
         raise file_error(
             name, f"has no row with a date in its first {HEADER_WITHIN} lines. Check that it is the export."
         )
 
-    rows, later_lines = splits[body.split], body.lines[len(body.lines) // 2 :]
+    rows = splits[body.split]
+    later_lines = body.lines[len(body.lines) // 2 :]  # the first may be titles
     width = max(_width(rows[line]) for line in later_lines)
     first = next(line for line in reversed(body.lines) if not _continues(rows, body.lines, line, width))
     while first and _is_bare_time(rows[first - 1]):  # rows whose values are empty
@@ -88,24 +101,38 @@ def _column_of_date(row: Sequence[str]) -> int | None:
 def _column_of_number(row: Sequence[str]) -> int | None:
     """Of the first number or time of day, in a row that has at least two and is not mostly words."""
     numbers = [index for index, cell in enumerate(row) if is_number(cell) or is_clock(cell)]
-    return numbers[0] if len(numbers) >= max(2, sum(map(bool, row)) / 3) else None
+    return numbers[0] if len(numbers) >= max(_FEWEST_CELLS, _filled(row) / _CELLS_PER_NUMBER) else None
 
 
 def _best_body(splits: Sequence[Rows], column_of: Callable[[Sequence[str]], int | None]) -> _Body:
     """Of the ways to split the lines, the one in which `column_of` finds the same column in the most rows."""
     bodies = []
     for split, rows in enumerate(splits):
-        columns = [column_of(row) if sum(map(bool, row)) > 1 else None for row in rows]
+        columns = [column_of(row) if _filled(row) >= _FEWEST_CELLS else None for row in rows]
         usual = max(sorted({column for column in columns if column is not None}), key=columns.count, default=-1)
         lines = [line for line, column in enumerate(columns) if column == usual]
-        # A cell that still holds a separator was split wrongly. Spaces also occur within cells, so they count half.
-        clean = sum(not any(re.search(r"[;\t|]", cell) for cell in rows[line]) for line in lines)
-        weight = 0.5 if split == SPLIT_AT_SPACES else 1
-        bodies.append(_Body(clean * weight + len(lines) / 1000, split, lines))
+        clean = sum(_is_split_cleanly(rows[line]) for line in lines)
+        weight = _SPACED_LINE_WEIGHT if split == SPLIT_AT_SPACES else 1
+        bodies.append(_Body(clean * weight + len(lines) * _TIE_BREAK_WEIGHT, split, lines))
     return max(bodies, key=lambda body: body.score)
 
 
+def _is_split_cleanly(row: Sequence[str]) -> bool:
+    """A cell that still holds a separator was split wrongly."""
+    return not any(re.search(r"[;\t|]", cell) for cell in row)
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _spans(row: Sequence[str], width: int) -> bool:
+    """Whether a row is as wide as data of this `width`, or one cell short."""
+    return _width(row) >= max(_FEWEST_CELLS, width - 1)
+
+
 def _width(row: Sequence[str]) -> int:
+    """The cells up to the last that is filled."""
     return max((index + 1 for index, cell in enumerate(row) if cell.strip()), default=0)
 
 
@@ -115,24 +142,30 @@ def _continues(rows: Rows, lines: list[int], line: int, width: int) -> bool:
     if position == 0:
         return False
     between = rows[lines[position - 1] + 1 : line]
-    headers = [row for row in between if _width(row) >= max(2, width - 1) and not any(map(is_date, row))]
-    headers = [row for row in headers if not all(is_number(cell) or is_clock(cell) or len(cell) < 4 for cell in row)]
+    undated = [row for row in between if _spans(row, width) and not any(map(is_date, row))]
+    headers = [row for row in undated if any(map(_may_be_heading, row))]
     is_repeated = any(row in rows[: lines[0]] for row in headers)
     return not headers or is_repeated or position > _MOST_DATED_TITLES
 
 
+def _may_be_heading(cell: str) -> bool:
+    return len(cell) >= _SHORTEST_HEADING and not is_number(cell) and not is_clock(cell)
+
+
 def _headings(above: Rows, width: int) -> list[str]:
     """From the last one or two wide rows above the data. Empty if the file has no header."""
-    wide = [row for row in above if _width(row) >= max(2, width - 1) and sum(map(bool, row)) >= width / 2]
+    wide = [row for row in above if _spans(row, width) and _filled(row) >= width / 2]
     if not wide:
         return []
     last = list(wide[-1])
     if any(map(is_date, last)) and not all(is_date(cell) or not cell for cell in last[1:]):
         return []
-    upper, unit_row = wide[:-1], list[str]()
+    upper = wide[:-1]
+    unit_row: list[str] = []
     if upper and _holds_units(last):
-        unit_row, last = last, list(upper.pop())
-    if upper and len(set(filter(None, last))) < sum(map(bool, last)):  # names repeat, so the row above tells them apart
+        unit_row = last
+        last = list(upper.pop())
+    if upper and len(set(filter(None, last))) < _filled(last):  # names repeat, so the row above tells them apart
         groups: list[str] = list(accumulate(upper[-1], _or_the_one_before))
         last = [f"{group} {name}" for group, name in zip_longest(groups, last, fillvalue="")]
     for index, unit in enumerate(unit_row[: len(last)]):
@@ -148,20 +181,29 @@ def _or_the_one_before(before: str, cell: str) -> str:
 
 def _holds_units(row: Sequence[str]) -> bool:
     named = sum(bool(units.named(cell)) for cell in row)
-    return 3 * named >= sum(len(cell) > 1 for cell in row) > 0
+    return _CELLS_PER_UNIT * named >= sum(len(cell) > 1 for cell in row) > 0
 
 
 def locate_undated(splits: Sequence[Rows], name: str) -> Header:
     """For a table of farms or turbines: the widest row of words that has a row with a number below it."""
-    found = [
-        (_width(row) * (0.4 if split == SPLIT_AT_SPACES else 1), -line, -split)
-        for split, rows in enumerate(splits)
-        for line, row in enumerate(rows)
-        if _width(row) > 1
-        and not any(map(is_number, row))
-        and any(any(map(is_number, below)) for below in rows[line + 1 : line + 3])
-    ]
+    found = []
+    for split, rows in enumerate(splits):
+        for line, row in enumerate(rows):
+            below = rows[line + 1 : line + 1 + _NUMBERS_WITHIN]
+            if _width(row) >= _FEWEST_CELLS and not _has_number(row) and any(map(_has_number, below)):
+                found.append((split, line))
     if not found:
         raise file_error(name, "has no header above rows of farms. Give it the columns farm and capacity_mw.")
-    _, line, split = max(found)
-    return Header(-split, [cell.strip().lstrip("# ") for cell in splits[-split][-line]], 1 - line)
+
+    def merit(place: tuple[int, int]) -> tuple[float, int]:
+        """Of equally wide rows, the first is best."""
+        split, line = place
+        weight = _SPACED_HEADING_WEIGHT if split == SPLIT_AT_SPACES else 1
+        return weight * _width(splits[split][line]), -line
+
+    split, line = max(found, key=merit)
+    return Header(split, [cell.strip().lstrip("# ") for cell in splits[split][line]], line + 1)
+
+
+def _has_number(row: Sequence[str]) -> bool:
+    return any(map(is_number, row))

@@ -192,7 +192,7 @@ def _strays(rows: pl.DataFrame, times: np.ndarray, lengths: np.ndarray, owner: n
     phases = times % np.minimum(lengths, clock.HOUR)  # longer steps shift with summer time
     if not distance.any() and phases.min() == phases.max():
         return np.zeros(len(times), bool)
-    stamps = pl.DataFrame({"owner": owner, "time": times, "length": lengths, "phase": phases, "distance": distance})
+    placed = pl.DataFrame({"owner": owner, "time": times, "length": lengths, "phase": phases, "distance": distance})
     is_off = pl.col("phase") != pl.col("phase").mode().min().over("owner", "length")
     has_nearer = pl.col("distance") > pl.col("distance").min().over("owner", "time")
-    return stamps.select(is_off | has_nearer)[:, 0].to_numpy()
+    return placed.select(is_off | has_nearer).to_series().to_numpy()

@@ -106,8 +106,8 @@ def _by_parts(columns: Columns) -> TimeColumns | None:
     dated = columns.dated()
     found = [headed[0] for headed in takewhile(bool, map(columns.headed, _PARTS))]
     if len(found) >= 3 and _lies_within(columns, found[2], 1, 31):
-        has_stamps = any(_has_time_of_day(columns, index) for index in dated)
-        return None if has_stamps else _of_day(columns, tuple(found[:3]), found[3:] or _times_of_day(columns))
+        has_whole_times = any(_has_time_of_day(columns, index) for index in dated)
+        return None if has_whole_times else _of_day(columns, tuple(found[:3]), found[3:] or _times_of_day(columns))
     has_no_header = all(heading.isdecimal() for heading in columns.headings)
     return _around_the_year(columns) if has_no_header and not dated else None
 
@@ -159,14 +159,14 @@ def _times_of_day(columns: Columns, without: int | None = None) -> list[int]:
 def _by_cells(columns: Columns) -> TimeColumns | None:
     """One column of stamps, a start and an end, a date and a time of day, or a time of day under a dated title."""
     dated = columns.dated()
-    stamps = [index for index in dated if _has_time_of_day(columns, index)]
+    timed = [index for index in dated if _has_time_of_day(columns, index)]
     of_day = [index for index in _times_of_day(columns) if index not in dated]
     clocks = [index for index in of_day if columns.mostly(index, is_clock)]
     named = columns.headed(_TIME)
 
-    if len(stamps) == 1 and not (len(dated) == 2 and _is_span(columns, *dated)):
-        return TimeColumns((stamps[0],))
-    if len(dated) == 2 and stamps and columns.export.schema is not WEATHER and _is_span(columns, *dated):
+    if len(timed) == 1 and not (len(dated) == 2 and _is_span(columns, *dated)):
+        return TimeColumns((timed[0],))
+    if len(dated) == 2 and timed and columns.export.schema is not WEATHER and _is_span(columns, *dated):
         return _span(columns, *dated)
     if len(dated) == 1 and (len(clocks) < 2 or (len(clocks) == 2 and _is_span(columns, *clocks))):
         return _of_day(columns, (dated[0],), of_day)
@@ -181,7 +181,7 @@ def _by_cells(columns: Columns) -> TimeColumns | None:
         date, time = sorted(named, key=columns.letters)
         return _of_day(columns, (date,), [time])
     how = "Give a list of two" if is_python_calling() else "Give it twice"
-    columns.ask_which("time", "COLUMN", stamps or dated + of_day or columns.free(), f" {how} for a date and a time.")
+    columns.ask_which("time", "COLUMN", timed or dated + of_day or columns.free(), f" {how} for a date and a time.")
     return None
 
 

@@ -20,7 +20,7 @@ from windahead.io.tables import FARM, FILE, Table, name_key
 
 
 class Batch:
-    """`rows` has FILE as the number of each row's reading, and is None if no file could be read yet.
+    """`rows` has FILE as the number of each row's table in `parsed`, and is None if no file could be read yet.
 
     `given` are the typed options, and `options` add those that were recalled for the first file.
     """
@@ -28,7 +28,7 @@ class Batch:
     def __init__(self, sources: list[InputFile], given: Options, draft: Draft):
         self.sources, self.given, self._draft = sources, given, draft
         self.exports = [export for source in sources for export in source.exports]
-        self.readings = [reading for source in sources for reading in source.readings if reading]
+        self.parsed = [table for source in sources for table in source.parsed if table]
         self.options = self.exports[0].options
         self.table = self.options.table
         if any(export.options.table != self.table for export in self.exports):
@@ -44,7 +44,7 @@ class Batch:
         self._farms: dict[str, str] = {}
         known = known_turbines(draft, draft.ledger.standing())
         self._turbines = {(farm, name_key(name)): name for farm, names in known.items() for name in names}
-        self.rows = self._respelled() if self.readings else None
+        self.rows = self._respelled() if self.parsed else None
 
     def settle(self, call: ImportCall) -> None:
         """Raise the message that asks all that is open, if anything is."""
@@ -79,8 +79,7 @@ class Batch:
 
     def _respelled(self) -> pl.DataFrame:
         numbered = (
-            reading.rows.with_columns(pl.lit(number, pl.Int32).alias(FILE))
-            for number, reading in enumerate(self.readings)
+            table.rows.with_columns(pl.lit(number, pl.Int32).alias(FILE)) for number, table in enumerate(self.parsed)
         )
         rows = pl.concat(numbered, how="diagonal_relaxed")
         farms = {name: self.farm(name) for name in rows["farm"].unique(maintain_order=True)}
@@ -99,7 +98,7 @@ class Batch:
 
     def as_table(self, rows: pl.DataFrame) -> Table:
         """Rows with their files' names, so that a message can say where one stands."""
-        return Table([reading.name for reading in self.readings], rows)
+        return Table([table.name for table in self.parsed], rows)
 
     def screened(self) -> pl.DataFrame:
         """The rows without repeats, once their farms are in the farms table. What is impossible is refused."""
@@ -112,7 +111,7 @@ class Batch:
         if self.table in MERGED_TABLES:
             rows = rows.with_columns(pl.selectors.float().cast(pl.Float32))
         table = self.as_table(rows.with_columns(position.alias(FARM)))
-        zone = self.readings[0].zone or self._draft.config.timezone or "UTC"
+        zone = self.parsed[0].zone or self._draft.config.timezone or "UTC"
 
         if self.table == TURBINES.name:
             _refuse_unrated(table)

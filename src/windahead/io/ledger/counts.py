@@ -12,7 +12,7 @@ from windahead.io.schema import MEASUREMENTS, OUTAGES
 
 @dataclass(frozen=True)
 class Counts:
-    """Rows of the fleet's table, on its step and for whole farms. `removed` went with a replaced reading."""
+    """Rows of the fleet's table, on its step and for whole farms. `removed` went with a replaced import."""
 
     added: int = 0
     changed: int = 0

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 import tomlkit
+from tomlkit.items import InlineTable
 
 from windahead import clock, files
 from windahead.errors import InputError
@@ -30,6 +31,7 @@ class Draft:
         self.folder = folder
         self.ledger = Ledger.read(folder)
         self._pending: dict[Path, journal.Content] = {}
+        self._imported: dict[Path, pl.DataFrame | None] = {}
         self._config_path = config_path(folder)
         self._config_text = self._config_path.read_bytes() if self._config_path.is_file() else b""
         self.config: FleetConfig = parse_config(self._config_text, self._config_path)
@@ -40,11 +42,13 @@ class Draft:
         self._pending[LEDGER] = self.ledger.model_dump_json(indent=1) + "\n"
         journal.commit(self.folder, {path: _as_stored(content) for path, content in self._pending.items()})
         self._pending = {}
+        self._imported = {}
 
     # Files
 
     def put(self, path: Path, content: journal.Content) -> None:
         self._pending[path] = content
+        self._imported.pop(path, None)
 
     def table(self, path: Path) -> pl.DataFrame | None:
         """One of the ledger's Parquet files, or None if there is none."""
@@ -63,7 +67,11 @@ class Draft:
         return self._pending[path] is not None if path in self._pending else (self.folder / path).is_file()
 
     def imported(self, table: str) -> pl.DataFrame | None:
-        return self.table(imported_path(table))
+        """A table's imported.parquet. It may be large, so it is read once and kept until it is replaced."""
+        path = imported_path(table)
+        if path not in self._imported:
+            self._imported[path] = self.table(path)
+        return self._imported[path]
 
     def rows_of(self, part: Part) -> pl.DataFrame:
         """With farms under the names that they have now."""
@@ -103,14 +111,15 @@ class Draft:
         name, _, entry = key.partition(".")
         document = tomlkit.parse(self._config_text.decode("utf-8-sig"))
         name = _spelled(name, document)
+        setting: Value | InlineTable = value
         if entry:
             entries = document.unwrap().get(name, {}) | {entry: value}
-            table = tomlkit.inline_table()
-            table.update({key: kept for key, kept in entries.items() if kept is not None})
-        if (table if entry else value) in (None, {}):
+            setting = tomlkit.inline_table()
+            setting.update({key: kept for key, kept in entries.items() if kept is not None})
+        if setting in (None, {}):
             document.pop(name, None)
         else:
-            document[name] = table if entry else value
+            document[name] = setting
         self._config_text = tomlkit.dumps(document).encode()
         self.config = parse_config(self._config_text, self._config_path)
         self._spellings = None
@@ -133,34 +142,31 @@ class Draft:
             return
         path, rows = self._editable_farms()
         for farm, cells in changes.items():
-            if name_key(farm) not in rows and farm in self.farms["farm"]:
-                theirs = next(file for file in table_files(self.folder, FARMS) if file != self.folder / path)
-                raise InputError(
-                    f"'{farm}' is listed in {theirs}, which windahead does not rewrite. Make the change there.",
-                    file=theirs,
-                    value=farm,
-                )
+            key = name_key(farm)
+            if key not in rows and farm in self.farms["farm"]:
+                raise self._listed_elsewhere(farm, path)
             if cells is None:
-                rows.pop(name_key(farm), None)
-            else:
-                texts = {key: self._as_cell(value) for key, value in cells.items()}
-                rows[name_key(farm)] = rows.get(name_key(farm), {"farm": farm})
-                headings = {FARMS.column(heading): heading for row in rows.values() for heading in row}
-                rows[name_key(farm)] |= {headings.get(key, key): text for key, text in texts.items()}
+                rows.pop(key, None)
+                continue
+            row = rows.setdefault(key, {"farm": farm})
+            headings = {FARMS.column(heading): heading for other in rows.values() for heading in other}
+            row |= {headings.get(column, column): self._as_cell(value) for column, value in cells.items()}
 
-        kept = self.farms.filter(~pl.col("farm").is_in(list(changes)))
-        if not rows:
-            self.put(path, None)
+        farms = self.farms.filter(~pl.col("farm").is_in(list(changes)))
+        if rows:
+            text = _as_csv(list(rows.values()))
+            self.put(path, text.decode())
+            edited = read_farms([text_sheet(text, FARMS, "utf-8", str(self.folder / path))], self.config)
+            farms = pl.concat([farms.join(edited, on="farm", how="anti"), edited], how="vertical_relaxed")
         else:
-            names = dict.fromkeys(name for row in rows.values() for name in row)
-            files.write_csv(pl.DataFrame(list(rows.values()), dict.fromkeys(names, pl.String)), text := io.BytesIO())
-            self.put(path, text.getvalue().decode())
-            edited = read_farms(
-                [text_sheet(text.getvalue(), FARMS, "utf-8", str(self.folder / path))],
-                self.config,
-            )
-            kept = pl.concat([kept.join(edited, on="farm", how="anti"), edited], how="vertical_relaxed")
-        self.farms, self._spellings = kept, None
+            self.put(path, None)
+        self.farms = farms
+        self._spellings = None
+
+    def _listed_elsewhere(self, farm: str, editable: Path) -> InputError:
+        theirs = next(file for file in table_files(self.folder, FARMS) if file != self.folder / editable)
+        message = f"'{farm}' is listed in {theirs}, which windahead does not rewrite. Make the change there."
+        return InputError(message, file=theirs, value=farm)
 
     def _as_cell(self, value: Value) -> str | None:
         if isinstance(value, float):  # never with three decimals, which could pass for a group of thousands
@@ -173,7 +179,8 @@ class Draft:
 
     def _editable_farms(self) -> tuple[Path, dict[str, dict[str, str | None]]]:
         """The file that imports keep farms in, and its rows: a plain farms.csv, or else one beside the user's file."""
-        present, plain = table_files(self.folder, FARMS), self.folder / "farms.csv"
+        present = table_files(self.folder, FARMS)
+        plain = self.folder / "farms.csv"
         is_plain = (
             present == [plain]
             and plain.read_bytes().removeprefix(b"\xef\xbb\xbf").startswith(b"farm,")
@@ -194,6 +201,13 @@ class Draft:
         return path, {name_key(row["farm"]): row for row in table.to_dicts()}
 
 
+def _as_csv(rows: list[dict[str, str | None]]) -> bytes:
+    headings = dict.fromkeys((heading for row in rows for heading in row), pl.String)
+    text = io.BytesIO()
+    files.write_csv(pl.DataFrame(rows, headings), text)
+    return text.getvalue()
+
+
 def _spelled(key: str, document: dict) -> str:
     """A key as the file has it, in any letter case and with hyphens."""
     return next((own for own in document if own.lower().replace("-", "_") == key), key)
@@ -202,5 +216,5 @@ def _spelled(key: str, document: dict) -> str:
 def _as_stored(content: journal.Content) -> journal.Content:
     if not isinstance(content, pl.DataFrame):
         return content
-    stamps = [name for name in TIMES if name in content.columns]
-    return content.with_columns(clock.as_datetime(pl.col(name)).dt.cast_time_unit("ms") for name in stamps)
+    times = [name for name in TIMES if name in content.columns]
+    return content.with_columns(clock.as_datetime(pl.col(name)).dt.cast_time_unit("ms") for name in times)

@@ -67,7 +67,7 @@ class Fact(_Record):
 
 
 class Entry(_Record):
-    """One import. `replaces` has the ids of earlier readings of the same files."""
+    """One import. `replaces` has the ids of earlier parts of the same files."""
 
     number: int
     imported_at: int

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -12,7 +12,6 @@ from windahead.files import PathLike
 from windahead.io.config import zone_label
 from windahead.io.exports.options import Options
 from windahead.io.exports.questions import Answer, ImportCall
-from windahead.io.exports.reading import ParsedTable
 from windahead.io.ledger import describing, facts, merge, vetting
 from windahead.io.ledger.batch import Batch, without_places
 from windahead.io.ledger.counts import Counts, count_changes
@@ -20,33 +19,11 @@ from windahead.io.ledger.draft import Draft
 from windahead.io.ledger.entries import Entry, Fact, Part
 from windahead.io.ledger.opening import changing
 from windahead.io.ledger.overlay import ORDER
-from windahead.io.ledger.replacing import add_parts
+from windahead.io.ledger.replacing import Replacement, add_parts
+from windahead.io.ledger.result import Imported
 from windahead.io.ledger.sources import find_sources, is_imported, read_sources
 from windahead.io.schema import MEASUREMENTS, OUTAGES, WEATHER
 from windahead.progress import log
-
-
-@dataclass(frozen=True)
-class Imported:
-    """What an import did. `number` is its entry in the ledger, or None if it had nothing new.
-
-    `readings` say how each file was read, and `rows` are what was read, with times in seconds since 1970. `replaced`
-    has the numbers of imports whose reading of these files no longer counts, and `skipped` the files that were there
-    already. `facts` are the values that it wrote into the farms table and fleet.toml.
-    """
-
-    table: str
-    number: int | None = None
-    readings: list[ParsedTable] = field(default_factory=list)
-    rows: pl.DataFrame = field(default_factory=pl.DataFrame)
-    counts: Counts = field(default_factory=Counts)
-    replaced: list[int] = field(default_factory=list)
-    skipped: list[Path] = field(default_factory=list)
-    facts: list[Fact] = field(default_factory=list)
-
-    @property
-    def changed(self) -> bool:
-        return self.number is not None
 
 
 def import_exports(paths: PathLike | Sequence[PathLike], into: PathLike, given: Options) -> Imported:
@@ -67,7 +44,8 @@ def import_exports(paths: PathLike | Sequence[PathLike], into: PathLike, given: 
 
 def _store(batch: Batch, draft: Draft, call: ImportCall) -> Imported:
     """Everything up to the commit changes only the draft, so a question or a refusal leaves the fleet as it was."""
-    table, number = batch.table, len(draft.ledger.entries) + 1
+    table = batch.table
+    number = len(draft.ledger.entries) + 1
     farms = describing.described_farms(batch, draft)
     _ask_weather_delay(batch, draft)
     batch.settle(call)
@@ -78,27 +56,17 @@ def _store(batch: Batch, draft: Draft, call: ImportCall) -> Imported:
     replacement = add_parts(batch, rows, number, draft)
     stated += _state_settings(batch, rows, replacement.replaced, draft)
     news = [fact for fact in stated if fact.value != fact.was]
-    result = Imported(table, readings=batch.readings, rows=without_places(rows), facts=news)
+    counts = Counts(unchanged=rows.height)
+    result = Imported(table, readings=batch.parsed, rows=without_places(rows), counts=counts, facts=news)
     if not replacement.added and not news:
-        return replace(result, counts=Counts(unchanged=rows.height))
+        return result
 
     # The fleet as it would then be
     history = vetting.history_of(draft) if table == MEASUREMENTS.name else None
-    draft.ledger.entries.append(
-        Entry(
-            number=number,
-            imported_at=clock.now(),
-            table=table,
-            options=batch.given.as_flags(),
-            parts=replacement.added,
-            replaces=[part.id for part in replacement.replaced],
-            facts=stated,
-        )
-    )
+    draft.ledger.entries.append(_entry(batch, number, replacement, stated))
     if replacement.leaving:
         facts.keep_what_is_needed(draft)
-    resized = {fact.farm for fact in news if fact.farm and fact.key == "capacity_mw" and fact.was is not None}
-    merged = merge.merge_changed(draft, replacement.added + replacement.leaving, resized).get(table)
+    merged = merge.merge_changed(draft, replacement.added + replacement.leaving, _resized(news)).get(table)
     first_order = len(draft.ledger.standing(table)) - len(replacement.added)  # the ORDER of this import's first part
 
     # Whether that is likely to be right
@@ -111,14 +79,30 @@ def _store(batch: Batch, draft: Draft, call: ImportCall) -> Imported:
         vetting.vet_readings(batch, rows, stored, history, replacement, draft)
     batch.settle(call)
 
-    counts = (
-        count_changes(draft, table, merged, rows, first_order) if replacement.added else Counts(unchanged=rows.height)
-    )
+    if replacement.added:
+        counts = count_changes(draft, table, merged, rows, first_order)
     draft.commit()
     for notice in batch.notices:
         log.warning(notice)
     replaced = sorted({draft.ledger.entry_of(part).number for part in replacement.leaving})
     return replace(result, number=number, counts=counts, replaced=replaced)
+
+
+def _entry(batch: Batch, number: int, replacement: Replacement, stated: list[Fact]) -> Entry:
+    return Entry(
+        number=number,
+        imported_at=clock.now(),
+        table=batch.table,
+        options=batch.given.as_flags(),
+        parts=replacement.added,
+        replaces=[part.id for part in replacement.replaced],
+        facts=stated,
+    )
+
+
+def _resized(news: list[Fact]) -> set[str]:
+    """The farms that had another capacity before."""
+    return {fact.farm for fact in news if fact.farm and fact.key == "capacity_mw" and fact.was is not None}
 
 
 def _ask_weather_delay(batch: Batch, draft: Draft) -> None:
@@ -145,7 +129,7 @@ def _state_settings(batch: Batch, rows: pl.DataFrame, replaced: list[Part], draf
         wanted = (batch.options if held is None else batch.given).seconds("known_ahead")
         stated += facts.state_duration(draft, replaced, "weather_known_ahead", held, wanted, "known_ahead")
         for source in batch.sources_needing_delay:
-            key, held = f"weather_delay.{source}", draft.config.stated_delay(source)
+            held = draft.config.stated_delay(source)
             wanted = batch.given.seconds("weather_delay")
-            stated += facts.state_duration(draft, replaced, key, held, wanted, "weather_delay")
+            stated += facts.state_duration(draft, replaced, f"weather_delay.{source}", held, wanted, "weather_delay")
     return stated

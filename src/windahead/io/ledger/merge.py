@@ -22,7 +22,8 @@ from windahead.io.plausibility import possible
 from windahead.io.schema import MEASUREMENTS, OUTAGES, PLAUSIBLE_SHARE, TURBINES, WEATHER
 from windahead.io.steps import Grid
 
-_ALWAYS = 2**61
+_ALWAYS = 2**61  # seconds: beyond any time, with room to be widened in 64 bits
+_LONGEST_READING = clock.DAY  # over which one reading may be spread
 _LEAST_COVER = 0.51  # of a step, which finer readings must cover to stand for it
 _SAME_WITHIN = 5e-7  # relatively: what single precision loses
 
@@ -53,29 +54,47 @@ class Merged:
 
 def merge_changed(draft: Draft, changed: list[Part], resized: set[str]) -> dict[str, Merged]:
     """Merge anew what the parts that came or went touch, and all that rests on the `resized` farms' capacity."""
-    is_same_basis = _settings(draft) == (read_basis(draft.folder) or {}).get("settings")
-    with_turbines = {draft.farm(farm) for part in [*changed, *draft.ledger.standing()] for farm in part.turbines}
     merged = {}
-    for table in MERGED_TABLES:
-        own = [
-            part for part in changed if part.table == table or (part.table == TURBINES.name and table != WEATHER.name)
-        ]
-        farms = {draft.farm(farm) for part in own for farm in part.farms}
-        if table == OUTAGES.name:  # these are few, and rest on the turbines' readings
-            scope = Scope() if changed or resized or not is_same_basis else None
-        elif not is_same_basis:
-            scope = Scope()
-        elif table == MEASUREMENTS.name and (resized or farms & with_turbines):  # sizes are told from all the history
-            scope = Scope(frozenset(farms | resized))
-        elif own:
-            span = min(part.first or 0 for part in own), max(part.last or 0 for part in own)
-            scope = Scope(frozenset(farms), *span).widened(clock.DAY)  # a reading may be spread over a day
-        else:
-            scope = None
-        if scope:
+    for table, scope in _scopes(draft, changed, resized).items():
+        if scope is not None:
             merged[table] = _merge(draft, table, scope)
     put_basis(draft)
     return merged
+
+
+def _scopes(draft: Draft, changed: list[Part], resized: set[str]) -> dict[str, Scope | None]:
+    """How much of each table a change touches. None is nothing."""
+    basis = read_basis(draft.folder) or {}
+    if _settings(draft) != basis.get("settings"):
+        return dict.fromkeys(MERGED_TABLES, Scope())
+    return {
+        MEASUREMENTS.name: _measurements_scope(draft, changed, resized),
+        WEATHER.name: _scope_around(draft, [part for part in changed if part.table == WEATHER.name]),
+        OUTAGES.name: Scope() if changed or resized else None,  # these are few, and rest on the turbines' readings
+    }
+
+
+def _measurements_scope(draft: Draft, changed: list[Part], resized: set[str]) -> Scope | None:
+    """Turbines' sizes are told from all of a farm's history, so a change to such a farm touches all of that."""
+    parts = [part for part in changed if part.table in (MEASUREMENTS.name, TURBINES.name)]
+    farms = _farms_of(draft, parts)
+    with_turbines = {draft.farm(farm) for part in [*changed, *draft.ledger.standing()] for farm in part.turbines}
+    if resized or farms & with_turbines:
+        return Scope(farms | resized)
+    return _scope_around(draft, parts)
+
+
+def _scope_around(draft: Draft, parts: list[Part]) -> Scope | None:
+    """The farms and the span of some parts."""
+    if not parts:
+        return None
+    first = min(part.first or 0 for part in parts)
+    last = max(part.last or 0 for part in parts)
+    return Scope(_farms_of(draft, parts), first, last).widened(_LONGEST_READING)
+
+
+def _farms_of(draft: Draft, parts: list[Part]) -> frozenset[str]:
+    return frozenset(draft.farm(farm) for part in parts for farm in part.farms)
 
 
 def merge_all(draft: Draft) -> None:
@@ -91,7 +110,8 @@ def _stamp_to_end(draft: Draft, table: str) -> int:
 
 def imported_rows(draft: Draft, table: str) -> pl.DataFrame | None:
     """A merged table, with measurements at the end of their intervals."""
-    rows, shift = draft.imported(table), _stamp_to_end(draft, table)
+    rows = draft.imported(table)
+    shift = _stamp_to_end(draft, table)
     return rows.with_columns(pl.col("time") + shift) if rows is not None and shift else rows
 
 
@@ -104,9 +124,8 @@ def _merge(draft: Draft, table: str, scope: Scope) -> Merged:
     rows = pl.concat(pieces, how="diagonal_relaxed") if pieces else pl.DataFrame()
     if rows.height and "time" in rows.columns:
         rows = rows.select(column.name for column in rows if column.count() or column.name == "power_mw")
-        rows = (
-            rows if rows["time"].is_sorted() else rows.sort("time", maintain_order=True)
-        )  # so old rows can be skipped
+        if not rows["time"].is_sorted():  # in order, a load can skip the old rows
+            rows = rows.sort("time", maintain_order=True)
         rows = rows.with_columns(pl.col("time") - _stamp_to_end(draft, table), pl.selectors.float().cast(pl.Float32))
     if rows.height or held is not None:
         draft.put(imported_path(table), rows if rows.height else None)
@@ -114,7 +133,7 @@ def _merge(draft: Draft, table: str, scope: Scope) -> Merged:
 
 
 def merged_rows(draft: Draft, table: str, scope: Scope) -> pl.DataFrame | None:
-    if not (layers := layers_of(draft, table, scope.widened(clock.DAY))):
+    if not (layers := layers_of(draft, table, scope.widened(_LONGEST_READING))):
         return None
     if table == OUTAGES.name:
         return outages.announcements(layers, draft.capacities(), lambda farm: _ratings(draft, farm))
@@ -165,7 +184,8 @@ def _on_the_grid(draft: Draft, layers: list[pl.DataFrame]) -> pl.DataFrame:
     grid = Grid(draft.ledger.step or clock.HOUR, draft.ledger.phase)
     by_length: dict[int, list[pl.DataFrame]] = {}
     for rows in layers:
-        for length in (lengths := rows["interval"].unique()):
+        lengths = rows["interval"].unique()
+        for length in lengths:
             own = rows if len(lengths) == 1 else rows.filter(interval=length)
             by_length.setdefault(length, []).append(own.drop("interval"))
     gridded = []
@@ -173,11 +193,7 @@ def _on_the_grid(draft: Draft, layers: list[pl.DataFrame]) -> pl.DataFrame:
         rows = overlaid(same_length)
         is_on_grid = length == grid.step and ((rows["time"] - grid.phase) % grid.step == 0).all()
         gridded.append(rows if is_on_grid else _regridded(draft, rows, length, grid))
-    return (
-        overlaid(gridded, [name for name in ("time", "farm", "turbine") if name in gridded[0].columns])
-        if len(gridded) > 1
-        else gridded[0]
-    )
+    return overlaid(gridded, [name for name in ("time", "farm", "turbine") if name in gridded[0].columns])
 
 
 def _regridded(draft: Draft, rows: pl.DataFrame, length: int, grid: Grid) -> pl.DataFrame:
@@ -216,9 +232,8 @@ def _as_corrections(draft: Draft, rows: pl.DataFrame) -> pl.DataFrame:
     differs = pl.any_horizontal(differ(name, f"{name}#own") for name in values_of(rows) if name in own.columns)
     after_the_first = pl.col("time") + draft.config.measurement_delay + 1
     corrected_at = pl.when(differs).then(pl.max_horizontal(SAVED_AT, after_the_first))
-    return both.with_columns(received_at=pl.coalesce("^received_at$", corrected_at)).select(
-        *rows.columns, *([] if "received_at" in rows.columns else ["received_at"])
-    )
+    received_at = both.select(pl.coalesce("^received_at$", corrected_at)).to_series()
+    return rows.with_columns(received_at=received_at)
 
 
 def differ(one: str, other: str) -> pl.Expr:
@@ -239,7 +254,7 @@ def _rests_on_capacity(part: Part, step: int | None) -> bool:
 
 def put_basis(draft: Draft) -> None:
     parts = [part for part in draft.ledger.standing() if _rests_on_capacity(part, draft.ledger.step)]
-    sized = {draft.farm(farm) for part in parts for farm in part.farms}
+    sized = _farms_of(draft, parts)
     capacities = {farm: mw for farm, mw in draft.capacities().items() if farm in sized}
     tables = [table for table in MERGED_TABLES if draft.will_have(imported_path(table))]
     basis = {"settings": _settings(draft), "capacities": capacities, "tables": tables}

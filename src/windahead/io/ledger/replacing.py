@@ -1,4 +1,4 @@
-"""Which parts an import adds to the ledger, and which earlier readings of the same files they replace."""
+"""Which parts an import adds to the ledger, and which earlier parts of the same files they replace."""
 
 import json
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from windahead.io.ledger.entries import Part
 from windahead.io.ledger.overlay import overlaid
 from windahead.io.ledger.parts import describe
 from windahead.io.ledger.recall import recipe_of
-from windahead.io.ledger.sources import InputFile, current_readings
+from windahead.io.ledger.sources import InputFile, current_parts
 from windahead.io.tables import FILE
 
 _HOW_TO_READ = ("timezone", "stamps", "unit", "day_first", "decimal", "interval", "counter")
@@ -43,44 +43,42 @@ def add_parts(batch: Batch, rows: pl.DataFrame, number: int, draft: Draft) -> Re
     """Put the rows of each file that says something new into the draft, as parts of the import `number`."""
     earlier = [part for entry in draft.ledger.not_undone for part in entry.parts]
     standing = draft.ledger.standing()
-    added, replaced = list[Part](), dict[str, Part]()
+    added: list[Part] = []
+    replaced: dict[str, Part] = {}
     for source, own in _rows_by_file(batch, rows):
         part = _part(batch, source, own, f"{number}-{len(added) + 1}")
-        readings = [old for old in earlier if _is_same_file(part, old) and _reads_the_same_cells(part, old, draft)]
+        same_cells = [old for old in earlier if _is_same_file(part, old) and _reads_the_same_cells(part, old, draft)]
         # A file that was put back after another version of it counts anew. A mere copy does not.
-        current = {old.id for old in current_readings(source, standing)} | {
-            old.id for old in standing if old.path != part.path
-        }
-        if not any(old.id in current and _adds_nothing(old, own, batch, draft) for old in readings):
+        current = {old.id for old in current_parts(source, standing)}
+        current |= {old.id for old in standing if old.path != part.path}
+        if not any(old.id in current and _adds_nothing(old, own, batch, draft) for old in same_cells):
             draft.put(part.file, own)
             added.append(part)
-            replaced |= {old.id: old for old in readings}
+            replaced |= {old.id: old for old in same_cells}
     leaving = [part for part in standing if part.id in replaced]
     staying = [part for part in standing if part.id not in replaced]
     return Replacement(added, leaving, staying, list(replaced.values()))
 
 
 def _rows_by_file(batch: Batch, rows: pl.DataFrame) -> Iterator[tuple[InputFile, pl.DataFrame]]:
-    """A workbook's sheets are separate readings, but one part."""
-    by_reading = {(0,): rows} if len(batch.readings) == 1 else rows.partition_by(FILE, as_dict=True)
+    """A workbook's sheets are parsed one by one, but are one part."""
+    by_table = {(0,): rows} if len(batch.parsed) == 1 else rows.partition_by(FILE, as_dict=True)
     first = 0
     for source in batch.sources:
-        numbers = range(first, first + len(source.readings))
+        numbers = range(first, first + len(source.parsed))
         first = numbers.stop
-        if sheets := [without_places(by_reading[number,]) for number in numbers if (number,) in by_reading]:
+        if sheets := [without_places(by_table[number,]) for number in numbers if (number,) in by_table]:
             own = overlaid(sheets)
             is_whole_farms = "turbine" in own.columns and not own["turbine"].count()  # the column is another file's
             yield source, own.drop("turbine") if is_whole_farms else own
 
 
 def _part(batch: Batch, source: InputFile, rows: pl.DataFrame, part_id: str) -> Part:
-    readings = [reading for reading in source.readings if reading]
-    turbines = [
-        (batch.farm(farm), batch.turbine(farm, name)) for reading in readings for farm, name in reading.turbines
-    ]
+    tables = [table for table in source.parsed if table]
+    turbines = [(batch.farm(farm), batch.turbine(farm, name)) for table in tables for farm, name in table.turbines]
     part = describe(part_id, batch.table, source.path.resolve(), source.digest, rows, turbines)
     part.typed = batch.given.model_dump(exclude_unset=True)
-    part.selection = json.dumps([reading.selection for reading in readings], ensure_ascii=False)
+    part.selection = json.dumps([table.selection for table in tables], ensure_ascii=False)
     by_layout = {tuple(recipe.headings): recipe for recipe in map(recipe_of, source.exports)}
     part.recipes = list(by_layout.values())
     return part
@@ -88,8 +86,10 @@ def _part(batch: Batch, source: InputFile, rows: pl.DataFrame, part_id: str) -> 
 
 def _is_same_file(new: Part, old: Part) -> bool:
     """By its content; or it has only grown since, and an option now corrects how it was read."""
-    if new.table != old.table or new.digest == old.digest:
-        return new.table == old.table
+    if new.table != old.table:
+        return False
+    if new.digest == old.digest:
+        return True
     used = old.recipes[0].options if old.recipes else {}
     is_corrected = any(name in used and new.typed.get(name, used[name]) != used[name] for name in _HOW_TO_READ)
     has_grown = new.path == old.path and new.size > old.size
@@ -106,7 +106,7 @@ def _reads_the_same_cells(new: Part, old: Part, draft: Draft) -> bool:
 
 
 def _adds_nothing(old: Part, rows: pl.DataFrame, batch: Batch, draft: Draft) -> bool:
-    """Whether an earlier reading has these very rows, and no option corrects what it stated in fleet.toml."""
+    """Whether an earlier part has these very rows, and no option corrects what it stated in fleet.toml."""
     stated = {fact.key.partition(".")[0] for fact in draft.ledger.entry_of(old).facts}
     for option, key in _KEY_BY_OPTION.items():
         if key in stated and getattr(batch.given, option) not in (None, old.typed.get(option)):

@@ -11,10 +11,10 @@ from windahead import clock, files
 from windahead.errors import InputError, some, typed
 from windahead.io import cells
 from windahead.io.cells import Cells, read_cells
-from windahead.io.exports import header, netcdf, reading
+from windahead.io.exports import header, netcdf, parsing
 from windahead.io.exports.export import Destination, Export, History
 from windahead.io.exports.options import Options
-from windahead.io.exports.reading import ParsedTable
+from windahead.io.exports.parsing import ParsedTable
 from windahead.io.ledger import facts, recall
 from windahead.io.ledger.draft import Draft
 from windahead.io.ledger.entries import Part, SavedOptions
@@ -27,12 +27,12 @@ from windahead.progress import log
 
 @dataclass
 class InputFile:
-    """A file, with an export and a reading for each of its tables. A reading is None while questions are open."""
+    """A file, with an export for each of its tables. What is `parsed` of one is None while it has open questions."""
 
     path: Path
     digest: str
     exports: list[Export] = field(default_factory=list)
-    readings: list[ParsedTable | None] = field(default_factory=list)
+    parsed: list[ParsedTable | None] = field(default_factory=list)
 
 
 def find_sources(paths: list[Path]) -> list[InputFile]:
@@ -60,7 +60,7 @@ def find_sources(paths: list[Path]) -> list[InputFile]:
 def is_imported(source: InputFile, given: Options, standing: list[Part], draft: Draft) -> bool:
     """Whether this very file stands in the ledger, and the typed options say nothing new. It then need not be read."""
     typed = given.model_dump(exclude_unset=True, exclude={"confirm"})
-    for part in current_readings(source, standing):
+    for part in current_parts(source, standing):
         used = {"table": part.table} | (part.recipes[0].options if part.recipes else {}) | part.typed
         is_listed = all(draft.farm(farm) in draft.farms["farm"] for farm in part.farms)
         if is_listed and all(used.get(name) == value for name, value in typed.items()):
@@ -68,7 +68,7 @@ def is_imported(source: InputFile, given: Options, standing: list[Part], draft: 
     return False
 
 
-def current_readings(source: InputFile, standing: list[Part]) -> list[Part]:
+def current_parts(source: InputFile, standing: list[Part]) -> list[Part]:
     """The standing parts of this very file, unless another version of it has been imported from its path since."""
     path = str(source.path.resolve())
     from_path = [part for part in standing if part.path == path]
@@ -76,17 +76,17 @@ def current_readings(source: InputFile, standing: list[Part]) -> list[Part]:
 
 
 def read_sources(sources: list[InputFile], given: Options, draft: Draft) -> None:
-    """Fill in each source's exports and readings. What one file settles, like the order of dates, serves all."""
+    """Fill in each source's `exports` and `parsed`. What one file settles, like the order of dates, serves all."""
     digests = {source.digest for source in sources}
     standing = draft.ledger.standing()
     fleet = _destination(draft, leaving=[part for part in standing if part.digest in digests])
     recipes = draft.ledger.earlier_recipes + [recipe for part in standing for recipe in part.recipes]
     for source in sources:
-        own = [recipe for part in current_readings(source, standing) for recipe in part.recipes]
+        own = [recipe for part in current_parts(source, standing) for recipe in part.recipes]
         is_for_other_farm = given.farm and all(recipe.options.get("farm") != given.farm for recipe in own)
         known = recipes + own if is_for_other_farm or not own else own
         source.exports = _exports(source.path, given, known, fleet, draft.farms)
-        source.readings = list(map(reading.read, source.exports))
+        source.parsed = list(map(parsing.parse, source.exports))
 
     settled = _settled_by_layout(sources)
     for source in sources:
@@ -97,23 +97,23 @@ def read_sources(sources: list[InputFile], given: Options, draft: Draft) -> None
             ):
                 options = export.options.model_copy(update=more)
                 source.exports[index] = replace(export, options=options, notices=[])
-                source.readings[index] = reading.read(source.exports[index])
+                source.parsed[index] = parsing.parse(source.exports[index])
 
 
 def _settled_by_layout(sources: list[InputFile]) -> dict[tuple[str, ...], dict[str, Any]]:
     """The options that some file of each layout settled by itself."""
     settled: dict[tuple[str, ...], dict[str, Any]] = {}
     for source in sources:
-        for export, read in zip(source.exports, source.readings, strict=True):
+        for export, parsed in zip(source.exports, source.parsed, strict=True):
             options = settled.setdefault(tuple(export.cells.headings), {})
             options |= export.learnt
-            if read and len(read.steps) == 1:
-                options["interval"] = clock.spell(read.steps[0])
+            if parsed and len(parsed.steps) == 1:
+                options["interval"] = clock.spell(parsed.steps[0])
     return settled
 
 
 def _destination(draft: Draft, leaving: list[Part]) -> Destination:
-    """The fleet as it would be without earlier readings of these files, which may have been wrong."""
+    """The fleet as it would be without earlier imports of these files, which may have been wrong."""
     gone = {part.id for part in leaving}
     staying = [part for part in draft.ledger.standing() if part.id not in gone]
     step = None if facts.is_step_open(draft, leaving) else draft.config.step or draft.ledger.step

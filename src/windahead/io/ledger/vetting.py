@@ -99,7 +99,7 @@ def vet_readings(
         "values", checks.doubtful_values(stored, None if replacement.leaving else history, capacities)
     )
 
-    # A second reading of a file is meant to change what the first gave.
+    # A second import of a file is meant to change what the first gave.
     corrected = {draft.farm(farm) for part in replacement.leaving for farm in part.farms}
     # One more turbine changes every sum, so where a farm had turbines already, each is compared with itself.
     earlier = known_turbines(draft, [part for part in replacement.staying if part.table == MEASUREMENTS.name])

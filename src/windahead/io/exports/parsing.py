@@ -1,4 +1,4 @@
-"""Reading one export from end to end."""
+"""Parsing one export from end to end."""
 
 from dataclasses import dataclass, field, replace
 
@@ -39,7 +39,7 @@ class ParsedTable:
     selection: list[object]
 
 
-def read(export: Export) -> ParsedTable | None:
+def parse(export: Export) -> ParsedTable | None:
     """None if the export has questions. As much as can be is read even then, so that all are asked at once."""
     columns = Columns(export)
     layout = choose_layout(columns)
