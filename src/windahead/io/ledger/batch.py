@@ -6,7 +6,8 @@ import polars as pl
 
 from windahead.errors import InputError
 from windahead.io import steps
-from windahead.io.exports.options import Doubt, Options, Questions
+from windahead.io.exports.options import Options
+from windahead.io.exports.questions import ImportCall, Questions
 from windahead.io.ledger import checks
 from windahead.io.ledger.draft import Draft
 from windahead.io.ledger.parts import without_repeats
@@ -19,7 +20,7 @@ from windahead.io.tables import FARM, FILE, Table, name_key
 
 
 class Batch:
-    """`rows` has FILE as the number of each row's reading, and is None if no file could be read yet.
+    """`rows` has FILE as the number of each row's table in `parsed`, and is None if no file could be read yet.
 
     `given` are the typed options, and `options` add those that were recalled for the first file.
     """
@@ -27,28 +28,28 @@ class Batch:
     def __init__(self, sources: list[InputFile], given: Options, draft: Draft):
         self.sources, self.given, self._draft = sources, given, draft
         self.exports = [export for source in sources for export in source.exports]
-        self.readings = [reading for source in sources for reading in source.readings if reading]
+        self.parsed = [table for source in sources for table in source.parsed if table]
         self.options = self.exports[0].options
         self.table = self.options.table
         if any(export.options.table != self.table for export in self.exports):
             raise InputError("These files are for different tables. Import one table at a time.")
 
-        self.questions = Questions()
+        self.questions = Questions(given.confirm)
         self.notices: list[str] = []
         for export in self.exports:
             self.notices += export.notices
-            for option, why in export.questions.open.items():
-                self.questions.ask(option, why)
+            for answer, why in export.questions.open.items():
+                self.questions.ask(answer, why)
 
         self._farms: dict[str, str] = {}
         known = known_turbines(draft, draft.ledger.standing())
         self._turbines = {(farm, name_key(name)): name for farm, names in known.items() for name in names}
-        self.rows = self._respelled() if self.readings else None
+        self.rows = self._respelled() if self.parsed else None
 
-    def doubt(self, doubt: Doubt, why: str | None) -> None:
-        """Ask the user to confirm something, if there is a reason `why` and that is not done."""
-        if why and doubt not in self.given.confirm:
-            self.questions.ask(f"--confirm {doubt}", why)
+    def settle(self, call: ImportCall) -> None:
+        """Raise the message that asks all that is open, if anything is."""
+        only_file = self.sources[0].path if len(self.sources) == 1 else None
+        self.questions.settle(call, only_file)
 
     def farm(self, name: str) -> str:
         """As the fleet spells it or, for a new farm, as this import first did."""
@@ -78,8 +79,7 @@ class Batch:
 
     def _respelled(self) -> pl.DataFrame:
         numbered = (
-            reading.rows.with_columns(pl.lit(number, pl.Int32).alias(FILE))
-            for number, reading in enumerate(self.readings)
+            table.rows.with_columns(pl.lit(number, pl.Int32).alias(FILE)) for number, table in enumerate(self.parsed)
         )
         rows = pl.concat(numbered, how="diagonal_relaxed")
         farms = {name: self.farm(name) for name in rows["farm"].unique(maintain_order=True)}
@@ -98,7 +98,7 @@ class Batch:
 
     def as_table(self, rows: pl.DataFrame) -> Table:
         """Rows with their files' names, so that a message can say where one stands."""
-        return Table([reading.name for reading in self.readings], rows)
+        return Table([table.name for table in self.parsed], rows)
 
     def screened(self) -> pl.DataFrame:
         """The rows without repeats, once their farms are in the farms table. What is impossible is refused."""
@@ -111,14 +111,22 @@ class Batch:
         if self.table in MERGED_TABLES:
             rows = rows.with_columns(pl.selectors.float().cast(pl.Float32))
         table = self.as_table(rows.with_columns(position.alias(FARM)))
-        zone = self.readings[0].zone or self._draft.config.timezone or "UTC"
+        zone = self.parsed[0].zone or self._draft.config.timezone or "UTC"
 
-        if self.table == TURBINES.name and len(unrated := (rows["capacity_mw"].fill_null(0) <= 0).arg_true()):
-            raise InputError(f"{table.place(unrated[0])}: the turbine has no rating above zero. Fill it in.")
+        if self.table == TURBINES.name:
+            _refuse_unrated(table)
         if "time" in rows.columns:
             checks.refuse_impossible(table, farms["capacity_mw"].to_numpy(), self.notices)
             steps.refuse_stray_years(table, rows["time"].to_numpy(), zone)
         return without_repeats(table, zone, self.notices)
+
+
+def _refuse_unrated(turbines: Table) -> None:
+    ratings = turbines.rows["capacity_mw"]
+    unrated = (ratings.fill_null(0) <= 0).arg_true()
+    if len(unrated):
+        first = unrated[0]
+        raise turbines.error(first, "capacity_mw", "the turbine has no rating above zero. Fill it in.", ratings[first])
 
 
 def without_places(rows: pl.DataFrame) -> pl.DataFrame:

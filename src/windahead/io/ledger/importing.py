@@ -1,14 +1,17 @@
 """One import: read the files, work out the fleet as it would be, check that, and only then store it."""
 
-from dataclasses import dataclass, field, replace
+import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
-from windahead import clock
+from windahead import clock, files
+from windahead.files import PathLike
 from windahead.io.config import zone_label
 from windahead.io.exports.options import Options
-from windahead.io.exports.reading import ParsedTable
+from windahead.io.exports.questions import Answer, ImportCall
 from windahead.io.ledger import describing, facts, merge, vetting
 from windahead.io.ledger.batch import Batch, without_places
 from windahead.io.ledger.counts import Counts, count_changes
@@ -16,38 +19,19 @@ from windahead.io.ledger.draft import Draft
 from windahead.io.ledger.entries import Entry, Fact, Part
 from windahead.io.ledger.opening import changing
 from windahead.io.ledger.overlay import ORDER
-from windahead.io.ledger.replacing import add_parts
+from windahead.io.ledger.replacing import Replacement, add_parts
+from windahead.io.ledger.result import Imported
 from windahead.io.ledger.sources import find_sources, is_imported, read_sources
 from windahead.io.schema import MEASUREMENTS, OUTAGES, WEATHER
 from windahead.progress import log
 
 
-@dataclass(frozen=True)
-class Imported:
-    """What an import did. `number` is its entry in the ledger, or None if it had nothing new.
-
-    `readings` say how each file was read, and `rows` are what was read, with times in seconds since 1970. `replaced`
-    has the numbers of imports whose reading of these files no longer counts, and `skipped` the files that were there
-    already. `facts` are the values that it wrote into the farms table and fleet.toml.
-    """
-
-    table: str
-    number: int | None = None
-    readings: list[ParsedTable] = field(default_factory=list)
-    rows: pl.DataFrame = field(default_factory=pl.DataFrame)
-    counts: Counts = field(default_factory=Counts)
-    replaced: list[int] = field(default_factory=list)
-    skipped: list[Path] = field(default_factory=list)
-    facts: list[Fact] = field(default_factory=list)
-
-    @property
-    def changed(self) -> bool:
-        return self.number is not None
-
-
-def import_exports(paths: list[Path], folder: Path, given: Options, command: str) -> Imported:
-    """`command` is what the user typed, for a question to repeat with the missing options."""
-    found = find_sources(paths)
+def import_exports(paths: PathLike | Sequence[PathLike], into: PathLike, given: Options) -> Imported:
+    """Read files, or folders of them, into the fleet folder `into`, with the options that the user has `given`."""
+    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+    call = ImportCall([Path(path).expanduser() for path in listed], str(into), given)
+    folder = files.output_path(into, folder=True)
+    found = find_sources(call.paths)
     with changing(folder) as draft:
         standing = draft.ledger.standing()
         skipped = [source.path for source in found if is_imported(source, given, standing, draft)]
@@ -55,15 +39,16 @@ def import_exports(paths: list[Path], folder: Path, given: Options, command: str
         if not sources:
             return Imported(next(part.table for part in standing if part.digest == found[0].digest), skipped=skipped)
         read_sources(sources, given, draft)
-        return replace(_store(Batch(sources, given, draft), draft, command), skipped=skipped)
+        return replace(_store(Batch(sources, given, draft), draft, call), skipped=skipped)
 
 
-def _store(batch: Batch, draft: Draft, command: str) -> Imported:
+def _store(batch: Batch, draft: Draft, call: ImportCall) -> Imported:
     """Everything up to the commit changes only the draft, so a question or a refusal leaves the fleet as it was."""
-    table, number = batch.table, len(draft.ledger.entries) + 1
+    table = batch.table
+    number = len(draft.ledger.entries) + 1
     farms = describing.described_farms(batch, draft)
     _ask_weather_delay(batch, draft)
-    batch.questions.settle(command)
+    batch.settle(call)
 
     # What the import would add to the ledger
     stated = facts.state_farms(draft, farms)
@@ -71,27 +56,17 @@ def _store(batch: Batch, draft: Draft, command: str) -> Imported:
     replacement = add_parts(batch, rows, number, draft)
     stated += _state_settings(batch, rows, replacement.replaced, draft)
     news = [fact for fact in stated if fact.value != fact.was]
-    result = Imported(table, readings=batch.readings, rows=without_places(rows), facts=news)
+    counts = Counts(unchanged=rows.height)
+    result = Imported(table, readings=batch.parsed, rows=without_places(rows), counts=counts, facts=news)
     if not replacement.added and not news:
-        return replace(result, counts=Counts(unchanged=rows.height))
+        return result
 
     # The fleet as it would then be
     history = vetting.history_of(draft) if table == MEASUREMENTS.name else None
-    draft.ledger.entries.append(
-        Entry(
-            number=number,
-            imported_at=clock.now(),
-            table=table,
-            options=batch.given.as_typed(),
-            parts=replacement.added,
-            replaces=[part.id for part in replacement.replaced],
-            facts=stated,
-        )
-    )
+    draft.ledger.entries.append(_entry(batch, number, replacement, stated))
     if replacement.leaving:
         facts.keep_what_is_needed(draft)
-    resized = {fact.farm for fact in news if fact.farm and fact.key == "capacity_mw" and fact.was is not None}
-    merged = merge.merge_changed(draft, replacement.added + replacement.leaving, resized).get(table)
+    merged = merge.merge_changed(draft, replacement.added + replacement.leaving, _resized(news)).get(table)
     first_order = len(draft.ledger.standing(table)) - len(replacement.added)  # the ORDER of this import's first part
 
     # Whether that is likely to be right
@@ -102,11 +77,10 @@ def _store(batch: Batch, draft: Draft, command: str) -> Imported:
         vetting.vet_turbines(batch, rows, replacement, draft)
         stored = merged.after.filter(pl.col(ORDER) >= first_order)
         vetting.vet_readings(batch, rows, stored, history, replacement, draft)
-    batch.questions.settle(command)
+    batch.settle(call)
 
-    counts = (
-        count_changes(draft, table, merged, rows, first_order) if replacement.added else Counts(unchanged=rows.height)
-    )
+    if replacement.added:
+        counts = count_changes(draft, table, merged, rows, first_order)
     draft.commit()
     for notice in batch.notices:
         log.warning(notice)
@@ -114,11 +88,28 @@ def _store(batch: Batch, draft: Draft, command: str) -> Imported:
     return replace(result, number=number, counts=counts, replaced=replaced)
 
 
+def _entry(batch: Batch, number: int, replacement: Replacement, stated: list[Fact]) -> Entry:
+    return Entry(
+        number=number,
+        imported_at=clock.now(),
+        table=batch.table,
+        options=batch.given.as_flags(),
+        parts=replacement.added,
+        replaces=[part.id for part in replacement.replaced],
+        facts=stated,
+    )
+
+
+def _resized(news: list[Fact]) -> set[str]:
+    """The farms that had another capacity before."""
+    return {fact.farm for fact in news if fact.farm and fact.key == "capacity_mw" and fact.was is not None}
+
+
 def _ask_weather_delay(batch: Batch, draft: Draft) -> None:
     unstated = [source for source in batch.sources_needing_delay if draft.config.stated_delay(source) is None]
     if unstated and batch.given.weather_delay is None:
         batch.questions.ask(
-            "--weather-delay DURATION",
+            Answer("weather_delay", ("DURATION",)),
             f"how long after its issue time a run of '{unstated[0]}' reaches you. Global models take 4h to 7h, and "
             "too short a delay lets backtests see the future. Give 0m if the issue time is when it arrived.",
         )
@@ -136,9 +127,9 @@ def _state_settings(batch: Batch, rows: pl.DataFrame, replaced: list[Part], draf
     elif batch.table == WEATHER.name:
         held = draft.config.weather_known_ahead
         wanted = (batch.options if held is None else batch.given).seconds("known_ahead")
-        stated += facts.state_duration(draft, replaced, "weather_known_ahead", held, wanted, "--known-ahead")
+        stated += facts.state_duration(draft, replaced, "weather_known_ahead", held, wanted, "known_ahead")
         for source in batch.sources_needing_delay:
-            key, held = f"weather_delay.{source}", draft.config.stated_delay(source)
+            held = draft.config.stated_delay(source)
             wanted = batch.given.seconds("weather_delay")
-            stated += facts.state_duration(draft, replaced, key, held, wanted, "--weather-delay")
+            stated += facts.state_duration(draft, replaced, f"weather_delay.{source}", held, wanted, "weather_delay")
     return stated
