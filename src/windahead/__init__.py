@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from windahead.api.backtests import backtest, demo
+    from windahead.api.backtests import backtest
     from windahead.api.checking import check
     from windahead.api.decisions import ramps, schedule
     from windahead.api.fetching import weather
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from windahead.api.serving import serve
     from windahead.api.training import clusters, models, train
     from windahead.api.tuning import tune
+    from windahead.demonstration import demo
     from windahead.errors import InputError, ModelError, NetworkError, TrainingError, WindaheadError
     from windahead.evaluation.backtest import Backtest
     from windahead.fleet.fleet import Fleet
@@ -28,7 +29,8 @@ if TYPE_CHECKING:
     from windahead.simulation.fleet import simulate
 
 _HOMES = {
-    "api.backtests": ["backtest", "demo"],
+    "api.backtests": ["backtest"],
+    "demonstration": ["demo"],
     "api.checking": ["check"],
     "api.fetching": ["weather"],
     "api.importing": ["import_files", "imports", "rename"],

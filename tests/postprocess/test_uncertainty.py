@@ -4,14 +4,14 @@ from helpers import frames, hours
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
+from windahead.postprocess.spread import Spread
+from windahead.postprocess.stuck import Stuck
 
 import windahead
 from windahead import load_fleet
 from windahead.models import quantiles
 from windahead.models.quantiles import KNOTS
 from windahead.postprocess.out_of_fold import Rehearsal
-from windahead.postprocess.spread import Spread
-from windahead.postprocess.stuck import Stuck
 from windahead.products.dependence import Dependence
 
 

@@ -13,7 +13,7 @@ from windahead.fleet.load import FleetLike
 from windahead.forecasting import arguments
 from windahead.io import outputs
 from windahead.io.stamps import Instant
-from windahead.models.registry import ModelLike
+from windahead.models.recipes import ModelLike
 from windahead.products.percents import DECILES, Percents, parse_percents
 from windahead.products.schedule import Prices
 from windahead.report.folder import BACKTEST_FILES, write_backtest

@@ -10,7 +10,8 @@ from windahead.fleet.load import FleetLike
 from windahead.forecasting import arguments
 from windahead.io import outputs
 from windahead.io.stamps import Instant
-from windahead.models.registry import DEFAULT, ModelLike, recipes
+from windahead.models.recipes import ModelLike, recipes
+from windahead.models.registry import DEFAULT
 
 
 def tune(

@@ -17,7 +17,7 @@ from windahead.evaluation.scores import score
 from windahead.features.clustering.clusters import Clusters
 from windahead.fleet.task import Task
 from windahead.forecasting.forecaster import Forecaster
-from windahead.models.registry import Recipe, recipes
+from windahead.models.recipes import Recipe, recipes
 from windahead.products.table import Forecasts
 
 MAX_VALUES = 1_000_000_000  # in all of a backtest's forecasts, which are held in memory

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from windahead.errors import InputError, flags_in_use, typed
-from windahead.models.registry import Recipe
+from windahead.models.recipes import Recipe
 
 SCORES = ("farm_rmse", "farm_pinball", "total_rmse", "total_pinball")
 Space = Mapping[str, Sequence[object]]  # the values to try for each setting

@@ -18,7 +18,7 @@ from windahead.evaluation.timetable import Timetable
 from windahead.fleet.fleet import Fleet
 from windahead.forecasting import arguments
 from windahead.io.stamps import Instant
-from windahead.models.registry import Recipe
+from windahead.models.recipes import Recipe
 from windahead.products.percents import DECILES, parse_percents
 from windahead.progress import log
 

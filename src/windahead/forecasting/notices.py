@@ -132,7 +132,7 @@ def _weather_lacks(sources: list[str], known: Known, span: int) -> Iterator[str]
     if not covered.any():
         yield "No weather that had arrived covers this forecast, so it is much less accurate. Add the latest run."
         return
-    has_none = ~covered.any(0)
+    has_none = ~np.any(covered, axis=0)
     if has_none.any():
         yield f"No weather of their own, so forecast from the rest of the fleet: {_farms(fleet, has_none)}."
     reach = int(offsets[covered.any(1)].max())

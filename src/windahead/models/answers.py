@@ -1,6 +1,7 @@
 """What a user's model returns, checked and turned into arrays."""
 
 import re
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -37,7 +38,7 @@ def prediction_of(answer: object, snapshot: Snapshot, who: str) -> Prediction:
     return Prediction(mean, knots)
 
 
-def _as_frame(answer: object, who: str) -> pl.DataFrame:
+def _as_frame(answer: Any, who: str) -> pl.DataFrame:
     if isinstance(answer, pl.DataFrame):
         return answer
     if hasattr(answer, "columns"):  # a frame of pandas
@@ -55,7 +56,7 @@ def _in_order(table: pl.DataFrame, snapshot: Snapshot, who: str) -> pl.DataFrame
         raise ModelError(f"{who} returned {table.height:,} rows for the {wanted.height:,} of snapshot.future.")
     if not set(_KEYS) <= set(table.columns):
         return table
-    return wanted.join(table.cast(dict(wanted.schema)).unique(_KEYS), on=_KEYS, how="left", maintain_order="left")
+    return wanted.join(table.cast(wanted.schema).unique(_KEYS), on=_KEYS, how="left", maintain_order="left")
 
 
 def _quantile_columns(table: pl.DataFrame) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Boosted trees on the named features: the model `lightgbm`, and a part of `fleetnet`."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -60,7 +61,7 @@ class Trees(Stored):
             data = data.subset(np.flatnonzero(~held_out).tolist())
             stopping = [lightgbm.early_stopping(_PATIENCE, verbose=False)]
         with bar("Growing trees", boosting.rounds) as advance:
-            callbacks = [*stopping, lambda _: advance(1)]
+            callbacks: list[Callable[..., object]] = [*stopping, lambda _: advance(1)]
             booster = lightgbm.train(parameters, data, boosting.rounds, validation, callbacks=callbacks)
         return cls(text=booster.model_to_string(), rounds=booster.best_iteration or boosting.rounds)
 

@@ -59,7 +59,7 @@ class Step(Stored):
     name: ClassVar[str]
     reads_recent_errors: ClassVar[bool] = False
 
-    on: bool = Field(True, description="False if the step is switched off.")
+    on: bool = Field(default=True, description="False if the step is switched off.")
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self | None:

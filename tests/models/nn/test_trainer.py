@@ -2,8 +2,8 @@ import jax.numpy as jnp
 import lightgbm
 import numpy as np
 import pytest
-
 from windahead.features.tabular import Rows
+
 from windahead.models.nn import checkpoint, trainer
 from windahead.models.nn.layers import Dense
 from windahead.models.nn.randomness import Chance

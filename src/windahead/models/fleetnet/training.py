@@ -87,7 +87,7 @@ def _loss(grouped: Grouped, data: _Data, random: Chance) -> Float[Array, ""]:
     probabilities = np.pad(KNOTS, (1, 0))[:, None, None]  # with a zero for the mean
     pinball = errors * (probabilities - (errors < 0)) / len(KNOTS)
     losses = jnp.where(probabilities > 0, pinball, _MEAN_LOSS_WEIGHT * errors**2)
-    counts = ~jnp.isnan(targets) & (folds.T != data.held_out_fold)
+    counts = ~jnp.isnan(targets) & (data.held_out_fold != folds.T)
     return trainer.masked_mean(losses, counts)
 
 
