@@ -17,15 +17,19 @@ if TYPE_CHECKING:
     from windahead.api.importing import import_files, imports, rename
     from windahead.api.papers import reproduce
     from windahead.api.serving import serve
-    from windahead.api.training import clusters, models, train
+    from windahead.api.training import clusters, features, models, train
     from windahead.api.tuning import tune
+    from windahead.contract import check_model
     from windahead.demonstration import demo
     from windahead.errors import InputError, ModelError, NetworkError, TrainingError, WindaheadError
     from windahead.evaluation.backtest import Backtest
+    from windahead.features.own import feature
     from windahead.fleet.fleet import Fleet
     from windahead.fleet.load import load_fleet
     from windahead.forecasting.forecaster import Forecaster
     from windahead.forecasting.model_file import load_model, save_model
+    from windahead.frames import ClusterTable, FeatureTable, ForecastTable, RampTable, ScenarioTable, ScheduleTable
+    from windahead.models.protocol import History, Model, Snapshot
     from windahead.simulation.fleet import simulate
 
 _HOMES = {
@@ -38,7 +42,11 @@ _HOMES = {
     "api.forecasts": ["explain", "forecast", "scenarios"],
     "api.papers": ["reproduce"],
     "api.serving": ["serve"],
-    "api.training": ["clusters", "models", "train"],
+    "api.training": ["clusters", "features", "models", "train"],
+    "contract": ["check_model"],
+    "features.own": ["feature"],
+    "frames": ["ClusterTable", "FeatureTable", "ForecastTable", "RampTable", "ScenarioTable", "ScheduleTable"],
+    "models.protocol": ["History", "Model", "Snapshot"],
     "api.tuning": ["tune"],
     "errors": ["InputError", "ModelError", "NetworkError", "TrainingError", "WindaheadError"],
     "evaluation.backtest": ["Backtest"],

@@ -160,6 +160,30 @@ def schedule(rows: pl.DataFrame, title: str) -> "Figure":
     return _figure(traces, title, _time_axis(rows["start"]), _from_zero("Power (MW)"))
 
 
+def features(rows: pl.DataFrame, labels: dict[str, str], title: str) -> "Figure":
+    """One farm's features from one origin, over `time`. `labels` has the name to show for each column."""
+    times = _wall_clock(rows["time"])
+    traces = [_line(label, times, rows[column]) for column, label in labels.items()]
+    return _figure(traces, title, _time_axis(rows["time"]), {"title": "Value"})
+
+
+def clusters(farms: pl.DataFrame, x: str, y: str, title: str) -> "Figure":
+    """Two statistics of each farm, in a colour for each cluster. `farms` also has `farm` and `cluster`."""
+    traces = []
+    for (cluster,), own in farms.sort("cluster").partition_by("cluster", as_dict=True).items():
+        points = _points(_as_text(cluster), own[x].to_list(), own[y].to_list(), size=10)
+        traces.append(points | {"hovertext": [_as_text(farm) for farm in own["farm"]]})
+    return _figure(traces, title, {"title": x}, {"title": y}, hovermode="closest")
+
+
+def reliability(probabilities: np.ndarray, lines: dict[str, np.ndarray], title: str) -> "Figure":
+    """The share of outcomes below the quantile of each probability, in some named lines."""
+    percents = (100 * probabilities).tolist()
+    traces = [_line("true quantiles", [0, 100], pl.Series([0, 100]), color=_INK, dash="dot") | {"mode": "lines"}]
+    traces += [_line(name, percents, pl.Series(100 * below)) for name, below in lines.items()]
+    return _figure(traces, title, {"title": "Quantile (%)"}, _from_zero("Outcomes below it (%)"))
+
+
 def score_by_lead(rows: pl.DataFrame, score: str, title: str) -> "Figure":
     """One of `SCORE_AXES` for one unit, with a line for each model. `rows` has `model`, `lead_minutes` and `score`."""
     axis_title, factor = SCORE_AXES[score]

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 import polars.selectors as cs
@@ -17,6 +17,7 @@ import polars.selectors as cs
 from windahead.errors import InputError
 
 PathLike = str | os.PathLike[str]
+Table = TypeVar("Table", bound=pl.DataFrame)
 XLSX_ROWS = 1_048_575
 _DRAFT = ".windahead-"
 _LOCK_WAIT = 120  # seconds, in which even a large import ends
@@ -147,7 +148,7 @@ def write_tables(tables: Mapping[str, pl.DataFrame], folder: Path) -> None:
         write_table(table, folder / f"{name}.csv")
 
 
-def also_written(table: pl.DataFrame, path: Path | None) -> pl.DataFrame:
+def also_written(table: Table, path: Path | None) -> Table:
     if path:
         with staged(path) as draft:
             write_table(table, draft)

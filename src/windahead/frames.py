@@ -4,6 +4,7 @@ They are ordinary frames in every other way. Most of Polars' methods, such as `f
 `ForecastTable(frame)` and the like make drawable again.
 """
 
+from collections.abc import Sequence
 from datetime import date, datetime
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
@@ -11,12 +12,13 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from windahead import charts
-from windahead.errors import InputError, bad_argument, some
+from windahead.errors import InputError, bad_argument, choices, some
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 _TOTAL = "total"
+_USUAL_FEATURES = ("last_power", "curve_power")
 
 
 class ForecastTable(pl.DataFrame):
@@ -88,6 +90,63 @@ class ScheduleTable(pl.DataFrame):
         rows = _rows_of_unit(self, unit).sort("start")
         title = f"Schedule of {rows['unit'][0]} for {rows['start'][0]:%Y-%m-%d}"
         return charts.schedule(rows, charts.titled(title, "simulated" in rows.columns))
+
+
+class FeatureTable(pl.DataFrame):
+    """A row for each origin, farm and time, with a column for each named feature.
+
+    Attributes:
+        meanings: A row for each feature, with its name as `feature`, its `unit`, and a sentence `about` it.
+    """
+
+    meanings = pl.DataFrame(schema={"feature": pl.String, "unit": pl.String, "about": pl.String})
+
+    def plot(  # type: ignore[override]
+        self, *features: str, farm: str | None = None, origin: str | datetime | date | None = None
+    ) -> "Figure":
+        """Draw some of one farm's features over the leads of one origin.
+
+        Args:
+            features: Their names. By default the last reading and, with weather, the power that the wind would give.
+            farm: By default, the first in the table.
+            origin: By default, the last. Give it like "2026-03-01T12:00"; without a zone, it is in the table's.
+
+        Returns:
+            A Plotly figure.
+        """
+        names = features or [name for name in _USUAL_FEATURES if name in self.columns]
+        _check_columns(self, "features", names)
+        rows = charts.rows_with(self, "farm", self["farm"][0] if farm is None else farm)
+        rows = _rows_of_origin(rows, origin)
+        units = dict(self.meanings.select("feature", "unit").rows())
+        labels = {name: f"{name} ({units[name]})" if name in units else name for name in names}
+        title = f"Features of {rows['farm'][0]}, from {rows['origin'][0]:%Y-%m-%d %H:%M}"
+        return charts.features(rows, labels, charts.titled(title, "simulated" in self.columns))
+
+
+class ClusterTable(pl.DataFrame):
+    """A row for each farm, with its `cluster`, its memberships and its fluctuation statistics."""
+
+    def plot(self, x: str = "power_mean", y: str = "power_variance") -> "Figure":  # type: ignore[override]
+        """Draw the farms by two of their statistics, in a colour for each cluster.
+
+        Args:
+            x: The column along the bottom.
+            y: The column up the side.
+
+        Returns:
+            A Plotly figure.
+        """
+        _check_columns(self, "x", [x])
+        _check_columns(self, "y", [y])
+        return charts.clusters(self, x, y, charts.titled("Clusters", "simulated" in self.columns))
+
+
+def _check_columns(table: pl.DataFrame, argument: str, names: Sequence[str]) -> None:
+    numeric = [name for name, dtype in table.schema.items() if dtype.is_numeric()]
+    for name in names:
+        if name not in numeric:
+            raise bad_argument(argument, name, f"is not a column of numbers in the table. {choices(name, numeric)}")
 
 
 def _rows_of_unit(table: pl.DataFrame, unit: str | None) -> pl.DataFrame:

@@ -8,12 +8,14 @@ from windahead.evaluation.rivals import Rivals
 from windahead.evaluation.scores import Thresholds
 from windahead.evaluation.timetable import DEFAULT_EVERY
 from windahead.features.clustering.clusters import Grouping
+from windahead.features.own import FeaturesLike
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike
 from windahead.forecasting import arguments
 from windahead.io import outputs
 from windahead.io.stamps import Instant
-from windahead.models.recipes import ModelLike
+from windahead.models.recipes import ModelLike, Values
+from windahead.postprocess.chain import StepNames
 from windahead.products.percents import DECILES, Percents, parse_percents
 from windahead.products.schedule import Prices
 from windahead.report.folder import BACKTEST_FILES, write_backtest
@@ -40,10 +42,12 @@ def backtest(
     shortfall: float = 1.0,
     surplus: float = 1.0,
     rivals: Rivals = None,
+    features: FeaturesLike = None,
+    skip: StepNames = None,
     clusters: Grouping = "auto",
     cluster_method: str = "fuzzy",
     preset: str | None = None,
-    settings: arguments.Values = None,
+    settings: Values = None,
     tuned: PathLike | None = None,
     seed: int = 0,
     weather: bool = True,
@@ -76,6 +80,8 @@ def backtest(
         surplus: With a gate, the cost of each MWh delivered beyond the schedule.
         rivals: Others' forecasts to score, with the columns `time`, `farm`, `power_mw` and maybe `issued_at`: a file,
             a list of files, or a mapping from names to files or frames.
+        features: Features of your own: functions (see `feature`), or the names of their entry points.
+        skip: The steps after the model to switch off, in a list or like "bias,stuck-meters".
         clusters: "auto", a number of clusters, "region", or a table with the columns `farm` and `cluster`.
         cluster_method: "fuzzy", "kmeans" or "physics".
         preset: A named set of settings, such as "fast".
@@ -91,7 +97,7 @@ def backtest(
         The forecasts, in MW, and their scores, as shares of capacity.
     """
     folder = outputs.folder_for(out, BACKTEST_FILES)
-    recipes, tuned_until = arguments.asked_for(model, preset, settings, tuned)
+    recipes, tuned_until = arguments.asked_for(model, preset, settings, tuned, features, skip)
     request = BacktestRequest(
         recipes=recipes,
         tuned_until=tuned_until,

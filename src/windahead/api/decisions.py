@@ -1,36 +1,30 @@
 """What dispatchers and traders act on: ramp warnings and schedules."""
 
-import numpy as np
-import polars as pl
-
 from windahead import clock, files
-from windahead.api.forecasts import loaded_together, prepared
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike
-from windahead.forecasting import notices
-from windahead.forecasting.forecaster import Forecaster
+from windahead.forecasting import tables
+from windahead.forecasting.preparing import ForecasterLike, prepare
+from windahead.frames import RampTable, ScheduleTable
 from windahead.io import outputs
 from windahead.io.stamps import Instant
-from windahead.products.delivery import DeliveryDay, interval_seconds, schedule_table, units_at
-from windahead.products.scenarios import Ramp, ramp_count, ramp_table
 from windahead.products.schedule import Prices
-from windahead.progress import log
 
 
 def ramps(
-    model: Forecaster | PathLike,
+    model: ForecasterLike,
     fleet: FleetLike,
     *,
     size: float = 0.2,
     within: clock.Duration = "1h",
     at: Instant | None = None,
     out: PathLike | None = None,
-) -> pl.DataFrame:
+) -> RampTable:
     """The probability that each farm, each group and the total rises or falls sharply.
 
     Args:
         model: A trained model, or its file.
-        fleet: A fleet folder, a `Fleet`, or a mapping of frames.
+        fleet: A fleet folder, a mapping of its tables, or a loaded `Fleet`.
         size: The least change that is a ramp, as a share of the unit's capacity: above 0 and up to 1.
         within: The time that the change may take, like "1h". At least the fleet's step.
         at: The origin: a time, or "now". By default the latest measurement.
@@ -41,16 +35,12 @@ def ramps(
         `time`, and `rise_by` and `fall_by` for any ramp up to then.
     """
     path = outputs.table_for(out, "ramps")
-    trained, loaded, origin = prepared(model, fleet, at)
-    ramp = Ramp.of(size, within, loaded.step)
-    distributions = trained.distributions(loaded, origin)
-    template = trained.template(loaded, ramp_count(distributions.mean.size))
-    table = ramp_table(trained.name, distributions, template, trained.units(loaded), ramp)
-    return files.also_written(trained.labelled(table, loaded), path)
+    table = tables.ramps(prepare(model, fleet, at), size, within)
+    return files.also_written(table, path)
 
 
 def schedule(
-    model: Forecaster | PathLike,
+    model: ForecasterLike,
     fleet: FleetLike,
     gate: str = "12:00",
     *,
@@ -60,7 +50,7 @@ def schedule(
     surplus: float = 1.0,
     level: str = "total",
     out: PathLike | None = None,
-) -> pl.DataFrame:
+) -> ScheduleTable:
     """The schedule for a local day, from what is known at the gate on the day before.
 
     It is the quantile that minimises the expected cost of deviations. With equal prices, that is the median.
@@ -68,7 +58,7 @@ def schedule(
     Args:
         model: A trained model, or its file. Its horizon must reach the end of the day, as it does if it was trained
             with the same `gate`.
-        fleet: A fleet folder, a `Fleet`, or a mapping of frames. It must state its time zone.
+        fleet: A fleet folder, a mapping of its tables, or a loaded `Fleet`. It must state its time zone.
         gate: The local time by which the schedule is due, like "12:00".
         step: The length of the schedule's intervals, which must divide an hour: "15m", "30m" or "60m".
         day: The day of delivery. By default tomorrow or, if the readings ended over a week ago, the day after them.
@@ -82,14 +72,5 @@ def schedule(
         and the expected power as `mean_mw`.
     """
     path = outputs.table_for(out, "schedule")
-    prices = Prices(shortfall, surplus)
-    interval = interval_seconds(step)
-    trained, loaded, _ = loaded_together(model, fleet, lambda read: DeliveryDay.of(read, gate, day).origin)
-    delivery = DeliveryDay.of(loaded, gate, day)
-    chosen = units_at(level, trained.units(loaded))
-    delivery.check_reach(trained.horizon * trained.step)
-    log.info(delivery.describe(prices.level))
-    notices.about_forecast(trained, loaded, delivery.origin, until=delivery.end)
-    forecasts = trained.predict(loaded, np.array([delivery.origin]), [prices.level])
-    table = schedule_table(forecasts, delivery, interval, chosen)
-    return files.also_written(trained.labelled(table, loaded), path)
+    table = tables.schedule(model, fleet, gate, day, step, Prices(shortfall, surplus), level)
+    return files.also_written(table, path)

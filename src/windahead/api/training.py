@@ -1,24 +1,22 @@
 """Training, and what goes into it."""
 
-from typing import Any
-
-import numpy as np
 import polars as pl
 
-from windahead import clock, files, remote
-from windahead.errors import InputError
-from windahead.features.clustering.clusters import Clusters, Grouping
+from windahead import clock, files
+from windahead.features.clustering.clusters import Grouping
+from windahead.features.own import FeaturesLike
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike, load_fleet
-from windahead.fleet.task import Task
-from windahead.forecasting import arguments, notices
+from windahead.forecasting import arguments, feature_frames, training
+from windahead.forecasting.feature_frames import Origins
 from windahead.forecasting.forecaster import Forecaster
-from windahead.forecasting.model_file import save_model
+from windahead.forecasting.preparing import ForecasterLike
+from windahead.frames import ClusterTable, FeatureTable
 from windahead.io import outputs
 from windahead.io.stamps import Instant
-from windahead.models.registry import MODELS, model_class
-from windahead.products.schedule import Gate
-from windahead.progress import log
+from windahead.models.listing import model_table
+from windahead.models.recipes import ModelLike, Values
+from windahead.postprocess.chain import StepNames
 
 
 def train(
@@ -26,42 +24,85 @@ def train(
     horizon: clock.Duration | None = None,
     *,
     gate: str | None = None,
-    model: Any = None,
+    model: ModelLike | None = None,
     until: Instant | None = None,
+    features: FeaturesLike = None,
+    skip: StepNames = None,
     clusters: Grouping = "auto",
     cluster_method: str = "fuzzy",
     preset: str | None = None,
-    settings: arguments.Values = None,
+    settings: Values = None,
     tuned: PathLike | None = None,
     seed: int = 0,
     weather: bool = True,
     ray: str | None = None,
     out: PathLike | None = None,
 ) -> Forecaster:
-    """Train a model (fleetnet, another by name, or a scikit-learn regressor) on what had arrived by `until`, or on all.
+    """Train a model on a fleet's history.
 
-    The horizon is 4 hours unless it is given, or `gate` (like "12:00") asks for the whole of the next day.
-    With `out`, save it there, and its settings beside it as `<out>.settings.json`. If training is interrupted, the same
-    call resumes it from `<out>.checkpoints`. `ray` is the address of a Ray cluster to spread the networks over.
+    Args:
+        fleet: A fleet folder, a mapping of its tables, or a loaded `Fleet`.
+        horizon: How far ahead to forecast, like "10m" or "2d". By default 4 hours.
+        gate: In place of a horizon, a local time like "12:00", from which to forecast the whole of the next day.
+        model: A name that `models` lists, a scikit-learn regressor, or a class or instance that follows `Model`. By
+            default "fleetnet".
+        until: Use only what had arrived by then. By default, all. A time without a zone is in the fleet's.
+        features: Features of your own: functions (see `feature`), or the names of their entry points.
+        skip: The steps after the model to switch off, in a list or like "bias,stuck-meters".
+        clusters: "auto", a number of clusters, "region", or a table with the columns `farm` and `cluster`.
+        cluster_method: "fuzzy", "kmeans" or "physics".
+        preset: A named set of settings, such as "fast".
+        settings: Values by the names that `models` lists.
+        tuned: A folder that `tune` wrote, whose model and settings to take.
+        seed: The same seed gives the same numbers.
+        weather: False leaves the fleet's weather unread.
+        ray: The address of a Ray cluster to spread the networks over: "HOST:PORT" or "auto".
+        out: A file to save the model in, with its settings beside it as `<out>.settings.json`. With it, the same call
+            resumes an interrupted training from `<out>.checkpoints`.
+
+    Returns:
+        The trained model.
     """
-    path = None if out is None else outputs.file_for(out, "model")
-    beside = path and outputs.file_for(path.with_name(f"{path.name}.settings.json"), "settings")
-    (recipe, *others), _ = arguments.asked_for(model, preset, settings, tuned)
-    if others:
-        raise InputError("train takes one model. To compare several, use backtest.")
+    path = training.model_path(out)
+    recipes, _ = arguments.asked_for(model, preset, settings, tuned, features, skip)
+    recipe = training.only_recipe(recipes)
     loaded, steps = arguments.fleet_and_horizon(fleet, horizon, weather, seed, gate)
-    with remote.cluster(ray), files.checkpoints_beside(path) as checkpoints:
-        task = Task.of(loaded, steps, arguments.cutoff(loaded, until), seed, checkpoints)
-        closure = None if gate is None else Gate.of(gate, loaded.local_zone("--gate"))
-        closures = [closure.closes(day) for day in closure.days(task.times[0], task.times[-1])] if closure else []
-        notices.about_reach(loaded, np.array(closures or task.times), steps)
-        trained = Forecaster.fit(recipe, task, Clusters.fit(task, clusters, cluster_method))
-        if path and beside:
-            save_model(trained, path)
-            more = {"until": clock.show(task.until), "clusters": str(clusters), "cluster_method": cluster_method}
-            with files.staged(beside) as draft:
-                files.write_json(arguments.describe(loaded, [recipe], steps, seed, **more), draft)
-    return trained
+    cutoff = arguments.cutoff(loaded, until)
+    return training.Training(recipe, loaded, steps, gate, cutoff, clusters, cluster_method, seed).run(ray, path)
+
+
+def features(
+    fleet: FleetLike,
+    horizon: clock.Duration | None = None,
+    *,
+    model: ForecasterLike | None = None,
+    at: Origins = None,
+    features: FeaturesLike = None,
+    weather: bool = True,
+    out: PathLike | None = None,
+) -> FeatureTable:
+    """The named features that models read, each as it was known at its origin.
+
+    Args:
+        fleet: A fleet folder, a mapping of its tables, or a loaded `Fleet`.
+        horizon: How far ahead the rows reach, like "10m" or "2d". By default 4 hours.
+        model: A trained model or its file, in place of `horizon` and `features`, to see just what it reads. Without
+            one, power curves are learnt from what had arrived by the first origin.
+        at: The origin, or a list of them: times, or "now". By default the latest measurement.
+        features: Features of your own to add: functions (see `feature`), or the names of their entry points.
+        weather: False leaves the fleet's weather unread. A trained model reads what it was trained with.
+        out: A file to write the table to as well: .parquet, .csv or .xlsx.
+
+    Returns:
+        A row for each `origin`, `farm` and `time`, with a column for each feature. Its `meanings` gives their units.
+    """
+    path = outputs.table_for(out, "features")
+    if model is None:
+        table = feature_frames.of_new_model(fleet, horizon, at, features, weather)
+    else:
+        feature_frames.refuse_beside_a_model(horizon=horizon, features=features)
+        table = feature_frames.of_trained_model(model, fleet, at)
+    return files.also_written(table, path)
 
 
 def clusters(
@@ -72,35 +113,29 @@ def clusters(
     until: Instant | None = None,
     seed: int = 0,
     out: PathLike | None = None,
-) -> pl.DataFrame:
-    """Group a fleet's farms: a row for each, with its cluster, its memberships and its fluctuation statistics.
+) -> ClusterTable:
+    """Group a fleet's farms by how their wind and power fluctuate.
 
-    `clusters` is "auto", a count, "region", or a file, frame or mapping from farm to cluster. `method` is "fuzzy",
-    "kmeans" or "physics".
+    Args:
+        fleet: A fleet folder, a mapping of its tables, or a loaded `Fleet`.
+        clusters: "auto", a number of clusters, "region", or a file, frame or mapping from farm to cluster.
+        method: "fuzzy" (c-means), "kmeans", or "physics" (with location and lagged correlation).
+        until: Use only what had arrived by then. By default, all.
+        seed: The same seed gives the same clusters.
+        out: A file to write the table to as well, which `clusters=` takes back: .parquet, .csv or .xlsx.
+
+    Returns:
+        A row for each farm, with its cluster, its memberships from 0 to 1, and its fluctuation statistics.
     """
-    path, loaded = outputs.table_for(out, "clusters"), load_fleet(fleet)
-    arguments.check_seed(seed)
-    found = Clusters.fit(Task.of(loaded, 1, arguments.cutoff(loaded, until), seed), clusters, method)
-    if "speed_mean" not in found.statistics:
-        log.warning("The fleet has no wind speed, so only the three statistics of power are used.")
-    if method == "physics" and loaded.farms["latitude"].has_nulls():
-        log.warning("Some or all farms have no coordinates, so lagged correlation stands in for their location.")
-    if len(found.validity) > 1:
-        tried = ", ".join(f"{count}: {index:.3f}" for count, index in found.validity.items())
-        log.info(f"The Xie-Beni index by number of clusters, of which the lowest wins: {tried}.")
-    return files.also_written(loaded.labelled(found.table(loaded)), path)
+    path = outputs.table_for(out, "clusters")
+    table = training.cluster_table(load_fleet(fleet), clusters, method, until, seed)
+    return files.also_written(ClusterTable(table), path)
 
 
 def models() -> pl.DataFrame:
-    """The built-in models: a row for each, with its settings' defaults and meanings, and its presets."""
-    rows = []
-    for name in MODELS:
-        kind = model_class(name)
-        fields = kind.settings_type.model_fields.items()
-        settings = [{"name": key, "default": str(field.default), "meaning": field.description} for key, field in fields]
-        named = {preset: values.items() for preset, values in kind.settings_type.presets.items() if values}
-        presets = [f"{preset}: {' '.join(f'{key}={value}' for key, value in pairs)}" for preset, pairs in named.items()]
-        rows.append(
-            {"model": name, "about": str(kind.__doc__).splitlines()[0], "settings": settings, "presets": presets}
-        )
-    return pl.DataFrame(rows)
+    """List the built-in models, and those that are installed under the entry point `windahead.models`.
+
+    Returns:
+        A row for each, with `model`, `about`, its `settings` with their defaults and meanings, and its `presets`.
+    """
+    return model_table()

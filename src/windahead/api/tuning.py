@@ -5,13 +5,15 @@ from functools import partial
 from windahead import clock
 from windahead.evaluation.search import Search, Space
 from windahead.evaluation.tuning import FILES, Tuning, run_search
+from windahead.features.own import FeaturesLike
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike
 from windahead.forecasting import arguments
 from windahead.io import outputs
 from windahead.io.stamps import Instant
-from windahead.models.recipes import ModelLike, recipes
+from windahead.models.recipes import ModelLike, Values, recipes
 from windahead.models.registry import DEFAULT
+from windahead.postprocess.chain import StepNames, step_names
 
 
 def tune(
@@ -23,8 +25,10 @@ def tune(
     trials: int = 20,
     until: Instant | None = None,
     score: str = "farm_rmse",
+    features: FeaturesLike = None,
+    skip: StepNames = None,
     preset: str | None = None,
-    settings: arguments.Values = None,
+    settings: Values = None,
     seed: int = 0,
     weather: bool = True,
     ray: str | None = None,
@@ -42,6 +46,8 @@ def tune(
         until: Where the test period starts; nothing that arrived later is seen. By default, where a default backtest
             begins.
         score: What to lower: "farm_rmse", "farm_pinball", "total_rmse" or "total_pinball".
+        features: Features of your own: functions (see `feature`), or the names of their entry points.
+        skip: The steps after the model to switch off, in a list or like "bias,stuck-meters".
         preset: A named set of settings for every trial, such as "fast".
         settings: Values for every trial, by the names that `models` lists.
         seed: The same seed gives the same numbers.
@@ -54,7 +60,7 @@ def tune(
         The best settings, and every trial with its score as a share of capacity.
     """
     folder = outputs.folder_for(out, FILES)
-    make_recipes = partial(recipes, model, preset)
+    make_recipes = partial(recipes, model, preset, features=features, skip=step_names(skip))
     checked = Search.of(make_recipes, settings, search, trials, score)
     loaded, steps = arguments.fleet_and_horizon(fleet, horizon, weather, seed)
     return run_search(checked, loaded, steps, until, seed, ray, folder)

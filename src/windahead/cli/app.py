@@ -73,6 +73,8 @@ def train(
         str | None, Option(metavar="NAME", help="Like lightgbm or stan@cluster. [default: fleetnet]")
     ] = None,
     until: options.Until = None,
+    features: options.Features = None,
+    skip: options.Skip = None,
     clusters: options.Grouping = "auto",
     cluster_method: options.ClusterMethod = "fuzzy",
     preset: options.Preset = None,
@@ -93,6 +95,8 @@ def train(
         gate=gate,
         model=model,
         until=until,
+        features=features,
+        skip=skip,
         clusters=clusters,
         cluster_method=cluster_method,
         preset=preset,
@@ -114,12 +118,14 @@ def forecast(
     at: options.At = None,
     quantiles: options.Quantiles = "10:90:10",
     scenarios: Annotated[int, Option(metavar="N", help="Also write N joint paths, as FILE-scenarios.")] = 0,
+    skip: options.Skip = None,
 ) -> None:
     """Forecast every farm, every region and cluster, and the total.
 
     Example: windahead forecast model.windahead my-fleet --at now --out forecast.csv
     """
-    show.forecast(windahead.forecast(model, fleet, at=at, quantiles=quantiles, scenarios=scenarios, out=out), out)
+    table = windahead.forecast(model, fleet, at=at, quantiles=quantiles, scenarios=scenarios, skip=skip, out=out)
+    show.forecast(table, out)
     if scenarios:
         print(f"Scenarios: {out.with_stem(f'{out.stem}-scenarios')}")
 
@@ -152,6 +158,8 @@ def backtest(
     rival: Annotated[
         list[Path] | None, Option(metavar="FILE", help="Another forecast to score: time, farm, power_mw.")
     ] = None,
+    features: options.Features = None,
+    skip: options.Skip = None,
     clusters: options.Grouping = "auto",
     cluster_method: options.ClusterMethod = "fuzzy",
     preset: options.Preset = None,
@@ -187,6 +195,8 @@ def backtest(
         shortfall=shortfall,
         surplus=surplus,
         rivals=rival,
+        features=features,
+        skip=skip,
         clusters=clusters,
         cluster_method=cluster_method,
         preset=preset,
@@ -211,6 +221,7 @@ for command in (
     decisions.ramps,
     serving.serve,
     research.clusters,
+    research.features,
     research.explain,
     research.tune,
     research.reproduce,

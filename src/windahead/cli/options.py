@@ -22,12 +22,16 @@ RampSize = Annotated[
 ]
 RampWithin = Annotated[str, Option("--ramp-within", metavar="DURATION", help="The time within which it counts.")]
 TableOut = Annotated[Path, Option(metavar="FILE", help="The table to write: .parquet, .csv or .xlsx.")]
-Quantiles = Annotated[str, Option(metavar="LEVELS", help="Percents in percent: 5,50,95 or a range like 1:99.")]
+Quantiles = Annotated[str, Option(metavar="PERCENTS", help="Like 5,50,95 or a range like 1:99.")]
 Preset = Annotated[str | None, Option(metavar="NAME", help="A named set of settings, such as fast.")]
 Set = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="A setting that `windahead models` lists. MODEL.KEY is for one model."),
 ]
+Features = Annotated[
+    str | None, Option(metavar="A,B", help="Features of your own, by their entry points in windahead.features.")
+]
+Skip = Annotated[str | None, Option(metavar="A,B", help="Steps after the model to switch off, like bias,stuck-meters.")]
 Seed = Annotated[int, Option(help="The same seed gives the same numbers.")]
 NoWeather = Annotated[bool, Option("--no-weather", help="Leave the fleet's weather table unread.")]
 Until = Annotated[str | None, Option(metavar="TIME", help="Use only what had arrived by then. [default: all]")]

@@ -21,6 +21,22 @@ def clusters(
     show.clusters(windahead.clusters(fleet, clusters, method=method, until=until, seed=seed, out=out))
 
 
+def features(
+    fleet: options.FleetFolder,
+    horizon: options.Horizon = None,
+    model: Annotated[
+        Path | None, Option(metavar="MODEL", help="A file written by train, to see what it reads.")
+    ] = None,
+    at: options.At = None,
+    features: options.Features = None,
+    no_weather: options.NoWeather = False,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write their values: .parquet, .csv or .xlsx.")] = None,
+) -> None:
+    """List the named features that models read, and write their values."""
+    table = windahead.features(fleet, horizon, model=model, at=at, features=features, weather=not no_weather, out=out)
+    show.features(table, out)
+
+
 def explain(
     model: options.ModelFile,
     fleet: options.FleetFolder,
@@ -47,6 +63,8 @@ def tune(
     score: Annotated[
         str, Option(metavar="NAME", help="farm_rmse, farm_pinball, total_rmse or total_pinball.")
     ] = "farm_rmse",
+    features: options.Features = None,
+    skip: options.Skip = None,
     preset: options.Preset = None,
     set_: options.Set = None,
     seed: options.Seed = 0,
@@ -72,6 +90,8 @@ def tune(
         trials=trials,
         until=until,
         score=score,
+        features=features,
+        skip=skip,
         preset=preset,
         settings=options.settings(set_),
         seed=seed,
@@ -95,9 +115,18 @@ def reproduce(
     out: Annotated[Path | None, Option(metavar="DIR", help="Write the backtest, its report and claims.csv.")] = None,
 ) -> None:
     """Set a paper's claims beside our results on a fleet."""
-    span, settings = {"start": start, "end": end}, options.settings(set_)
+    settings = options.settings(set_)
     result = windahead.reproduce(
-        paper, fleet, quick=quick, **span, clusters=clusters, preset=preset, settings=settings, seed=seed, out=out
+        paper,
+        fleet,
+        quick=quick,
+        start=start,
+        end=end,
+        clusters=clusters,
+        preset=preset,
+        settings=settings,
+        seed=seed,
+        out=out,
     )
     show.reproduction(result, quick)
     if out:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from windahead.evaluation.papers.claims import Reproduction
     from windahead.evaluation.tuning import Tuning
     from windahead.forecasting.forecaster import Forecaster
+    from windahead.frames import FeatureTable
 
 # So that a result fits on a screen. The files hold the rest.
 _MOST_ROWS = 10  # of ramps and of trials
@@ -167,7 +168,15 @@ def models(listed: "pl.DataFrame") -> None:
             first_with[text] = model["model"]
             print(text)
     print("Change a setting with --set KEY=VALUE. NAME@cluster or NAME@total fits a model to sums of farms.")
-    print("From Python, any scikit-learn regressor is a model too.")
+    print("A scikit-learn regressor, or a class of your own, is a model too: see docs/own-models.md.")
+
+
+def features(rows: "FeatureTable", path: Path | None) -> None:
+    for name, unit, about in rows.meanings.rows():
+        print(f"{name} ({unit})\n  {about}")
+    if path:
+        what = "Simulated features" if _is_simulated(rows) else "Features"
+        print(f"{what}: {path} ({rows.height:,} rows)")
 
 
 def clusters(farms: "pl.DataFrame") -> None:

@@ -23,6 +23,7 @@ from windahead.fleet.task import Task
 from windahead.stored import Stored
 
 KEYS = ("origin", "time", "farm")  # the columns of a frame of features that say which row is which
+MEANINGS = {"feature": pl.String, "unit": pl.String, "about": pl.String}
 _MOST_SCALED = 8  # a scaled value is cut off here, so that one wild value cannot swamp a model
 _RUNS_DIFFER_BY = 1e-3  # of the mean speed; less is rounding
 _RUNS_DIFFER_OFTEN = 0.2  # of the time, for earlier runs to be worth reading
@@ -104,6 +105,12 @@ class FeatureSet(Stored):
     def in_tables(self) -> list[Feature]:
         """Those that the built-in models read, in the order of `CohortValues.scaled`."""
         return [*self.timing, *self.past, *self.ahead, *(own.feature for own in self.own), *self.neighbours]
+
+    @property
+    def meanings(self) -> pl.DataFrame:
+        """A row for each feature of a frame: `feature`, `unit` and `about`."""
+        rows = [(feature.name, feature.unit, feature.about) for feature in self.in_frames]
+        return pl.DataFrame(rows, MEANINGS, orient="row")
 
     def over_fleet(
         self,

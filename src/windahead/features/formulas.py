@@ -27,9 +27,7 @@ class Feature(Stored):
     unit: str = Field(description="The unit of its value.")
     about: str = Field(description="What it is, in a sentence.")
     formula: str = Field(description="The formula's name or, for a feature of your own, the function's full name.")
-    argument: int | str | None = Field(
-        default=None, description="The formula's span in seconds, its variable, or its seat."
-    )
+    argument: int | str | None = Field(default=None, description="The formula's span in seconds, variable or seat.")
     centre: float = Field(0.0, description="The value that says nothing, which stands in for a gap.")
     scale: float = Field(1.0, gt=0, description="The factor that brings it near unit size.")
 

@@ -6,15 +6,17 @@ To follow a forecast, start at `Forecaster.predict`.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 from jaxtyping import Int
 from pydantic import Field, JsonValue, model_validator
 
-from windahead import arrays, clock, parallel
+from windahead import arrays, charts, clock, parallel
 from windahead.errors import InputError
 from windahead.features.clustering.clusters import Clusters
+from windahead.features.feature_set import MEANINGS
 from windahead.fleet.fleet import Fleet, Known
 from windahead.fleet.names import positions
 from windahead.fleet.task import Task
@@ -26,9 +28,11 @@ from windahead.models.registry import OWN, AnyModel, kind_of, model_class
 from windahead.models.spread import Spread
 from windahead.own_code import Code
 from windahead.postprocess.batching import batches_of_origins
+from windahead.postprocess.calibration import Calibration
 from windahead.postprocess.chain import AnyStep, StepNames, apply_steps, fit_steps, step_names
 from windahead.postprocess.error_tracker import DailyErrors, ErrorTracker
 from windahead.postprocess.out_of_fold import OutOfFold, out_of_fold
+from windahead.postprocess.recent_errors import LOADS
 from windahead.postprocess.step import ByFarm, ByKnot, Evidence, FarmForecast
 from windahead.products import scenarios
 from windahead.products.dependence import Dependence
@@ -37,6 +41,9 @@ from windahead.products.table import Forecasts
 from windahead.products.units import TOTAL, Units
 from windahead.progress import bar
 from windahead.stored import Stored
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 _ROUGHNESS_ROWS, _ROUGHNESS_PATHS = 40_000, (2, 96)  # on which the smoothing of scenarios is set
 
@@ -95,19 +102,23 @@ class Forecaster(Stored):
         return forecaster.without(recipe.skip)
 
     @property
+    def level(self) -> str:
+        """What the model was fitted to: "farm", "cluster" or "total"."""
+        if not isinstance(self.model, Pooled):
+            return "farm"
+        return "total" if self.model.clusters.names == [TOTAL] else "cluster"
+
+    @property
     def recipe(self) -> Recipe:
         """How to train the same model on other data."""
-        model, level = self.model, "farm"
-        if isinstance(model, Pooled):
-            level = "total" if model.clusters.names == [TOTAL] else "cluster"
-            model = model.inner
+        model = self.model.inner if isinstance(self.model, Pooled) else self.model
         kind = kind_of(model)
         # A user's object comes with its settings in it, and a regressor's are listed only as text.
         settings = {} if kind == OWN else {key: value for key, value in self.settings.items() if key != "estimator"}
         features = [own.function for own in model.feature_set.own] if model.feature_set else []
         given = kind if model.untrained is None else model.untrained
         (recipe,) = recipes({self.name: given}, None, settings, features, self.skipped)  # type: ignore[dict-item]
-        return replace(recipe, level=level)
+        return replace(recipe, level=self.level)
 
     # Forecasting
 
@@ -163,7 +174,7 @@ class Forecaster(Stored):
 
     def template(self, fleet: Fleet, count: int, name: str | None = None) -> scenarios.Template:
         """Where each of `count` scenarios lies in each farm's distribution. `name` is the count's, as it was typed."""
-        scenarios.check_count(count, self.horizon * len(fleet.names))
+        scenarios.check_count(count, self.horizon * len(fleet.names), name)
         slots = positions(fleet.names, self.farms)
         return cache(lambda regime: quantiles.position(self.dependence.template(regime, slots, count)))
 
@@ -216,19 +227,40 @@ class Forecaster(Stored):
     @property
     def feature_table(self) -> pl.DataFrame:
         """A row for each named feature that the model has: `feature`, `unit` and `about`."""
-        features = self.model.feature_set.in_frames if self.model.feature_set else []
-        rows = [(feature.name, feature.unit, feature.about) for feature in features]
-        return pl.DataFrame(rows, dict.fromkeys(["feature", "unit", "about"], pl.String), orient="row")
+        features = self.model.feature_set
+        return features.meanings if features else pl.DataFrame(schema=MEANINGS)
 
     @property
     def own_code(self) -> list[str | Code]:
         """The user's classes and functions in it, which `load_model` must be told to trust."""
         return self.model.own_code
 
+    # In a notebook
+
     def __repr__(self) -> str:
+        return f"<Forecaster {self.name}: {self._summary}>"
+
+    def _repr_html_(self) -> str:
+        notes = [f"{self._summary}.", "These steps follow the model:"]
+        return charts.html_summary(f"Forecaster {self.name}", notes, self.step_table)
+
+    @property
+    def _summary(self) -> str:
         span = clock.spell(self.horizon * self.step)
         farms = f"{len(self.farms)} {'simulated ' if self.simulated else ''}farms"
-        return f"<Forecaster {self.name}: {span} ahead, {farms}, trained until {clock.show(self.until)}>"
+        return f"{span} ahead, {farms}, trained until {clock.show(self.until)}"
+
+    def plot(self) -> "Figure":
+        """Draw how often out-of-fold outcomes fell below the model's own quantiles, which calibration then corrects.
+
+        Returns:
+            A Plotly figure, with a line for each load: the forecast's mean as a share of capacity.
+        """
+        calibration = next(step for step in self.steps if isinstance(step, Calibration))
+        by_load = calibration.below.mean(0)
+        lines = {f"near {load:.0%} of capacity": below for load, below in zip(LOADS, by_load, strict=True)}
+        title = charts.titled(f"Quantiles of {self.name} before calibration", self.simulated)
+        return charts.reliability(quantiles.KNOTS, lines, title)
 
     __str__ = __repr__
 

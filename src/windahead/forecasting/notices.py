@@ -126,7 +126,8 @@ def _weather_lacks(sources: list[str], known: Known, span: int) -> Iterator[str]
         if by_source.any():
             last_run = _overdue_since(fleet.weather[source].deliveries, origin)
             if last_run:
-                yield f"{name} has had no new run since {clock.show(last_run, fleet.timezone)}, so an older one is used."
+                since = clock.show(last_run, fleet.timezone)
+                yield f"{name} has had no new run since {since}, so an older one is used."
         elif len(sources) > 1:
             yield f"{name} has nothing for this forecast."
     if not covered.any():
@@ -137,7 +138,8 @@ def _weather_lacks(sources: list[str], known: Known, span: int) -> Iterator[str]
         yield f"No weather of their own, so forecast from the rest of the fleet: {_farms(fleet, has_none)}."
     reach = int(offsets[covered.any(1)].max())
     if reach < offsets.max() - HOUR + fleet.step:
-        yield f"The weather ends at {clock.show(origin + reach, fleet.timezone)}, so later leads are much less accurate."
+        end = clock.show(origin + reach, fleet.timezone)
+        yield f"The weather ends at {end}, so later leads are much less accurate."
 
 
 def _coverage(known: Known, source: str, offsets: Int[np.ndarray, " lead"]) -> Bool[np.ndarray, "lead farm"]:

@@ -88,7 +88,7 @@ class FittedModel(Stored):
 
     @property
     def follows_recent_errors(self) -> bool:
-        """Whether its mean may be corrected by its errors since training. A baseline's or a paper's must stay its own."""
+        """Whether recent errors may correct its mean. That of a baseline or of a paper must stay its own."""
         return False
 
     @property

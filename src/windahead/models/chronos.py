@@ -1,4 +1,4 @@
-"""Amazon's Chronos-2 (Ansari and others, 2025), written as a model of one's own would be. It needs the `chronos` extra."""
+"""Amazon's Chronos-2 (Ansari and others, 2025), written just as a model of your own would be."""
 
 from dataclasses import dataclass
 from functools import cache
