@@ -1,4 +1,4 @@
-"""Feeds that are hidden from a model: at random in training, so that it learns to do without them, and to explain it."""
+"""Feeds hidden from a model: at random in training, so that it learns to do without them, and to explain it."""
 
 from typing import NamedTuple
 

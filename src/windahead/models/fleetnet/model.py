@@ -8,7 +8,7 @@ import polars as pl
 from jaxtyping import Float
 from pydantic import Field
 
-from windahead.features.examples import gather_rows
+from windahead.features.examples import Rows, gather_rows
 from windahead.features.feature_set import CohortValues, FeatureSet
 from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
@@ -16,7 +16,7 @@ from windahead.models.base import FeatureModel, Fit, Leads, Prediction
 from windahead.models.fleetnet.ensemble import Outputs, mean_output
 from windahead.models.fleetnet.explanation import effects_of_inputs
 from windahead.models.fleetnet.network import Network
-from windahead.models.fleetnet.settings import FleetNetSettings
+from windahead.models.fleetnet.settings import HELD_OUT_FOLDS, FleetNetSettings
 from windahead.models.nn.weights import Weights
 from windahead.models.trees import Boosting, Trees
 
@@ -24,6 +24,7 @@ _MOST_COHORTS_THAT_ADD_STEPS = 16  # steps grow as the square root of the cohort
 _MOST_TREE_ROWS, _TREE_ROWS_FOR_A_STEP = 250_000, 250  # a short training gets a small forest too
 _MOST_TREES, _STEPS_FOR_A_TREE = 200, 4
 _TREE_LEARNING_RATE, _TREE_LEAVES = 0.07, 31
+_BLIND_ROWS_APART, _BLIND_LEARNING_RATE = 3, 0.12  # with half the rounds, this keeps their cost to about a tenth
 _ODDS_MARGIN = 0.02  # of capacity, which keeps the odds finite in a calm and at full power
 
 
@@ -56,27 +57,13 @@ class FleetNet(FeatureModel):
         cohorts = min(len(features.cohorts.seats), _MOST_COHORTS_THAT_ADD_STEPS)
         steps = round(settings.steps * cohorts**0.5)
         members = [network.weights() for network in train_networks(features, task, settings, steps, earlier)]
-        import os
-
-        var = os.environ.get("VAR", "a")
-        trees = blind_trees = None
-        if settings.blend:
-            rows = gather_rows(features, task, min(_MOST_TREE_ROWS, _TREE_ROWS_FOR_A_STEP * steps), CohortValues.scaled)
-            rounds = min(_MOST_TREES, steps // _STEPS_FOR_A_TREE + 1)
-            boosting = Boosting(rounds, _TREE_LEARNING_RATE, _TREE_LEAVES, task.seed, random_splits=True)
-            pick = lambda m: type(rows)(*(a[m] for a in rows))
-            trees = Trees.fit(pick(rows.folds != 0) if var == "d" else rows, boosting)
-            if var == "b":
-                blind_trees = Trees.fit(
-                    pick(np.flatnonzero(rows.folds >= 4)[::2]),
-                    boosting._replace(rounds=rounds // 2, learning_rate=0.12),
-                )
+        trees, blind_trees = _grow_trees(features, task, steps) if settings.blend else (None, None)
         model = cls(features=features, members=members, trees=trees, blend=settings.blend)
-        if var == "d":
-            return Fit(model, [model])
-        return Fit(
-            model, [cls(features=features, members=[m], trees=blind_trees, blend=settings.blend) for m in members]
-        )
+
+        # A stand-in is a blend as the model is, of the members that held out its fold and of trees that did.
+        by_fold = [members[fold::HELD_OUT_FOLDS] for fold in range(min(HELD_OUT_FOLDS, len(members)))]
+        stand_ins = [cls(features=features, members=some, trees=blind_trees, blend=settings.blend) for some in by_fold]
+        return Fit(model, stand_ins)
 
     @cached_property
     def _networks(self) -> list[Network]:
@@ -101,6 +88,17 @@ class FleetNet(FeatureModel):
     @property
     def follows_recent_errors(self) -> bool:
         return True
+
+
+def _grow_trees(features: FeatureSet, task: Task, steps: int) -> tuple[Trees, Trees]:
+    """The model's trees, and quicker ones for its stand-ins, which see no target of the held-out folds."""
+    rows = gather_rows(features, task, min(_MOST_TREE_ROWS, _TREE_ROWS_FOR_A_STEP * steps), CohortValues.scaled)
+    rounds = min(_MOST_TREES, steps // _STEPS_FOR_A_TREE + 1)
+    boosting = Boosting(rounds, _TREE_LEARNING_RATE, _TREE_LEAVES, task.seed, random_splits=True)
+
+    blind_rows = np.flatnonzero(rows.folds >= HELD_OUT_FOLDS)[::_BLIND_ROWS_APART]
+    quicker = boosting._replace(rounds=rounds // 2 + 1, learning_rate=_BLIND_LEARNING_RATE)
+    return Trees.fit(rows, boosting), Trees.fit(Rows(*(values[blind_rows] for values in rows)), quicker)
 
 
 def _moved_with_mean(knots: Float[np.ndarray, "*any knot"], old_mean: np.ndarray, new_mean: np.ndarray) -> np.ndarray:
