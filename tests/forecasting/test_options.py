@@ -1,4 +1,4 @@
-"""Durations, times, quantile levels and settings, as users type them."""
+"""Durations, times, quantiles and settings, as users type them."""
 
 from datetime import timedelta
 
@@ -41,16 +41,16 @@ def test_days_and_months_follow_the_calendar():
 
 
 @pytest.mark.parametrize(
-    ("text", "levels"),
+    ("text", "percents"),
     [("1:99", list(range(1, 100))), ("10:90:40", [10, 50, 90]), ("q95, P5", [5, 95]), ([0.025, 0.5], [2.5, 50])],
 )
-def test_levels(text, levels):
-    assert parse_percents(text) == levels
+def test_percents(text, percents):
+    assert parse_percents(text) == percents
 
 
 @pytest.mark.parametrize("text", ["0:100", "many", "90:10", "", "50,nan", "0.1,50"])
-def test_bad_levels(text):
-    with pytest.raises(InputError, match="--quantiles"):
+def test_bad_percents(text):
+    with pytest.raises(InputError, match=r"^quantiles"):
         parse_percents(text)
 
 

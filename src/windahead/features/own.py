@@ -44,7 +44,13 @@ def functions_of(features: FeaturesLike) -> tuple[FeatureFunction, ...]:
         return ()
     if isinstance(features, str):
         features = [name.strip() for name in features.split(",") if name.strip()]
-    return tuple(map(_function_of, [features] if callable(features) else features))
+    functions = tuple(map(_function_of, [features] if callable(features) else features))
+    names = [function.__name__ for function in functions]
+    for name in names:
+        if names.count(name) > 1:
+            argument = typed("features")
+            raise InputError(f"{argument}: {name} is given twice. Give each once.", argument=argument, value=name)
+    return functions
 
 
 def _function_of(given: FeatureFunction | str) -> FeatureFunction:
