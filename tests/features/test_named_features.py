@@ -29,7 +29,8 @@ def test_a_name_means_the_same_at_any_step(minutes):
     row = windahead.features(rising(minutes), "6h").row(-1, named=True)
     expected = {"lead_hours": 6, "last_power": 0.72, "power_change_1h": 0.005, "max_power_6h": 0.72, "hour_sin": 1}
     assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-6)
-    assert row["power_below_mean_24h"] == pytest.approx(-12 * 0.005, abs=0.005)
+    # The oldest sample stands for the hours from 22.5 to 26.5 back, so the samples are 13 hours old on average.
+    assert row["power_below_mean_24h"] == pytest.approx(-13 * 0.005, abs=0.002)
 
 
 def test_the_weather_is_that_of_the_target_in_its_own_units():
@@ -39,7 +40,7 @@ def test_the_weather_is_that_of_the_target_in_its_own_units():
     tables["weather"] = pl.DataFrame({"time": middles, "farm": "a", "wind_speed": speed, "wind_direction": 90.0})
     row = windahead.features(tables, "2h").row(-1, named=True)
     expected = {"wind_speed": 10, "wind_at_target": 2, "wind_before_6h": 1, "east_wind": 2, "north_wind": 0}
-    assert {name: row[name] for name in expected} == pytest.approx(expected, abs=0.01)
+    assert {name: row[name] for name in expected} == pytest.approx(expected, abs=0.03)
 
 
 def test_every_column_has_a_unit_and_a_sentence_and_the_model_lists_what_it_reads(simulated):

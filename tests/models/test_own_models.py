@@ -30,7 +30,9 @@ def answering(answer):
     return Answering
 
 
-@pytest.mark.parametrize(("model", "settings"), [(Blend(0.8), None), (Blend, {"weight": "0.8"}), (Blend(), {"weight": 0.8})])
+@pytest.mark.parametrize(
+    ("model", "settings"), [(Blend(0.8), None), (Blend, {"weight": "0.8"}), (Blend(), {"weight": 0.8})]
+)
 def test_its_mean_reaches_the_table_in_mw_with_quantiles_and_sums(model, settings):
     table = windahead.forecast(windahead.train(TWO_FARMS, "2h", model=model, settings=settings), TWO_FARMS)
     usual = np.mean([breeze(200), breeze(200, 2)])
@@ -117,7 +119,11 @@ def test_a_late_reading_is_null_in_the_past_until_it_has_arrived():
     model.lookback = "3h"
     windahead.forecast(windahead.train(tables, "2h", model=model, until=hours(199)[0]), tables, at=hours(199)[0])
     assert pasts[-1]["time"].to_list() == hours(197, 198, 199)
-    assert pasts[-1]["power"].to_list() == [pytest.approx(breeze(200)[197] / 10), None, pytest.approx(breeze(200)[199] / 10)]
+    assert pasts[-1]["power"].to_list() == [
+        pytest.approx(breeze(200)[197] / 10),
+        None,
+        pytest.approx(breeze(200)[199] / 10),
+    ]
 
 
 def test_tune_searches_its_parameters_and_train_takes_the_result(tmp_path):
@@ -131,7 +137,10 @@ def test_its_file_loads_only_when_its_class_is_trusted(tmp_path):
     with pytest.raises(InputError, match=r"trusted=\['own_models.Blend'\]"):
         windahead.load_model(tmp_path / "model")
     loaded = windahead.load_model(tmp_path / "model", trusted=Blend)
-    assert numbers(windahead.forecast(loaded, TWO_FARMS)).tolist() == numbers(windahead.forecast(model, TWO_FARMS)).tolist()
+    assert (
+        numbers(windahead.forecast(loaded, TWO_FARMS)).tolist()
+        == numbers(windahead.forecast(model, TWO_FARMS)).tolist()
+    )
 
 
 def test_the_commands_take_a_model_and_a_feature_by_their_entry_points(folder, simulated, tmp_path, monkeypatch):

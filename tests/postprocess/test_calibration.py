@@ -21,7 +21,7 @@ def test_quantiles_that_were_true_stay():
 
 
 def test_if_outcomes_fell_low_the_quantiles_move_down():
-    """Outcomes fall below a knot 1.5 times as often as they should. With a tenth of the old slope kept, that is 1.45."""
+    """Outcomes fall below a knot 1.5 times as often as they should, or 1.45 with a tenth of the old slope kept."""
     too_often = np.minimum(1.5 * KNOTS, 1)
     learnt = Calibration(below=np.tile(too_often, (BANDS, 4, 1))).apply(uniform(TABLES), recent())
     drifted = TRUE.apply(uniform(TABLES), recent(fleet_drift=too_often - KNOTS))

@@ -119,7 +119,7 @@ def power_change(past: Past, span: int) -> ByFarm:
 
 @formula("past", SHARE)
 def power_below_mean(past: Past, span: int) -> ByFarm:
-    """The mean power of the last {}, less the last reading."""
+    """The mean of the sampled readings of the last {}, less the last reading."""
     return _mean_over(past.power, past.lags, span) - past.last
 
 

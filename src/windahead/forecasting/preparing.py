@@ -1,5 +1,6 @@
 """From a user's arguments to the three things that every forecast starts with: a model, a fleet and an origin."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
@@ -36,7 +37,7 @@ def prepare(model: ForecasterLike, fleet: FleetLike, at: Instant | None, skip: S
 def forecaster_of(model: ForecasterLike) -> Forecaster:
     if isinstance(model, Forecaster):
         return model
-    if not isinstance(model, PathLike):
+    if not isinstance(model, str | os.PathLike):
         argument = typed("model")
         message = f"{argument}: this is not a trained model or its file. Give what windahead.train returns."
         raise InputError(message, argument=argument, value=model)

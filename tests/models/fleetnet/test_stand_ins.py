@@ -24,9 +24,9 @@ def fit(task):
     return FleetNet.fit(task, SETTINGS)
 
 
-def test_a_stand_in_is_an_ensemble_blended_with_trees_as_the_model_is(fit):
+def test_a_stand_in_is_blended_with_trees_as_the_model_is(fit):
+    assert len(fit.blind) == 4
     for stand_in in fit.blind:
-        assert len(stand_in.members) == 2
         assert stand_in.trees is not None
         assert stand_in.blend == fit.model.blend == 0.3
 

@@ -16,7 +16,7 @@ from windahead.models.base import FeatureModel, Fit, Leads, Prediction
 from windahead.models.fleetnet.ensemble import Outputs, mean_output
 from windahead.models.fleetnet.explanation import effects_of_inputs
 from windahead.models.fleetnet.network import Network
-from windahead.models.fleetnet.settings import HELD_OUT_FOLDS, FleetNetSettings
+from windahead.models.fleetnet.settings import FleetNetSettings
 from windahead.models.nn.weights import Weights
 from windahead.models.trees import Boosting, Trees
 
@@ -24,7 +24,8 @@ _MOST_COHORTS_THAT_ADD_STEPS = 16  # steps grow as the square root of the cohort
 _MOST_TREE_ROWS, _TREE_ROWS_FOR_A_STEP = 250_000, 250  # a short training gets a small forest too
 _MOST_TREES, _STEPS_FOR_A_TREE = 200, 4
 _TREE_LEARNING_RATE, _TREE_LEAVES = 0.07, 31
-_BLIND_ROWS_APART, _BLIND_LEARNING_RATE = 3, 0.12  # with half the rounds, this keeps their cost to about a tenth
+_MOST_STAND_INS = 4  # their trees hold out as many folds, and more would leave those too little
+_BLIND_ROWS_APART, _BLIND_LEARNING_RATE = 2, 0.12  # with half the rounds, this keeps their cost to about a sixth
 _ODDS_MARGIN = 0.02  # of capacity, which keeps the odds finite in a calm and at full power
 
 
@@ -57,12 +58,13 @@ class FleetNet(FeatureModel):
         cohorts = min(len(features.cohorts.seats), _MOST_COHORTS_THAT_ADD_STEPS)
         steps = round(settings.steps * cohorts**0.5)
         members = [network.weights() for network in train_networks(features, task, settings, steps, earlier)]
-        trees, blind_trees = _grow_trees(features, task, steps) if settings.blend else (None, None)
+        tried = members[:_MOST_STAND_INS]
+        trees, blind_trees = _grow_trees(features, task, steps, len(tried)) if settings.blend else (None, None)
         model = cls(features=features, members=members, trees=trees, blend=settings.blend)
 
-        # A stand-in is a blend as the model is, of the members that held out its fold and of trees that did.
-        by_fold = [members[fold::HELD_OUT_FOLDS] for fold in range(min(HELD_OUT_FOLDS, len(members)))]
-        stand_ins = [cls(features=features, members=some, trees=blind_trees, blend=settings.blend) for some in by_fold]
+        # Stand-in k is a blend as the model is, of network k and of trees, none of which saw fold k. For it to have
+        # more networks, those would have to hold out the same fold, which costs the model 0.4% to 2% of RMSE.
+        stand_ins = [cls(features=features, members=[one], trees=blind_trees, blend=settings.blend) for one in tried]
         return Fit(model, stand_ins)
 
     @cached_property
@@ -90,13 +92,13 @@ class FleetNet(FeatureModel):
         return True
 
 
-def _grow_trees(features: FeatureSet, task: Task, steps: int) -> tuple[Trees, Trees]:
-    """The model's trees, and quicker ones for its stand-ins, which see no target of the held-out folds."""
+def _grow_trees(features: FeatureSet, task: Task, steps: int, held_out_folds: int) -> tuple[Trees, Trees]:
+    """The model's trees, and quicker ones for its stand-ins, which see no target of the first folds."""
     rows = gather_rows(features, task, min(_MOST_TREE_ROWS, _TREE_ROWS_FOR_A_STEP * steps), CohortValues.scaled)
     rounds = min(_MOST_TREES, steps // _STEPS_FOR_A_TREE + 1)
     boosting = Boosting(rounds, _TREE_LEARNING_RATE, _TREE_LEAVES, task.seed, random_splits=True)
 
-    blind_rows = np.flatnonzero(rows.folds >= HELD_OUT_FOLDS)[::_BLIND_ROWS_APART]
+    blind_rows = np.flatnonzero(rows.folds >= held_out_folds)[::_BLIND_ROWS_APART]
     quicker = boosting._replace(rounds=rounds // 2 + 1, learning_rate=_BLIND_LEARNING_RATE)
     return Trees.fit(rows, boosting), Trees.fit(Rows(*(values[blind_rows] for values in rows)), quicker)
 

@@ -7,8 +7,6 @@ from pydantic import Field
 from windahead.fleet.task import FOLDS
 from windahead.models.base import Settings
 
-HELD_OUT_FOLDS = 2  # the members take turns to hold out these, so that the ensemble as a whole sees all targets
-
 
 class FleetNetSettings(Settings):
     presets: ClassVar = {"fast": {"steps": 600, "blend": 0}}

@@ -13,7 +13,7 @@ from windahead.features.feature_set import FeatureSet
 from windahead.fleet.task import Task
 from windahead.models.fleetnet.backend import Backend
 from windahead.models.fleetnet.network import ROWS, FarmWeights, Network, Sizes
-from windahead.models.fleetnet.settings import HELD_OUT_FOLDS, FleetNetSettings
+from windahead.models.fleetnet.settings import FleetNetSettings
 from windahead.models.nn import trainer
 from windahead.models.nn.randomness import Chance
 from windahead.models.nn.trainer import Grouped
@@ -43,7 +43,7 @@ class _Data(NamedTuple):
 def train_networks(
     features: FeatureSet, task: Task, settings: FleetNetSettings, steps: int, earlier: list[Network] | None
 ) -> list[Network]:
-    """The members of the ensemble, which take turns to hold out the first folds. They go on from any `earlier` ones."""
+    """The members of the ensemble, of which number k holds out fold k. They go on from any `earlier` ones."""
     most_rows = _POOL_ROWS if features.curves else _POOL_ROWS_WITHOUT_WEATHER
     rows = min(most_rows, steps * ROWS // _TIMES_EACH_ROW_IS_SEEN)
     pool = trainer.on_device(gather_pool(features, task, rows, _LEADS))
@@ -60,9 +60,7 @@ def train_networks(
     scarcity = float(np.clip(_USUAL_HISTORY / (len(task.times) * task.step), *_SCARCITY_RANGE))
     noise = settings.noise * scarcity**_NOISE_EXPONENT
     budget = trainer.Budget(steps, settings.learning_rate, settings.weight_decay * scarcity**_DECAY_EXPONENT)
-    jobs = []
-    for number, network in enumerate(networks):
-        jobs.append((_by_cohort(network), _Data(pool, number % HELD_OUT_FOLDS, noise)))
+    jobs = [(_by_cohort(network), _Data(pool, fold, noise)) for fold, network in enumerate(networks)]
     trained = trainer.train(_loss, jobs, budget, task.seed, "fleetnet", task.checkpoints)
     return [_whole(grouped) for grouped in trained]
 
