@@ -1,5 +1,6 @@
 """Files and frames to grids of cells under their headings. Every table that users give is read here."""
 
+import codecs
 import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -16,8 +17,13 @@ from windahead.io.places import SheetName, file_error
 from windahead.io.workbooks import read_workbook
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".parquet", ".xlsx", ".xlsm", ".xls")
-MAX_FILE_BYTES, MAX_ROWS = 8 * 2**30, 300_000_000
+MAX_FILE_BYTES = 8 * 2**30
+MAX_ROWS = 300_000_000
 HEADER_WITHIN = 100  # rows
+_HEADER_WITHIN_BYTES = 2**22
+_LINE_FEED_WITHIN_BYTES = 2**20  # A file with none so early ends its lines with carriage returns.
+_LONGEST_CAUSE = 200  # characters of a parser's complaint, in a message
+_WORKBOOK_KINDS = ("xlsx", "xls", "ods", "zip", "doc", "ppt")  # the last three share their wrappers with the others
 _SEPARATORS = ",;\t| "
 SPLIT_AT_SPACES = _SEPARATORS.index(" ")
 # What spreadsheets and loggers write. A detector that may choose among all encodings errs more on tables of numbers.
@@ -68,14 +74,7 @@ def read_cells(
     not be read.
     """
     refuse_too_large(path)
-    if filetype.guess_extension(path) in (
-        "xlsx",
-        "xls",
-        "ods",
-        "zip",
-        "doc",
-        "ppt",
-    ):  # the last three share their wrappers
+    if filetype.guess_extension(path) in _WORKBOOK_KINDS:
         with _readable(str(path)):
             return _workbook(path, locate)
     if path.suffix.lower() != ".parquet":
@@ -83,7 +82,9 @@ def read_cells(
     with _readable(str(path)), path.open("rb") as file:  # one handle, since the service may replace the file meanwhile
         table = pl.scan_parquet(file)
         _within_limit(table.select(pl.len()).collect().item(), str(path))
-        return [replace(frame_cells(table.slice(skipped := skip(table)), str(path)), first_row=1 + skipped)]
+        skipped = skip(table)
+        cells = frame_cells(table.slice(skipped), str(path))
+        return [replace(cells, first_row=1 + skipped)]
 
 
 def refuse_too_large(path: Path) -> None:
@@ -115,7 +116,9 @@ def _readable(name: str) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, csv.Error) as error:
-        raise file_error(name, f"cannot be read: {str(error).splitlines()[0][:200]}. Export it again.") from None
+        raise file_error(
+            name, f"cannot be read: {str(error).splitlines()[0][:_LONGEST_CAUSE]}. Export it again."
+        ) from None
 
 
 def _within_limit(rows: int, name: str) -> None:
@@ -147,42 +150,63 @@ def _from_pandas(column: Any) -> pl.Series:
 
 
 def _delimited(data: bytes, locate: Locate, name: str) -> Cells:
-    data = data.removeprefix(b"\xef\xbb\xbf")
-    data = data if b"\n" in data[: 2**20] else data.replace(b"\r", b"\n")
-    lines = [line + b"\n" for line in data[: 2**22].split(b"\n", HEADER_WITHIN)[:HEADER_WITHIN]]
-    lines = _with_broken_cells_joined(lines)
-    texts = [line.decode(errors="ignore").replace("\r", "") for line in lines]
-    splits = [
-        [next(csv.reader([text], delimiter=mark, skipinitialspace=mark != "\t")) for text in texts]
-        for mark in _SEPARATORS
-    ]
+    data = data.removeprefix(codecs.BOM_UTF8)
+    if b"\n" not in data[:_LINE_FEED_WITHIN_BYTES]:
+        data = data.replace(b"\r", b"\n")
+    lines = _first_lines(data)
+    splits = [_split_at(mark, lines) for mark in _SEPARATORS]
     header = locate(splits, name)
-    mark, body = _SEPARATORS[header.split], memoryview(data)[sum(map(len, lines[: header.data_from])) :]
-    numbered = mark.join(map(str, range(len(header.headings) + 1)))  # a spare column catches rows with too many cells
-    text = b"".join([numbered.encode(), b"\n", body])
-    if b"#" in text:
-        text = re.sub(b"(?m)^# .*", b"", text)
-    if mark == " ":
-        text = re.sub(b"(?m)^ +| +(?= )", b"", text)
-    if b'"' in text and f'{mark} "'.encode() in text:
-        text = re.sub(re.escape(mark).encode() + b' +"', f'{mark}"'.encode(), text)
-    columns = pl.read_csv(text, separator=mark, infer_schema=False, truncate_ragged_lines=True)
+
+    mark = _SEPARATORS[header.split]
+    bytes_above = sum(map(len, lines[: header.data_from]))
+    # A spare column catches rows with too many cells.
+    columns = _read_body(memoryview(data)[bytes_above:], mark, len(header.headings) + 1)
     _within_limit(columns.height, name)
-    if columns[:, -1].count() and (spare := columns[:, -1].str.strip_chars() != "").any():
-        row = header.data_from + 1 + spare.arg_true()[0]
-        raise InputError(
-            f"{name}, row {row}: more cells than the header has columns. "
-            f"Put quotes around any value that holds '{mark}'.",
-            file=name,
-            row=row,
-        )
+    first_row = header.data_from + 1
+    spare = columns.drop_in_place(columns.columns[-1])
+    _refuse_spare_cells(spare, first_row, mark, name)
     preamble = splits[header.split][: header.data_from]
-    return Cells(name, header.headings, columns[:, :-1], header.data_from + 1, preamble, mark)
+    return Cells(name, header.headings, columns, first_row, preamble, mark)
+
+
+def _first_lines(data: bytes) -> list[bytes]:
+    """Those that may hold the header, each with its line feed."""
+    lines = data[:_HEADER_WITHIN_BYTES].split(b"\n", HEADER_WITHIN)[:HEADER_WITHIN]
+    return _with_broken_cells_joined([line + b"\n" for line in lines])
+
+
+def _split_at(mark: str, lines: list[bytes]) -> Rows:
+    texts = (line.decode(errors="ignore").replace("\r", "") for line in lines)
+    return [next(csv.reader([text], delimiter=mark, skipinitialspace=mark != "\t")) for text in texts]
+
+
+def _read_body(body: memoryview, mark: str, width: int) -> pl.DataFrame:
+    """The lines below the header, as `width` numbered columns of text."""
+    numbered = mark.join(map(str, range(width)))
+    text = b"".join([numbered.encode(), b"\n", body])
+    if b"#" in text:  # comments are emptied and not removed, so that rows keep their numbers
+        text = re.sub(b"(?m)^# .*", b"", text)
+    if mark == " ":  # several spaces are one separator
+        text = re.sub(b"(?m)^ +| +(?= )", b"", text)
+    if b'"' in text and f'{mark} "'.encode() in text:  # a quote opens a cell only right after the separator
+        text = re.sub(re.escape(mark).encode() + b' +"', f'{mark}"'.encode(), text)
+    return pl.read_csv(text, separator=mark, infer_schema=False, truncate_ragged_lines=True)
+
+
+def _refuse_spare_cells(spare: pl.Series, first_row: int, mark: str, name: str) -> None:
+    if not spare.count():
+        return
+    filled = (spare.str.strip_chars() != "").arg_true()
+    if len(filled):
+        row = first_row + filled[0]
+        problem = f"more cells than the header has columns. Put quotes around any value that holds '{mark}'."
+        raise InputError(f"{name}, row {row}: {problem}", file=name, row=row)
 
 
 def _with_broken_cells_joined(lines: list[bytes]) -> list[bytes]:
     """A quoted cell may hold line breaks. A quote in the middle of a cell, or one never closed, is only a mark."""
-    rows, start = [], 0
+    rows = []
+    start = 0
     while start < len(lines):
         end = start + 1
         if lines[start].count(b'"') % 2 and re.search(rb'(^|[,;\t|])"[^"]*$', lines[start]):
@@ -194,7 +218,8 @@ def _with_broken_cells_joined(lines: list[bytes]) -> list[bytes]:
 
 def _workbook(path: Path, locate: Locate) -> list[Cells]:
     book = read_workbook(path)
-    found, complaints = [], []
+    found = []
+    complaints = []
     for tab, columns in book.sheets.items():
         name = SheetName.of(path, tab) if len(book.sheets) > 1 else str(path)
         first_rows = columns.head(HEADER_WITHIN).fill_null("").rows()

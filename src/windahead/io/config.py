@@ -30,7 +30,8 @@ def _zones() -> dict[str, str]:
 
 
 def zone_name(name: str) -> str:
-    zones, key = _zones(), name.strip().lower()
+    zones = _zones()
+    key = name.strip().lower()
     if offset := re.fullmatch(r"(?:utc|gmt)? ?([-+])(\d\d?)(?::?00)?", key):
         key = f"etc/gmt{'-' if offset[1] == '+' else '+'}{int(offset[2])}"  # these zones' signs are the other way round
     key = _HALF_HOUR_ZONES.get(re.sub(r"^(utc|gmt)? ?\+0?", "+", key), key)

@@ -50,6 +50,7 @@ DATE = (
     r"(?<b>\d{1,2}|[a-z]{3,12})(?:st|nd|rd|th)?[-/., 月]+"
     r"(?<c>\d{4}|\d{1,2})[日.]?"
 )
+_FARTHEST_AHEAD = 31 * clock.DAY  # that a file's only date is taken to lie
 _LAST_PLAUSIBLE_YEAR = 2069  # two digits from 70 on mean the 1900s
 
 
@@ -57,7 +58,9 @@ def told_order(day_first: bool | None, year_first: bool | None) -> DateOrder | N
     """The order that these options or keys ask for."""
     if year_first:
         return "ymd"
-    return None if day_first is None else "dmy" if day_first else "mdy"
+    if day_first is None:
+        return None
+    return "dmy" if day_first else "mdy"
 
 
 def plain(text: pl.Expr) -> pl.Expr:
@@ -136,7 +139,7 @@ def _may_start_with_year(days: pl.DataFrame, fitting: list[str], customary: bool
         return True
     spans = days.select(pl.exclude("text").max() - pl.exclude("text").min()).row(0, named=True)
     if days.height == 1:
-        last = clock.now() + 31 * clock.DAY  # one date has only its nearness to today to go by
-        others = [day for order in fitting if (day := days[order][0]) < last]
+        last = clock.now() + _FARTHEST_AHEAD  # one date has only its nearness to today to go by
+        others = [days[order][0] for order in fitting if days[order][0] < last]
         return days["ymd"][0] < last and (not others or (not customary and days["ymd"][0] > max(others)))
     return spans["ymd"] <= min(spans[order] for order in fitting)

@@ -14,6 +14,8 @@ _YES = ["true", "t", "yes", "y", "x", "1", "1.0", "1,0"]
 _NO = ["false", "f", "no", "n", "0", "0.0", "0,0"]
 _UNIT_BY_SUFFIX = {"mw": "mw", "pct": "%", "m": "m", "c": "°c", "hpa": "hpa"}  # of our own columns' names
 _SPACER = "[ '\u2019]"  # these group digits, and are never a decimal mark
+_MARK_OF_A_GAP = 9999
+_LARGE_WHOLE = 100  # a whole number above this, and above all the dotted ones, puts their dots in doubt
 _FIRST_CELLS = 1000  # most columns show their decimal mark within these
 
 
@@ -30,7 +32,8 @@ def _bare(cells: pl.Series) -> pl.Series:
     text = text.str.replace("^[-\u2212\u2013] ?", "-")
     text = text.str.replace(r"^\(([\d.,' ]+)\)$", "-$1").str.replace(r"^([\d.,' ]+)-$", "-$1")  # as accountants write
     is_spaced = text.str.contains(rf"^{_grouped(_SPACER)}(?:[.,]\d*)?$")
-    return cells.to_frame().select(pl.when(is_spaced).then(text.str.replace_all(_SPACER, "")).otherwise(text))[:, 0]
+    unspaced = pl.when(is_spaced).then(text.str.replace_all(_SPACER, "")).otherwise(text)
+    return cells.to_frame().select(unspaced).to_series()
 
 
 def _shows(cells: pl.Series, mark: DecimalMark) -> bool:
@@ -77,15 +80,15 @@ def _dots_may_group(cells: pl.Series, commas_likely: bool) -> bool:
     is_dotted = cells.str.contains(".", literal=True)
     dotted = cells.filter(is_dotted)
     whole = cells.filter(~is_dotted).cast(pl.Float64, strict=False).drop_nulls().to_numpy()
-    largest_whole = whole[whole != 9999].max(initial=0)  # 9999 marks a gap
-    if dotted.is_empty() or largest_whole >= 1000:
+    largest_whole = whole[whole != _MARK_OF_A_GAP].max(initial=0)
+    if dotted.is_empty() or largest_whole >= 1000:  # then thousands are not set off
         return False
     if commas_likely:
         return True
     # A program that writes 1.230 for a fraction would write 987.000 too.
     padded_unlike_the_rest = largest_whole > 0 and dotted.str.ends_with("0").any()
     largest_dotted = dotted.cast(pl.Float64, strict=False).fill_null(0).to_numpy().max()
-    return bool(padded_unlike_the_rest or largest_whole > max(100, largest_dotted))
+    return bool(padded_unlike_the_rest or largest_whole > max(_LARGE_WHOLE, largest_dotted))
 
 
 def read_numbers(sheet: Sheet, columns: list[str], predictors: list[str], decimal: DecimalMark | None) -> Sheet:
@@ -110,14 +113,17 @@ def read_numbers(sheet: Sheet, columns: list[str], predictors: list[str], decima
 
 def parse_texts(cells: pl.Series, decimal: DecimalMark) -> pl.Series:
     """Null where a cell is no number, as 1.5 is none if the decimal mark is a comma."""
-    if decimal == "." and (plain := cells.cast(pl.Float64, strict=False)).null_count() == cells.null_count():
-        return plain
-    other, text = "," if decimal == "." else ".", pl.first()
+    if decimal == ".":
+        plain = cells.cast(pl.Float64, strict=False)
+        if plain.null_count() == cells.null_count():
+            return plain
+    other = "," if decimal == "." else "."
+    text = pl.first()
     is_grouped = text.str.contains(rf"^{_grouped(f'[{other}]')}([{decimal}]\d*)?$")
     is_plain = ~text.str.contains(other, literal=True)
     ungrouped = pl.when(is_grouped | is_plain).then(text.str.replace_all(other, "", literal=True))
     number = ungrouped.str.replace(decimal, ".", literal=True).cast(pl.Float64, strict=False)
-    return _bare(cells).to_frame().select(number)[:, 0].alias(cells.name)
+    return _bare(cells).to_frame().select(number).to_series().alias(cells.name)
 
 
 def read_flag(sheet: Sheet, column: str) -> Sheet:

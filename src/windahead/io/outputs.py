@@ -46,6 +46,8 @@ _COLUMNS = {  # that a table of each kind has, among others
 }
 _KEYS = {"settings": {"windahead", "horizon", "models"}, "best": {"model", "settings", "until"}}  # of JSON files
 _TITLES = {"report": b"Backtest of ", "check": b"Check of "}  # of pages
+_START_BYTES = 1000  # of a page or a study, within which it says what it is
+_LONGEST_HEADER_BYTES = 10_000
 
 
 def file_for(path: PathLike, kind: str) -> Path:
@@ -112,7 +114,7 @@ def may_replace(path: Path, kind: str) -> bool:
         if kind in _KEYS:
             return _KEYS[kind] <= set(json.loads(path.read_bytes()))
         with path.open("rb") as file:
-            start = file.read(1000)
+            start = file.read(_START_BYTES)
         if kind in _TITLES:
             return b'<link rel="icon" href="data:,">\n<title>' + _TITLES[kind] in start.replace(b"\r", b"")
         if kind == "study":
@@ -131,4 +133,4 @@ def _headings(path: Path) -> list[str]:
     with path.open("rb") as file:
         if path.suffix.lower() == ".parquet":
             return list(pl.read_parquet_schema(file))
-        return re.findall(r"\w+", file.readline(10_000).decode("latin-1"))
+        return re.findall(r"\w+", file.readline(_LONGEST_HEADER_BYTES).decode("latin-1"))

@@ -4,12 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from jaxtyping import Bool, Float, Int
 
 from windahead.errors import InputError
 from windahead.io.schema import PLAUSIBLE, PLAUSIBLE_SHARE, WIND
 from windahead.io.tables import FARM, FILE, Table
 
+# What loggers write for a gap.
 SENTINELS = (-99, -273, -999, -9999, -99999, -32768, 999, 9999, 99999, 32767, 65535)
+_NEGATIVE_SENTINELS = [value for value in SENTINELS if value < 0]
+_MOST_WRONG = 0.3  # of a file's values. With more, the column is wrong as a whole, as in another unit.
+_FEWEST_WRONG = 3  # values that make a fault, however short the file
+_FAULT_BEGINS_AT = 0.1  # the quantile of the wrong values' arrivals from which a fault counts
 _UNITS = {
     "power_mw": "Give power in MW, not kW, with output above zero, and check the farm's capacity_mw.",
     "wind_speed": "Give speed in m/s, and check that speed and direction are not swapped.",
@@ -66,39 +72,69 @@ def possible(name: str) -> pl.Expr:
 
 
 def screen(
-    table: Table, name: str, arrivals: np.ndarray, capacity: np.ndarray
-) -> tuple[np.ndarray, list[Fault], list[Remark]]:
-    """A column with its impossible values as gaps, and a fault for each file in which they are the rule."""
-    values, quantity = table.rows[name].to_numpy(), quantity_of(name)
+    table: Table, name: str, arrivals: Int[np.ndarray, " row"], capacity: Float[np.ndarray, " farm"]
+) -> tuple[Float[np.ndarray, " row"], list[Fault], list[Remark]]:
+    """Find the impossible values in the column `name`.
+
+    `arrivals` says when each row arrived, in seconds since 1970, and `capacity` is in MW. The result has the column
+    with those values as gaps, a fault for each file in which they are the rule, and remarks on the rest.
+    """
+    values = table.rows[name].to_numpy()
+    quantity = quantity_of(name)
     if quantity not in _UNITS:
         return values, [], []
-    farm, group = table.rows[FARM].to_numpy(), table.rows[FILE].to_numpy()
-    if name == "power_mw":
-        low, high = (share * capacity[farm] for share in PLAUSIBLE_SHARE)
-        group = group * len(capacity) + farm
-    else:
-        low, high = PLAUSIBLE[quantity]
-    bad = (values < low) | (values > high)
-    if name == "power_mw" and np.min(low, initial=0) < -99:  # a large farm's range takes in some sentinels
-        bad |= np.isin(values, [value for value in SENTINELS if value < 0])
-    if not bad.any():
+    farm = table.rows[FARM].to_numpy()
+    is_bad = _is_impossible(values, quantity, farm, capacity)
+    if not is_bad.any():
         return values, [], []
 
-    def impossible(index: int, ending: str) -> InputError:
+    def error_at(index: int, ending: str) -> InputError:
         limit = f" for a farm of {capacity[farm[index]]:g} MW" if name == "power_mw" else ""
         return table.error(index, name, f"'{values[index]:g}' is impossible{limit}{ending}", float(values[index]))
 
-    wrong = bad & ~np.isin(np.trunc(values), SENTINELS)
-    counts, sizes = np.bincount(group, wrong), np.bincount(group, np.abs(values) > 0)
+    def remark_on(kind: str, is_such: np.ndarray) -> Remark:
+        count = int(is_such.sum())
+        return Remark(kind, None, count, str(error_at(int(is_such.argmax()), f" ({count:,} in all).")))
+
+    is_sentinel = is_bad & np.isin(np.trunc(values), SENTINELS)
+    is_wrong = is_bad & ~is_sentinel
+    group = table.rows[FILE].to_numpy()
+    if name == "power_mw":  # one farm's power may be wrong in a file where the others' is right
+        group = group * len(capacity) + farm
     faults = []
-    for culprit in np.flatnonzero((counts > 0.3 * sizes) & (counts > 2)):
-        rows = np.flatnonzero(wrong & (group == culprit))
-        error = impossible(int(rows[0]), f", like {len(rows) - 1:,} more. {_UNITS[quantity]}")
-        faults.append(Fault.of(int(np.quantile(arrivals[rows], 0.1)), error))
-    kinds = {"sentinels": bad & ~wrong, "impossible values": wrong & (not faults)}
-    remarks = [
-        Remark(kind, None, int(mask.sum()), str(impossible(int(mask.argmax()), f" ({mask.sum():,} in all).")))
-        for kind, mask in kinds.items()
-        if mask.any()
-    ]
-    return np.where(bad, np.float32("nan"), values), faults, remarks
+    for rows in _wrong_as_a_rule(is_wrong, values, group):
+        error = error_at(int(rows[0]), f", like {len(rows) - 1:,} more. {_UNITS[quantity]}")
+        faults.append(Fault.of(int(np.quantile(arrivals[rows], _FAULT_BEGINS_AT)), error))
+
+    remarks = []
+    if is_sentinel.any():
+        remarks.append(remark_on("sentinels", is_sentinel))
+    if is_wrong.any() and not faults:
+        remarks.append(remark_on("impossible values", is_wrong))
+    return np.where(is_bad, np.float32("nan"), values), faults, remarks
+
+
+def _is_impossible(
+    values: Float[np.ndarray, " row"],
+    quantity: str,
+    farm: Int[np.ndarray, " row"],
+    capacity: Float[np.ndarray, " farm"],
+) -> Bool[np.ndarray, " row"]:
+    if quantity != "power_mw":
+        low, high = PLAUSIBLE[quantity]
+        return (values < low) | (values > high)
+    lowest, highest = (share * capacity[farm] for share in PLAUSIBLE_SHARE)
+    is_outside = (values < lowest) | (values > highest)
+    if np.min(lowest, initial=0) < max(_NEGATIVE_SENTINELS):  # a large farm's range takes in some sentinels
+        is_outside |= np.isin(values, _NEGATIVE_SENTINELS)
+    return is_outside
+
+
+def _wrong_as_a_rule(
+    is_wrong: Bool[np.ndarray, " row"], values: Float[np.ndarray, " row"], group: Int[np.ndarray, " row"]
+) -> list[np.ndarray]:
+    """The wrong rows of each group that has too many. Zeros do not count, since they are right in any unit."""
+    wrong = np.bincount(group, is_wrong)
+    nonzero = np.bincount(group, np.abs(values) > 0)
+    culprits = np.flatnonzero((wrong > _MOST_WRONG * nonzero) & (wrong >= _FEWEST_WRONG))
+    return [np.flatnonzero(is_wrong & (group == culprit)) for culprit in culprits]

@@ -61,7 +61,6 @@ WEATHER = Schema("weather", ("time", "farm"), ("issued_at", "received_at", "sour
 OUTAGES = Schema("outages", ("farm", "start", "end", "available_mw", "announced_at"), ())
 CLUSTERS = Schema("clusters", ("farm", "cluster"), ())  # a user's own grouping, which is not part of the folder
 RIVAL = Schema("rival", ("time", "farm", "power_mw"), ("issued_at",))  # someone else's forecast
-TURBINES = Schema(
-    "turbines", ("farm", "turbine", "capacity_mw"), ("latitude", "longitude", "hub_height_m")
-)  # imported only
+# Only imports have this one.
+TURBINES = Schema("turbines", ("farm", "turbine", "capacity_mw"), ("latitude", "longitude", "hub_height_m"))
 SCHEMAS = (FARMS, MEASUREMENTS, WEATHER, OUTAGES)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 import polars.selectors as cs
@@ -16,9 +16,14 @@ from windahead.io.cells import Cells, Header, Rows, frame_cells, read_cells, tex
 from windahead.io.places import BadCell, file_error, file_of
 from windahead.io.schema import TEXTS, Schema
 
+Result = TypeVar("Result", pl.Series, pl.DataFrame)
+
 ROW = "#row"
 _MOST_HEADINGS = 12  # that a message lists
 _LONGEST_HEADING = 40  # characters, in a message
+_FOOTER_WITHIN = 20  # rows at the end of a table, which may be sums or footnotes
+_FIRST_CELLS = 100  # of a column, which mostly show that it is not plain numbers
+_ROW_COUNTER = re.compile(r"|index|unnamed_\d+|index_level.*")  # the headings that pandas gives its index
 _HOW_TO_ENCODE = 'encoding = "cp1252" in fleet.toml.'
 _GAPS = ["", "na", "n/a", "n/e", "#n/a", "nan", "nat", "null", "none", "-", "--", "\u2013", "\u2014", "\\n", "<na>"]
 _GAPS += ["no data", "bad", "bad input", "i/o timeout", "comm fail"]  # as plant historians write them
@@ -47,6 +52,9 @@ class Sheet:
         if cell := self.first_bad(bad, column):
             raise cell.error(why)
 
+    def refuse_empty(self, column: str) -> None:
+        self.refuse(pl.col(column).is_null(), column, "where a value is needed. Fill it in, or remove the row.")
+
     def refuse_unsettled(self, bad: pl.Expr | pl.Series, column: str, why: str, key: str, example: str) -> None:
         """As `refuse`, but it raises Unsettled, which asks for the `key` of fleet.toml with a value like `example`."""
         if cell := self.first_bad(bad, column):
@@ -63,14 +71,15 @@ def read_sheets(path: Path, schema: Schema, encoding: str, since: int | None = N
     """Rows whose time is before `since` may be left unread."""
 
     def older(table: pl.LazyFrame) -> int:
-        kinds = table.collect_schema().items()
+        """How many rows come before the first that is recent."""
+        kinds = table.collect_schema()
         times = [
-            index for index, (name, kind) in enumerate(kinds) if (schema.column(name), kind) == ("time", pl.Datetime)
+            index for index, name in enumerate(kinds) if schema.column(name) == "time" and kinds[name] == pl.Datetime
         ]
         if since is None or not times:
             return 0
-        recent = pl.nth(times[0]).dt.epoch("us") >= (since - DAY) * 10**6  # the zone may still be unknown
-        return table.select(recent.arg_true().first().fill_null(pl.len())).collect().item()
+        is_recent = pl.nth(times[0]).dt.epoch("us") >= (since - DAY) * 10**6  # the zone may still be unknown
+        return table.select(is_recent.arg_true().first().fill_null(pl.len())).collect().item()
 
     found = read_cells(path, partial(_locate, schema), encoding, _HOW_TO_ENCODE, older)
     return [_sheet(cells, schema) for cells in found]
@@ -126,12 +135,12 @@ def _locate(schema: Schema, splits: Sequence[Rows], name: str) -> Header:
 
 def _sheet(cells: Cells, schema: Schema) -> Sheet:
     _locate(schema, [[cells.headings]], cells.name)
-    columns, headings = dict[str, pl.Series](), []
+    columns: dict[str, pl.Series] = {}
+    headings = []
     for heading, values in zip(cells.headings, cells.columns.get_columns(), strict=False):
         column = schema.column(heading)
-        if schema.knows(column) or (
-            schema.predictors and not re.fullmatch(r"|index|unnamed_\d+|index_level.*", column)
-        ):
+        is_predictor = schema.predictors and not _ROW_COUNTER.fullmatch(column)
+        if schema.knows(column) or is_predictor:
             if column in columns and not columns[column].equals(values):
                 raise InputError(
                     f"{cells.name} has two columns that both mean {column}. Remove or rename one.",
@@ -150,27 +159,32 @@ def tidied(cells: Cells, columns: dict[str, pl.Series], names: Collection[str], 
     """
     rows = pl.DataFrame(columns).with_columns((cs.categorical() | cs.enum() | cs.by_dtype(pl.Null)).cast(pl.String))
     rows = rows.with_columns(_tidy(rows[column], column in names) for column in rows.select(cs.string()).columns)
-    rows, lead = rows.with_row_index(ROW, cells.first_row), pl.nth(1).cast(pl.String)
-    if all(column.has_nulls() for column in rows[:, 1:]):
+    rows = rows.with_row_index(ROW, cells.first_row)
+    if all(rows[column].has_nulls() for column in columns):  # else no row can be empty
         rows = rows.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
-    if rows.dtypes[1] != pl.String:
-        return Sheet(cells.name, rows, cells.counts_from_1904)
-    odd = rows.filter(
-        (lead == first_heading.strip()) | lead.str.starts_with("#") | (pl.col(ROW) >= pl.col(ROW).tail(20).min())
-    )
-    decoration = odd.filter(_is_decoration(lead, first_heading.strip()))[ROW]
-    if len(decoration):
-        rows = rows.filter(~pl.col(ROW).is_in(decoration.implode()))
+    if rows.drop(ROW).dtypes[0] == pl.String:
+        rows = _without_decoration(rows, first_heading.strip())
     return Sheet(cells.name, rows, cells.counts_from_1904)
 
 
-def _is_decoration(lead: pl.Expr, heading: str) -> pl.Expr:
+def _without_decoration(rows: pl.DataFrame, heading: str) -> pl.DataFrame:
+    """`heading` is that of the first column. Only the few rows that could be decoration are looked at closely."""
+    first_cell = pl.nth(1)  # after ROW
+    is_near_end = pl.col(ROW) >= pl.col(ROW).tail(_FOOTER_WITHIN).min()
+    suspects = rows.filter((first_cell == heading) | first_cell.str.starts_with("#") | is_near_end)
+    decoration = suspects.filter(_is_decoration(first_cell, heading))[ROW]
+    return rows.filter(~pl.col(ROW).is_in(decoration.implode())) if len(decoration) else rows
+
+
+def _is_decoration(first_cell: pl.Expr, heading: str) -> pl.Expr:
     """Rows that a person reads past, told by their first cell: a repeated header, a comment, a sum or a footnote."""
     filled = pl.sum_horizontal(pl.exclude(ROW).is_not_null())
-    is_sum = lead.str.contains(r"(?i)^((grand )?totals?|sum|average|mean):?$")
+    is_sum = first_cell.str.contains(r"(?i)^((grand )?totals?|sum|average|mean):?$")
     below_table = pl.col(ROW) > pl.col(ROW).filter((filled > 1) & ~is_sum).max()
-    is_note = (filled == 1) & (lead.str.starts_with("#") | (below_table & lead.str.contains(r": | .* |^\(")))
-    is_header = (lead == heading) & ~pl.any_horizontal(cs.string().str.contains(r"^[\d.,-]+$"))
+    is_note = (filled == 1) & (
+        first_cell.str.starts_with("#") | (below_table & first_cell.str.contains(r": | .* |^\("))
+    )
+    is_header = (first_cell == heading) & ~pl.any_horizontal(cs.string().str.contains(r"^[\d.,-]+$"))
     return is_header | (is_sum & below_table) | is_note
 
 
@@ -179,9 +193,10 @@ def _tidy(cells: pl.Series, is_name: bool) -> pl.Series:
         texts = texts.str.strip_chars(" \t\r\n\u00a0\u200b\ufeff\x1a")
         if is_name:  # our own CSV files put an apostrophe before what could be a formula
             texts = texts.str.replace(r"^'([=+\-@])", "$1").str.replace_all("\u00a0", " ").str.normalize("NFC")
-        return texts.set(texts.str.to_lowercase().is_in(_GAPS[: 1 if is_name else None]).fill_null(False), None)
+        is_gap = texts.str.to_lowercase().is_in([""] if is_name else _GAPS)
+        return texts.set(is_gap.fill_null(False), None)
 
-    if not is_name and _is_plain_numbers(cells.head(100)) and _is_plain_numbers(cells):
+    if not is_name and _is_plain_numbers(cells.head(_FIRST_CELLS)) and _is_plain_numbers(cells):
         return cells
     distinct = cells.unique().drop_nulls()
     return cells if tidy(distinct).equals(distinct) else per_distinct(cells, tidy)
@@ -191,12 +206,11 @@ def _is_plain_numbers(cells: pl.Series) -> bool:
     return cells.cast(pl.Float64, strict=False).is_finite().sum() == cells.count()
 
 
-def per_distinct(cells: pl.Series, function: Callable[[pl.Series], Any]) -> Any:
+def per_distinct(cells: pl.Series, function: Callable[[pl.Series], Result]) -> Result:
     """Apply a function to each distinct text once, since times and names repeat through a long table."""
     distinct = cells.drop_nulls().unique(maintain_order=True)
-    results, index = function(distinct), cells.cast(pl.Enum(distinct)).to_physical()
-    return (
-        results.select(pl.all().gather(index))
-        if isinstance(results, pl.DataFrame)
-        else results.gather(index).alias(cells.name)
-    )
+    results = function(distinct)
+    index = cells.cast(pl.Enum(distinct)).to_physical()
+    if isinstance(results, pl.DataFrame):
+        return results.select(pl.all().gather(index))
+    return results.gather(index).alias(cells.name)

@@ -1,6 +1,7 @@
 """Times as people spell them, to seconds since 1970 in UTC."""
 
 from datetime import date, datetime
+from typing import Literal, NamedTuple
 
 import polars as pl
 
@@ -33,6 +34,9 @@ _DAY_COUNTS = (20_000, 80_000)  # a spreadsheet's counts for the years 1954 to 2
 _DAYS_BEFORE_1970 = {False: 25_569, True: 24_107}  # by whether the workbook counts from 1904
 _UNIX_SECONDS = (3e8, 2e9)  # the years 1979 to 2033; beyond lie stamps like 2025011400
 _LAST_INSTANT = 4_102_444_799  # the end of 2099
+# From a repeated time's later instant to the hour before the two, itself, and the hour after. They show which way a
+# file's rows run.
+_HOURS_AROUND_A_REPEAT = (-2, 0, 1)
 
 
 def _fields(texts: pl.Series) -> pl.DataFrame:
@@ -49,7 +53,8 @@ def _whole(field: str) -> pl.Expr:
 
 def _seconds_of_day() -> pl.Expr:
     """Null for a time that no clock shows. 24:00 is the next midnight."""
-    hour, minute = _whole("hour").fill_null(0), _whole("minute").fill_null(0)
+    hour = _whole("hour").fill_null(0)
+    minute = _whole("minute").fill_null(0)
     second = pl.col("second").str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
     is_afternoon = pl.col("half") == "p"
     hour = (
@@ -88,7 +93,7 @@ def wall_clock(sheet: Sheet, column: str, order: DateOrder | None) -> pl.DataFra
     cells = sheet.rows[column]
     if cells.dtype in (pl.Datetime, pl.Date):
         offset = pl.lit(0 if getattr(cells.dtype, "time_zone", None) else None, pl.Int64)
-        wall = -(-cells.dt.epoch("ms") // 1000)
+        wall = -(-cells.dt.epoch("ms") // 1000)  # rounded up
         read = pl.DataFrame({"wall": wall}).with_columns(offset=offset, fold=pl.lit(None, pl.Boolean))
     else:
         read = per_distinct(cells.cast(pl.String), lambda texts: parse_texts(texts, sheet, column, order))
@@ -100,7 +105,8 @@ def wall_clock(sheet: Sheet, column: str, order: DateOrder | None) -> pl.DataFra
 def parse_texts(texts: pl.Series, sheet: Sheet, column: str, order: DateOrder | None) -> pl.DataFrame:
     """As `wall_clock`, for the distinct `texts` of a column, with null where one is no time."""
     order = order or dates.order_of(texts, sheet, [column]) or "dmy"
-    wall, offset = dates.midnight(order) + _seconds_of_day(), _offset()
+    wall = dates.midnight(order) + _seconds_of_day()
+    offset = _offset()
     # In 2026-01-13-05, the last number may be an hour as well as an offset.
     is_unclear = pl.col("hour").is_null() & pl.col("sign").is_not_null() & pl.col("utc").is_null()
     wall = pl.when(~is_unclear, offset.abs().fill_null(0) <= _WIDEST_OFFSET).then(wall)
@@ -127,45 +133,67 @@ def read_times(
     that mark `ends` may be on the clock of their interval's start, as in 02:00 on the night when clocks skip it.
     """
     read = wall_clock(sheet, column, order)
-    wall, local = read["wall"], sheet.rows[column].is_not_null() & read["offset"].is_null()
+    wall = read["wall"]
+    local = sheet.rows[column].is_not_null() & read["offset"].is_null()
     if zone is None:
         sheet.refuse_unsettled(local, column, "has no time zone.", "timezone", '"Europe/Berlin"')
     if zone in (None, "UTC") or not local.any():
         return (wall - read["offset"].fill_null(0)).alias(column)
-    times, absent = _localised(sheet, read, local, str(zone), series, 0)
-    if ends and (local & times.is_null()).any():
-        other = _localised(sheet, read, local, str(zone), series, 1)
-        times, absent = (times, absent) if (local & other[0].is_null()).any() else other
-    sheet.refuse(absent, column, f"did not exist in {zone}: clocks went forward. Correct it, or the time zone.")
-    if cell := sheet.first_bad(local & times.is_null(), column):
+    localised = _localised(sheet, read, local, str(zone), series, before=0)
+    if ends and (local & localised.times.is_null()).any():
+        by_start = _localised(sheet, read, local, str(zone), series, before=1)
+        if not (local & by_start.times.is_null()).any():
+            localised = by_start
+    problem = f"did not exist in {zone}: clocks went forward. Correct it, or the time zone."
+    sheet.refuse(localised.never_existed, column, problem)
+    if cell := sheet.first_bad(local & localised.times.is_null(), column):
         log.warning(f"{cell} came twice that night, as clocks went back, but is given once. Such rows are left out.")
-    return (wall - read["offset"]).fill_null(times).alias(column)
+    return (wall - read["offset"]).fill_null(localised.times).alias(column)
+
+
+class _Localised(NamedTuple):
+    """For each row its instant, or null if that cannot be told; and whether clocks skipped its time."""
+
+    times: pl.Series
+    never_existed: pl.Series
 
 
 def _localised(
     sheet: Sheet, read: pl.DataFrame, local: pl.Series, zone: str, series: list[str] | None, before: int
-) -> tuple[pl.Series, pl.Series]:
-    """Instants by the clock `before` seconds earlier, null where they cannot be told; and rows that never existed."""
+) -> _Localised:
+    """The `local` rows of a wall clock as instants, by the offset that `zone` had `before` seconds earlier."""
     walls = read["wall"].drop_nulls().unique().sort()
-    naive, index = pl.from_epoch(walls - before, "s"), walls.search_sorted(read["wall"].fill_null(walls[0]))
-    early, late = (
-        (naive.dt.replace_time_zone(zone, ambiguous=which, non_existent="null").dt.epoch("s") + before).gather(index)
-        for which in ("earliest", "latest")
-    )
-    absent, repeated = local & late.is_null(), (local & (early != late)).fill_null(False)
+    naive = pl.from_epoch(walls - before, "s")
+    wall_of_row = walls.search_sorted(read["wall"].fill_null(walls[0]))
+
+    def instants(if_repeated: Literal["earliest", "latest"]) -> pl.Series:
+        zoned = naive.dt.replace_time_zone(zone, ambiguous=if_repeated, non_existent="null")
+        return (zoned.dt.epoch("s") + before).gather(wall_of_row)
+
+    early = instants("earliest")
+    late = instants("latest")
+    never_existed = local & late.is_null()
+    repeated = (local & (early != late)).fill_null(False)
     if series is None or not repeated.any():
-        return late, absent
-    near = (
-        late.is_in(pl.concat([late.filter(repeated) + hours * clock.HOUR for hours in (-2, 0, 1)]).unique().implode())
-    ).arg_true()
+        return _Localised(late, never_existed)
+
+    around = pl.concat([late.filter(repeated) + hours * clock.HOUR for hours in _HOURS_AROUND_A_REPEAT])
+    near = late.is_in(around.unique().implode()).arg_true()
     rows = sheet.rows[near].select(
         *series, early=early[near], late=late[near], repeated=repeated[near], fold=read["fold"][near]
     )
-    forwards = (pl.col("late").diff().sign().sum() >= 0).over(series or pl.col("late").is_null())
-    count, rank = pl.len().over(*series, "late"), pl.int_range(1, pl.len() + 1).over(*series, "late")
-    second = pl.col("fold").fill_null(pl.when(count > 1).then((2 * rank <= count) != forwards))
-    chosen = pl.when(~pl.col("repeated") | second).then("late").when(~second).then("early")
-    return late.clone().scatter(near, rows.select(chosen)[:, 0]), absent
+    chosen = rows.select(_early_or_late(series)).to_series()
+    return _Localised(late.clone().scatter(near, chosen), never_existed)
+
+
+def _early_or_late(series: list[str]) -> pl.Expr:
+    """Of a repeated time's rows in one series, the first half are early; or late, in a file that runs backwards."""
+    runs_forwards = (pl.col("late").diff().sign().sum() >= 0).over(series or pl.col("late").is_null())
+    count = pl.len().over(*series, "late")
+    rank = pl.int_range(1, pl.len() + 1).over(*series, "late")
+    is_in_first_half = 2 * rank <= count
+    is_late = pl.col("fold").fill_null(pl.when(count > 1).then(is_in_first_half != runs_forwards))
+    return pl.when(~pl.col("repeated") | is_late).then("late").when(~is_late).then("early")
 
 
 def instant(value: Instant, zone: str, name: str) -> int:

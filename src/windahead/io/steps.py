@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,12 +12,13 @@ from windahead import clock
 from windahead.errors import InputError
 from windahead.io.tables import Table
 
-LONGEST_GAP = 5 * 366 * clock.DAY
+LONGEST_GAP = 5 * 366 * clock.DAY  # between a table's times. A longer one is taken for a mistyped year.
+_LONGEST_GAP_INTO_FUTURE = 60 * clock.DAY
 STEADY_GAPS = 24  # equal gaps in a row, which show a step and not a run of lost readings
 _COMMON_SHARE = 0.1  # of a farm's gaps: a shorter gap that is this common is its step, and the usual one is thinning
 _FEWEST_SURE_GAPS = 20  # between a farm's readings, to give it a step of its own
 _SAMPLE_ROWS = 1_000_000  # of a long table, which show each farm's step as well as all would
-_SAMPLED_PER_FARM = 50
+_SAMPLED_PER_FARM = 50  # rows that each farm must have in that sample, or else all rows are used
 _PHASE_SAMPLE = 99_991  # rows; a prime, so that the sample does not follow a pattern in the rows
 
 
@@ -75,7 +75,8 @@ def intervals(
     distinct = distinct_times(times)
     steady = _steady_steps(distinct, stamps, stated_step)
     if steady is not None:
-        return np.maximum(steady[np.searchsorted(distinct, times)], (steps * is_sure)[farm])
+        sure_steps = np.where(is_sure, steps, 0)
+        return np.maximum(steady[np.searchsorted(distinct, times)], sure_steps[farm])
     if not steps.any():
         return np.full_like(times, stated_step or 0)
     usual = commonest(steps[is_sure if is_sure.any() else steps > 0])
@@ -121,19 +122,22 @@ def _steady_steps(distinct: np.ndarray, stamps: str, stated_step: int | None) ->
 def _farms_steps(times: np.ndarray, farm: np.ndarray) -> tuple[Int[np.ndarray, " farm"], Bool[np.ndarray, " farm"]]:
     """Each farm's usual distance between readings, and whether that is sure: it has many, and none closer."""
     farms = int(farm.max()) + 1
-    sample: Any = slice(None)
+    sample = slice(None)
     if len(times) > 2 * _SAMPLE_ROWS and np.bincount(farm[:_SAMPLE_ROWS], minlength=farms).min() >= _SAMPLED_PER_FARM:
         sample = slice(_SAMPLE_ROWS)
     rows = pl.DataFrame({"farm": farm[sample], "time": times[sample]})
     gaps = rows.group_by("farm").agg(gap=pl.col("time").unique().sort().diff().drop_nulls()).explode("gap")
     counts = gaps.drop_nulls().group_by("farm", "gap").len().sort("gap")
 
-    gap, count = pl.col("gap"), pl.col("len")
-    shortest, usual = gap.first(), gap.get(count.arg_max())
+    gap = pl.col("gap")
+    count = pl.col("len")
+    shortest = gap.first()
+    usual = gap.get(count.arg_max())
     is_thinned = (gap % shortest == 0).all() & (count.first() > 1 + _COMMON_SHARE * count.sum())
     step = pl.when(is_thinned).then(shortest).otherwise(usual)
     found = counts.group_by("farm").agg(step=step, sure=(count.sum() > _FEWEST_SURE_GAPS) & (shortest == step))
-    steps, is_sure = np.zeros(farms, int), np.zeros(farms, bool)
+    steps = np.zeros(farms, int)
+    is_sure = np.zeros(farms, bool)
     steps[found["farm"]] = found["step"]
     is_sure[found["farm"]] = found["sure"]
     return steps, is_sure
@@ -142,7 +146,8 @@ def _farms_steps(times: np.ndarray, farm: np.ndarray) -> tuple[Int[np.ndarray, "
 def refuse_stray_years(table: Table, times: np.ndarray, zone: str) -> None:
     distinct = distinct_times(times)
     gaps = np.diff(distinct)
-    is_wide = (gaps > LONGEST_GAP) | ((gaps > 60 * clock.DAY) & (distinct[1:] > clock.now() + clock.DAY))
+    ends_in_future = distinct[1:] > clock.now() + clock.DAY
+    is_wide = (gaps > LONGEST_GAP) | (ends_in_future & (gaps > _LONGEST_GAP_INTO_FUTURE))
     if is_wide.any():
         before = int(is_wide.argmax())
         stray = distinct[before + 1] if 2 * before >= len(gaps) - 1 else distinct[before]  # the side with fewer times

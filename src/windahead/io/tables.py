@@ -17,10 +17,15 @@ from windahead.io.schema import CLUSTERS, FARMS, MEASUREMENTS, OUTAGES, RIVAL, T
 from windahead.io.sheets import ROW, Sheet
 from windahead.io.stamps import read_times
 
-FILE, FARM = "#file", "#farm"
+FILE = "#file"
+FARM = "#farm"
 MAX_FARMS = 10_000
-_NOT_EMPTY = {FARMS: FARMS.required, MEASUREMENTS: ("time", "farm"), WEATHER: ("time", "farm", "issued_at", "source")}
-_NOT_EMPTY |= {
+_MOST_OFFERED = 12  # farms, of which a message offers the choice
+_FARM_RANGES = {"latitude": (-90, 90), "longitude": (-180, 360), "hub_height_m": (5, 400)}
+_NOT_EMPTY = {
+    FARMS: FARMS.required,
+    MEASUREMENTS: ("time", "farm"),
+    WEATHER: ("time", "farm", "issued_at", "source"),
     OUTAGES: ("farm", "start", "available_mw", "announced_at"),
     CLUSTERS: CLUSTERS.required,
     RIVAL: ("time", "farm"),
@@ -76,26 +81,42 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
 
 
-def _typed(sheet: Sheet, schema: Schema, config: FleetConfig) -> Sheet:
+def _interpreted(sheet: Sheet, schema: Schema, config: FleetConfig) -> Sheet:
+    """With names as text, values as floats, and times as seconds since 1970."""
     columns = sheet.rows.columns
     sheet = sheet.with_columns(*(as_text(sheet.rows[column]) for column in TEXTS if column in columns))
-    if schema is MEASUREMENTS and "curtailed" in columns:
-        sheet = read_flag(sheet, "curtailed")
-    numeric = [column for column in columns if _is_variable(column) and schema.knows(column)]
-    unknown = [column for column in columns if column != ROW and not schema.knows(column)]
-    sheet = replace(sheet, rows=sheet.rows.drop(column for column in unknown if not _is_variable(column)))
-    sheet = read_numbers(sheet, numeric, list(filter(_is_variable, unknown)), config.decimal)
+    sheet = _with_values(sheet, schema, config)
     if "time" in schema.required:
-        if not (variables := list(filter(_is_variable, sheet.rows.columns))):
+        variables = list(filter(_is_variable, sheet.rows.columns))
+        if not variables:
             raise file_error(sheet.name, "has no weather in it. Add a column such as wind_speed_100m.")
         sheet = sheet.filter(pl.any_horizontal(pl.col(variables).is_not_null()))
     for column in _NOT_EMPTY[schema]:
         if column in columns:
-            sheet.refuse(pl.col(column).is_null(), column, "where a value is needed. Fill it in, or remove the row.")
+            sheet.refuse_empty(column)
+    return _with_times(sheet, schema, config)
+
+
+def _with_values(sheet: Sheet, schema: Schema, config: FleetConfig) -> Sheet:
+    """A column that the table does not know is kept as a predictor if it holds numbers."""
+    columns = sheet.rows.columns
+    if schema is MEASUREMENTS and "curtailed" in columns:
+        sheet = read_flag(sheet, "curtailed")
+    numeric = [column for column in columns if _is_variable(column) and schema.knows(column)]
+    unknown = [column for column in columns if column != ROW and not schema.knows(column)]
+    predictors = [column for column in unknown if _is_variable(column)]
+    sheet = replace(sheet, rows=sheet.rows.drop(column for column in unknown if column not in predictors))
+    return read_numbers(sheet, numeric, predictors, config.decimal)
+
+
+def _with_times(sheet: Sheet, schema: Schema, config: FleetConfig) -> Sheet:
+    columns = sheet.rows.columns
     series: list[str] = [column for column in ("farm", "source", "issued_at") if column in columns]
     ends = schema is MEASUREMENTS and config.stamps == "end"
-    times = [column for column in TIMES if column in columns and schema.knows(column)]
-    order = config.date_order or (date_order(sheet, times) if len(times) > 1 else None)  # one column settles its own
+    times = [column for column in TIMES if column in columns]
+    order = config.date_order
+    if order is None and len(times) > 1:  # one column settles its own
+        order = date_order(sheet, times)
     return sheet.with_columns(
         *(read_times(sheet, name, config.timezone, order, series if name == "time" else None, ends) for name in times)
     )
@@ -120,27 +141,41 @@ def farm_positions(farms: list[str], renamed: dict[str, str]) -> dict[str, int |
 
 def read_farms(sheets: list[Sheet], config: FleetConfig) -> pl.DataFrame:
     """One row per farm, in the order given, with every optional column present."""
-    parts, seen = [], dict[str, tuple[object, ...]]()
-    for sheet in (_typed(sheet, FARMS, config) for sheet in sheets):
-        absent = [column for column in FARMS.optional if column not in sheet.rows.columns]
-        sheet = sheet.with_columns(*(pl.lit(None, pl.String if c in TEXTS else pl.Float64).alias(c) for c in absent))
-        for column, low, high in (("latitude", -90, 90), ("longitude", -180, 360), ("hub_height_m", 5, 400)):
-            sheet.refuse(~pl.col(column).is_between(low, high), column, f"is not between {low} and {high}. Correct it.")
-        sheet.refuse(pl.col("capacity_mw") <= 0, "capacity_mw", "is not above zero. Give the installed capacity in MW.")
-        for column in ("farm", "region"):
-            sheet.refuse(pl.col(column).str.to_lowercase() == "total", column, "names the whole fleet. Rename it.")
+    parts = []
+    seen: dict[str, tuple[object, ...]] = {}  # each farm's values where it is first listed
+    for given in sheets:
+        sheet = _checked_farms(given, config)
         rows = sheet.rows.select(*FARMS.required, *FARMS.optional)
-        differs = pl.Series(
-            [seen.setdefault(name_key(row[0]), row[1:]) != row[1:] for row in rows.rows()], dtype=pl.Boolean
-        )
-        sheet.refuse(differs, "farm", "is listed twice with different values. Keep one row for each farm.")
+        differs = []
+        for farm, values in zip(rows["farm"], rows.drop("farm").rows(), strict=True):
+            differs.append(seen.setdefault(name_key(farm), values) != values)
+        problem = "is listed twice with different values. Keep one row for each farm."
+        sheet.refuse(pl.Series(differs, dtype=pl.Boolean), "farm", problem)
         parts.append(rows)
     farms = pl.concat(parts, how="vertical_relaxed")
     if not 0 < len(seen) <= MAX_FARMS:
         raise file_error(sheets[0].name, f"lists {len(seen):,} farms. A fleet has from 1 to {MAX_FARMS:,}.")
     farms = farms.filter(pl.Series(map(name_key, farms["farm"])).is_first_distinct())
-    spelling = {name_key(region): region for region in reversed(farms["region"].to_list()) if region}
-    return farms.with_columns(region=pl.Series([r and spelling[name_key(r)] for r in farms["region"]], dtype=pl.String))
+    return farms.with_columns(region=_as_first_spelled(farms["region"]))
+
+
+def _checked_farms(sheet: Sheet, config: FleetConfig) -> Sheet:
+    sheet = _interpreted(sheet, FARMS, config)
+    for column in FARMS.optional:
+        if column not in sheet.rows.columns:
+            sheet = sheet.with_columns(pl.lit(None, pl.String if column in TEXTS else pl.Float64).alias(column))
+    for column, (low, high) in _FARM_RANGES.items():
+        sheet.refuse(~pl.col(column).is_between(low, high), column, f"is not between {low} and {high}. Correct it.")
+    sheet.refuse(pl.col("capacity_mw") <= 0, "capacity_mw", "is not above zero. Give the installed capacity in MW.")
+    for column in ("farm", "region"):
+        sheet.refuse(pl.col(column).str.to_lowercase() == "total", column, "names the whole fleet. Rename it.")
+    return sheet
+
+
+def _as_first_spelled(names: pl.Series) -> pl.Series:
+    spellings: dict[str, str] = {}
+    spelled = [spellings.setdefault(name_key(name), name) if name else name for name in names]
+    return pl.Series(spelled, dtype=pl.String)
 
 
 def capacity_of(farms: pl.DataFrame) -> np.ndarray:
@@ -151,23 +186,28 @@ def read_table(sheets: list[Sheet], schema: Schema, config: FleetConfig, farms: 
     """The measurements, the weather or the outages, with farms matched by name in any letter case."""
     positions = farm_positions(farms, config.renamed)
     parts = []
-    for number, sheet in enumerate(sheets):
-        sheet = _typed(sheet, schema, config)
-        found = {name: positions.get(name_key(name)) for name in sheet.rows["farm"].unique(maintain_order=True)}
-        if unknown := next((name for name, index in found.items() if index is None), None):
-            hint = choices(unknown, farms) if len(farms) <= 12 else ""
-            remedy = "Add it there or, if it has a new name, run `windahead rename FLEET OLD NEW`."
-            sheet.refuse(pl.col("farm") == unknown, "farm", f"is not in the farms table. {remedy} {hint}")
+    for number, given in enumerate(sheets):
+        sheet = _interpreted(given, schema, config)
+        farm = _farm_column(sheet, positions, farms)
         if schema is OUTAGES:
-            late = sheet.rows["end"] <= sheet.rows["start"]
-            sheets[number].refuse(
-                late, "end", "is not after the start. Correct it, or leave it empty if it is unknown."
-            )
+            is_backwards = sheet.rows["end"] <= sheet.rows["start"]
+            # The given sheet still has the end as the user spelled it.
+            given.refuse(is_backwards, "end", "is not after the start. Correct it, or leave it empty if it is unknown.")
             sheet.refuse(pl.col("available_mw") < 0, "available_mw", "is below zero. Give what is left, in MW.")
         elif "time" in schema.required:
             sheet = sheet.filter(pl.col("time").is_not_null())
-        index = pl.col("farm").cast(pl.Enum(list(found))).to_physical()
-        index = pl.lit(pl.Series(list(found.values()), dtype=pl.Int32)).gather(index).alias(FARM)
-        rows = sheet.rows.with_columns(index, pl.lit(number, pl.Int32).alias(FILE)).drop("farm")
+        rows = sheet.rows.with_columns(farm, pl.lit(number, pl.Int32).alias(FILE)).drop("farm")
         parts.append(rows.with_columns(pl.col(filter(_is_variable, rows.columns)).cast(pl.Float32)))
     return Table([sheet.name for sheet in sheets], pl.concat(parts, how="diagonal_relaxed"))
+
+
+def _farm_column(sheet: Sheet, positions: dict[str, int | None], farms: list[str]) -> pl.Expr:
+    """The column FARM. A name that is not in the farms table is refused."""
+    found = {name: positions.get(name_key(name)) for name in sheet.rows["farm"].unique(maintain_order=True)}
+    unknown = next((name for name, position in found.items() if position is None), None)
+    if unknown:
+        hint = choices(unknown, farms) if len(farms) <= _MOST_OFFERED else ""
+        remedy = "Add it there or, if it has a new name, run `windahead rename FLEET OLD NEW`."
+        sheet.refuse(pl.col("farm") == unknown, "farm", f"is not in the farms table. {remedy} {hint}")
+    among_found = pl.col("farm").cast(pl.Enum(list(found))).to_physical()
+    return pl.lit(pl.Series(list(found.values()), dtype=pl.Int32)).gather(among_found).alias(FARM)

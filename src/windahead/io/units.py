@@ -33,6 +33,7 @@ _SPELLINGS = {unit.lower(): unit for table in UNITS.values() for unit in table} 
     **dict.fromkeys(["mbar", "mb"], "hPa"),
     **{"kelvin": "K", "pct": "%", "percent": "%", "rad": "radians"},
 }
+_SCALED_UNIT = re.compile(r"(?i)([(\[]|\bx) ?[x\u00d7*]?\d[\d.,]* ?[kmg]?wh?\b")  # as in (x10 kW), which we lack
 _TOTALS = {"total", "totals", "totale", "sum", "summe", "gesamt", "all", "average", "avg", "mean", "合计", "合計"}
 _BESIDE_TOTALS = {"active", "power", "energy", "output", "production", "generation", "leistung", "grand", "of"}
 _BESIDE_TOTALS |= {"wind", "farm", "farms", "park", "plant", "site", "fleet", "turbines", "wtg", "wtgs"}
@@ -45,9 +46,7 @@ def named(text: str) -> str | None:
 def split_heading(heading: str) -> tuple[str, str | None]:
     """A heading like `Power (kW)` or `power_kw` as its name and its unit."""
     heading = unicodedata.normalize("NFKC", heading)
-    if re.search(
-        r"(?i)([(\[]|\bx) ?[x\u00d7*]?\d[\d.,]* ?[kmg]?wh?\b", heading
-    ):  # as in (x10 kW): not a unit that we have
+    if _SCALED_UNIT.search(heading):
         return heading.strip(), None
     bracketed = re.finditer(r"[(\[]([^()\[\]]+)[)\]]", heading)
     in_two_words = re.search(r"(?i)[\s_,-]+(km[_ ]h|m[_ ]s|deg[_ ][cf])$", heading)
@@ -55,7 +54,11 @@ def split_heading(heading: str) -> tuple[str, str | None]:
     joined_on = re.search(r"(?:^|(?<=[a-z]))((?:[kK]|M|G)Wh?)$", heading)  # as in ActivePowerMW, or a bare MW
     first_word = re.search(r"(?i)^([kmg]wh?)[\s_]+", heading)
     for found in (*bracketed, in_two_words, last_word, joined_on, first_word):
-        if found and (unit := named(found[1])) and (len(unit) > 1 or found[0][0] in "([_" or unit == "%"):
+        unit = named(found[1]) if found else None
+        if not found or not unit:
+            continue
+        is_set_off = found[0].startswith(("(", "[", "_"))  # else a single letter may be a name, as in Turbine C
+        if len(unit) > 1 or is_set_off or unit == "%":
             return (heading[: found.start()] + heading[found.end() :]).strip(" _-,"), unit
     return heading.strip(), None
 

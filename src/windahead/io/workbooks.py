@@ -16,7 +16,7 @@ from windahead.io.places import file_error
 _MOST_SPARSE_CELLS = 10_000_000
 _LEAST_FILLED = 0.1
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c (?:[^>]* )?r="([A-Z]{1,3})(\d{1,7})"[^>/]*>')
-_CHUNK_BYTES = 2**22
+_CHUNK_BYTES = 2**22  # of a sheet's XML, which is searched a piece at a time
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,9 @@ def _inspect_xlsx(path: Path) -> bool:
 
 
 def _refuse_stray_cells(sheet: IO[bytes], path: Path) -> None:
-    filled, last_row, last_column = 0, 0, b"A"
+    filled = 0
+    last_row = 0
+    last_column = b"A"
     while chunk := sheet.read(_CHUNK_BYTES):
         if cells := _FILLED_CELL.findall(chunk):
             filled += len(cells)

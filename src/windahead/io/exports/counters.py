@@ -12,7 +12,8 @@ _CALLED_A_COUNTER = re.compile(r"(?i)cumul|kumul|acumul|counter|zähler|zaehler|
 _FEWEST_RISES = 5  # for each fall, and in all. The energy of real intervals falls about as often as it rises.
 _SHORTEST_COUNT = 12 * clock.HOUR  # between two resets
 # A net meter runs back a little in a calm. A fall of up to this share of a large rise is that, and no reset.
-_IDLE_SHARE, _LARGE_RISE = 0.05, 0.95
+_IDLE_SHARE = 0.05
+_LARGE_RISE = 0.95  # the quantile of the changes between readings
 _FALLS = pl.col("follows") & (pl.col("power_mw") < pl.col("before") - pl.col("idle"))
 
 
@@ -49,10 +50,9 @@ def counted_energy(rows: pl.DataFrame, series: list[str], zone: str) -> pl.DataF
     rows = _with_counts_before(rows, series)
     starts_afresh = _first_of_day(rows, zone)
     if starts_afresh is None:  # such a meter shows 0 only while its link is down
-        rows, starts_afresh = (
-            _with_counts_before(rows.filter((count != 0) | (count.cum_max().over(series) == 0)), series),
-            pl.lit(False),
-        )
+        has_not_begun = count.cum_max().over(series) == 0
+        rows = _with_counts_before(rows.filter((count != 0) | has_not_begun), series)
+        starts_afresh = pl.lit(False)
     rows = rows.with_columns(is_first=starts_afresh)
     had_dipped = (pl.col("before") < pl.col("two_before") - pl.col("idle")) & ~pl.col("is_first").shift()
     recovers = had_dipped & (count >= pl.col("two_before"))
@@ -99,5 +99,5 @@ def _starts_from_zero(rows: pl.DataFrame, is_first: pl.Expr) -> bool:
     """For a file of one day: whether it opens at midnight with no more than an interval could have added."""
     count = pl.col("power_mw")
     largest_rise = rows.select((count - pl.col("before")).max()).item() or 0
-    opens_low = rows.filter(is_first).select(pl.col("before").is_null() & (count <= 2 * largest_rise))[:, 0]
+    opens_low = rows.filter(is_first).select(pl.col("before").is_null() & (count <= 2 * largest_rise)).to_series()
     return len(opens_low) > 0 and opens_low.all()

@@ -16,7 +16,9 @@ from windahead.io.tables import farm_spellings, name_key
 
 Value = TypeVar("Value")
 
-_YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", "(?:0[1-9]|1[0-2])", r"[0-3]\d"
+_YEAR = r"(?:19|20)\d\d"
+_MONTH = "(?:0[1-9]|1[0-2])"
+_DAY = r"[0-3]\d"
 _TIME = r"(?:[-_ t]?\d\d[-_.h]?\d\d(?:[-_.]?\d\d)?z?)?"
 _DATES_IN_A_NAME = re.compile(
     "|".join(

@@ -17,7 +17,8 @@ from windahead.io.tables import name_key
 _SAMPLES_WITHIN = 45  # seconds. Stamps that lie closer are samples of the moment, not means over intervals.
 _MOST_STRAYS = 0.3  # of the rows. With more off the grid there is no grid, as in a log that writes on each change.
 _FEWEST_REGULAR_GAPS = 3  # which show a feed's spacing, and not just a few corrections
-_SAMPLED_ROWS = 100_000
+_SAMPLED_ROWS = 100_000  # at the start of a file, which show its spacing
+_ROUND_TIME = 5 * clock.MINUTE  # intervals of this length or more end on a multiple of it
 
 
 def as_mean_power(rows: pl.DataFrame, timing: Timing, energy_headings: list[str], export: Export) -> pl.DataFrame:
@@ -128,17 +129,19 @@ def _lengths(
         )
 
     usual = [history.interval for history in export.fleet.histories.values()]
-    if (step := export.fleet.config.step) and (not lengths.all() or lengths.max() > min([step, *usual])):
+    step = export.fleet.config.step
+    if step and (not lengths.all() or lengths.max() > min([step, *usual])):
         for (farm,), own in rows.select("farm").with_row_index().partition_by("farm", as_dict=True).items():
             index = own["index"].to_numpy()
             if expected := _expected_length(farm, times[index], int(lengths[index].min()), is_energy, export):
                 lengths[index] = expected
     if not lengths.all():
-        if not (step := export.options.seconds("step")):
+        wanted = export.options.seconds("step")
+        if not wanted:
             export.ask(
                 "interval", "DURATION", f"{export.name} has only one time. Give the length of its interval, like 10m."
             )
-        return np.full_like(times, step or clock.HOUR)
+        return np.full_like(times, wanted or clock.HOUR)
     return lengths
 
 
@@ -178,12 +181,10 @@ def _report_sparser(farm: str, spacing: str, expected: str, is_energy: bool, exp
 
 def _past_last_minute(times: np.ndarray, lengths: np.ndarray, timing: Timing) -> np.ndarray:
     """Some loggers stamp an interval with its last minute, 00:29 for the half-hour to 00:30."""
-    is_last_minute = (
-        timing.stamps == "end"
-        and lengths[0] >= 5 * clock.MINUTE
-        and (times[0] + clock.MINUTE) % (5 * clock.MINUTE) == 0
-    )
-    return times + clock.MINUTE if is_last_minute and not ((times + clock.MINUTE) % (5 * clock.MINUTE)).any() else times
+    if timing.stamps != "end" or lengths[0] < _ROUND_TIME or (times[0] + clock.MINUTE) % _ROUND_TIME:
+        return times
+    ends = times + clock.MINUTE
+    return times if (ends % _ROUND_TIME).any() else ends
 
 
 def _strays(rows: pl.DataFrame, times: np.ndarray, lengths: np.ndarray, owner: np.ndarray) -> Bool[np.ndarray, " row"]:

@@ -52,17 +52,13 @@ class Layout:
 
 def choose_layout(columns: Columns) -> Layout:
     """The options come first, then the headings, then the look of the cells."""
-    export, layout = columns.export, Layout()
+    export = columns.export
+    layout = Layout()
     told_time = _as_told(columns, layout)
     _by_heading(columns, layout)
     _find_dates(columns, layout)
-    if (
-        export.schema is WEATHER
-        and layout.has("lead_hours")
-        and layout.has("issued_at")
-        and not told_time
-        and not columns.dated()
-    ):
+    has_issue_and_lead = export.schema is WEATHER and layout.has("lead_hours") and layout.has("issued_at")
+    if has_issue_and_lead and not told_time and not columns.dated():
         layout.time = TimeColumns((layout.labels.pop("issued_at"),), is_issue=True)
     elif export.schema in (MEASUREMENTS, WEATHER):
         layout.time = choose_time(columns, told_time, layout.values.get("power_mw", []))
@@ -118,7 +114,8 @@ def _as_told(columns: Columns, layout: Layout) -> list[int]:
 
 def _by_heading(columns: Columns, layout: Layout) -> None:
     """Columns whose heading says what they are. A measured quantity without a unit is left unread."""
-    export, found = columns.export, dict[str, list[int]]()
+    export = columns.export
+    found: dict[str, list[int]] = {}
     for index in columns.free():
         heading = columns.headings[index].lower()
         is_ours = export.schema.knows(heading) and heading != "time"
@@ -131,9 +128,10 @@ def _by_heading(columns: Columns, layout: Layout) -> None:
         if is_ours or not needs_unit or columns.unit(index) or name in pairs(export.options.unit):
             found.setdefault(name, []).append(index)
     for name, indices in found.items():
+        clocks = [index for index in indices if name in TIMES and columns.mostly(index, is_clock)]
         if len(indices) == 1:
             layout.assign(name, columns.take(indices))
-        elif name in TIMES and len(clocks := [index for index in indices if columns.mostly(index, is_clock)]) == 1:
+        elif len(clocks) == 1:
             layout.assign(name, columns.take(clocks))  # its date is found later
         elif export.schema is not MEASUREMENTS:
             columns.ask_which("column", f"{name}=COLUMN", indices)
@@ -143,20 +141,15 @@ def _find_dates(columns: Columns, layout: Layout) -> None:
     """A start or an end with only a time of day has its date in the nearest such column to its left."""
     dated = columns.dated()
     for name, index in layout.labels.items():
-        if (
-            name in TIMES
-            and columns.mostly(index, is_clock)
-            and (to_the_left := [other for other in dated if other < index])
-        ):
+        to_the_left = [other for other in dated if other < index]
+        if name in TIMES and to_the_left and columns.mostly(index, is_clock):
             layout.dates[name] = columns.take(to_the_left[-1:])[0]
 
 
 def _choose_power(columns: Columns, layout: Layout) -> None:
     export = columns.export
     if layout.time and layout.time.across:
-        columns.taken -= {
-            index for indices in layout.values.values() for index in indices
-        }  # a day's own values are not read
+        columns.taken.difference_update(*layout.values.values())  # a day's own values are not read
         layout.values = {"power_mw": columns.take(layout.time.across)}
     if layout.has("power_mw"):
         return
@@ -176,12 +169,18 @@ def _choose_power(columns: Columns, layout: Layout) -> None:
     if is_named and not _NOT_MEASURED.search(columns.name(candidates[0]).lower()):
         layout.values["power_mw"] = columns.take(candidates)
         return
+    _ask_power(columns, list(dict.fromkeys(likely + numeric)), all(map(columns.unit, candidates)))
+
+
+def _ask_power(columns: Columns, offered: list[int], have_units: bool) -> None:
+    """The unit is asked for at once, unless the likely columns `have_units` or it is known otherwise."""
+    export = columns.export
     more = (
         f" For a column per farm or turbine, give {typed('columns', 'farms')} or {typed('columns', 'turbines')}."
         f" If the file holds no power, give {typed('table', 'weather')}, outages, farms or turbines."
     )
-    columns.ask_which("power", "COLUMN", list(dict.fromkeys(likely + numeric)), more)
-    if not export.options.unit and not export.preamble.unit and not all(map(columns.unit, candidates)):
+    columns.ask_which("power", "COLUMN", offered, more)
+    if not export.options.unit and not export.preamble.unit and not have_units:
         export.ask("unit", "UNIT", "kW, MW, or kWh or MWh for energy in each interval.")
 
 
@@ -230,12 +229,11 @@ def _choose_names_and_capacity(columns: Columns, layout: Layout) -> None:
     """For a table of farms or of turbines."""
     export = columns.export
     subject = "turbine" if export.schema is TURBINES else "farm"
-    if not layout.has(subject) and (named := columns.headed("name|title") or columns.headed("id")):
+    named = columns.headed("name|title") or columns.headed("id")
+    if named and not layout.has(subject):
         layout.assign(subject, columns.take(named[:1]))
-    if (
-        not layout.has("capacity_mw")
-        and len(rated := [index for index in columns.numeric() if columns.unit(index) in units.UNITS["power"]]) == 1
-    ):
+    rated = [index for index in columns.numeric() if columns.unit(index) in units.UNITS["power"]]
+    if len(rated) == 1 and not layout.has("capacity_mw"):
         layout.assign("capacity_mw", columns.take(rated))
     for name in (subject, "capacity_mw"):
         if not layout.has(name):

@@ -14,7 +14,10 @@ from windahead.io.sheets import Sheet
 from windahead.io.tables import name_key
 
 # The `kind` of a row. In a log of states, which has no ends, a row says that its turbine STOPS or RUNS from then on.
-OUTAGE, CANCELLED, STOPS, RUNS = "outage", "cancelled", "stops", "runs"
+OUTAGE = "outage"
+CANCELLED = "cancelled"
+STOPS = "stops"
+RUNS = "runs"
 _REMARK = "remark"  # such as a warning, which neither starts nor ends a stop
 
 _MEANINGS = (  # the first that fits a status counts
@@ -28,6 +31,7 @@ _MEANINGS = (  # the first that fits a status counts
     (OUTAGE, r"^(active|closed|completed?|ended|confirmed)$"),
     (RUNS, r"^(ok|normal|run|operat|produc|generati|ready|available|online|start|betrieb)"),
 )
+_MOST_LISTED = 10  # statuses, in a message
 _OPTIONAL = {"end": pl.Int64, "announced_at": pl.Int64, "available_mw": pl.Float64, "unavailable_mw": pl.Float64}
 _SECONDS_IN = {"s|sec|secs|seconds": 1, "min|mins|minutes": clock.MINUTE, "h|hr|hrs|hours": clock.HOUR}
 
@@ -57,7 +61,7 @@ def outage_rows(sheet: Sheet, columns: Columns, layout: Layout) -> pl.DataFrame:
     spelled.refuse(is_backwards, "end", "is before the start. Correct it, or leave it empty if it is unknown.")
     if amount:
         outages.refuse(pl.col(amount) < 0, amount, "is below zero. Correct it.")
-        outages.refuse(pl.col(amount).is_null(), amount, "where a value is needed. Fill it in, or remove the row.")
+        outages.refuse_empty(amount)
     elif export.options.rating:
         rows = rows.with_columns(unavailable_mw=pl.lit(export.options.rating))
     return rows.filter(pl.col("end").ne_missing(pl.col("start")))
@@ -92,7 +96,8 @@ def _with_ends(sheet: Sheet, columns: Columns, layout: Layout) -> pl.DataFrame:
         if not any(re.search(r"\d:\d\d", cell.removesuffix(" 00:00:00")) for cell in cells):
             rows = rows.with_columns(pl.col("end") + clock.DAY)
     elif "end" in layout.dates and layout.dates["end"] == layout.dates.get("start"):  # 22:00 to 06:00 on one date
-        rows = rows.with_columns(pl.col("end") + clock.DAY * (pl.col("end") < pl.col("start")))
+        is_overnight = pl.col("end") < pl.col("start")
+        rows = rows.with_columns(end=pl.when(is_overnight).then(pl.col("end") + clock.DAY).otherwise("end"))
     return rows.drop("duration", strict=False)
 
 
@@ -111,17 +116,16 @@ def _with_kinds(rows: pl.DataFrame, columns: Columns, has_amount: bool, is_log_o
     """With `kind` in place of `status`, and without the rows that say nothing about availability."""
     if "status" not in rows.columns:
         return rows.with_columns(kind=pl.lit(OUTAGE))
-    export, stopped = columns.export, set(map(name_key, columns.export.options.stopped))
+    export = columns.export
+    stopped = set(map(name_key, columns.export.options.stopped))
     meanings = {status: _meaning(status, stopped) for status in rows["status"].drop_nulls().unique(maintain_order=True)}
     if has_amount:  # the MW say what is out
         meanings = {status: CANCELLED if meant == CANCELLED else OUTAGE for status, meant in meanings.items()}
     if unknown := [status for status, meant in meanings.items() if meant is None]:
-        why = (
-            f"which statuses mean that the turbine is stopped; give it for each. {export.name} has {some(unknown, 10)}."
-        )
+        why = f"which statuses mean that the turbine is stopped; give it for each. {export.name} has {some(unknown, _MOST_LISTED)}."
         export.ask("stopped", "STATUS", why)
     if passed_over := [status for status, meant in meanings.items() if meant != OUTAGE]:
-        export.notices.append(f"{export.name}: rows with the status {some(passed_over, 10)} are no outages.")
+        export.notices.append(f"{export.name}: rows with the status {some(passed_over, _MOST_LISTED)} are no outages.")
 
     kind = pl.col("status").replace_strict(meanings, default=OUTAGE, return_dtype=pl.String)
     rows = rows.with_columns(kind=kind).drop("status")
@@ -135,4 +139,6 @@ def _meaning(status: str, stopped: set[str]) -> str | None:
     meant = next((meaning for meaning, pattern in _MEANINGS if re.search(pattern, name_key(status))), None)
     if not stopped:
         return meant
-    return OUTAGE if name_key(status) in stopped else meant if meant in (_REMARK, CANCELLED) else RUNS
+    if name_key(status) in stopped:
+        return OUTAGE
+    return meant if meant in (_REMARK, CANCELLED) else RUNS

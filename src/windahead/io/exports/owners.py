@@ -27,7 +27,9 @@ class Owners:
 
 def choose_owners(columns: Columns, layout: Layout) -> Owners:
     """From a column, the headings, the name of the file or its sheet, the title, or the options."""
-    export, options, owners = columns.export, columns.export.options, Owners()
+    export = columns.export
+    options = columns.export.options
+    owners = Owners()
     if export.schema is FARMS:
         return owners
     if options.source and not layout.has("source"):
@@ -41,14 +43,16 @@ def choose_owners(columns: Columns, layout: Layout) -> Owners:
     def is_open(owner: str) -> bool:
         return not (layout.has(owner) or owner in owners.constant or owners.by_heading == owner)
 
-    if export.schema in (MEASUREMENTS, OUTAGES) and (turbine := _turbine(columns, is_open("turbine"))):
+    turbine = _turbine(columns, is_open("turbine")) if export.schema in (MEASUREMENTS, OUTAGES) else None
+    if turbine:
         owners.constant["turbine"] = turbine
     if layout.has("farm") and options.farm:
         _rename_or_pick(columns, layout, owners)
-    elif is_open("farm") and (farm := _farm(columns, layout, owners)):
-        owners.constant["farm"] = farm
-    elif is_open("farm") and _WHOSE_COLUMNS not in export.questions.open:
-        _ask_farm(columns)
+    elif is_open("farm"):
+        if farm := _farm(columns, layout, owners):
+            owners.constant["farm"] = farm
+        elif _WHOSE_COLUMNS not in export.questions.open:
+            _ask_farm(columns)
     return owners
 
 
@@ -98,8 +102,10 @@ def _farm(columns: Columns, layout: Layout, owners: Owners) -> str | None:
 
 def _rename_or_pick(columns: Columns, layout: Layout, owners: Owners) -> None:
     """The option `farm` names the only farm of a file, or picks one of several."""
-    export, index = columns.export, layout.labels["farm"]
-    farm, heading = str(export.options.farm), columns.headings[index]
+    export = columns.export
+    index = layout.labels["farm"]
+    farm = str(export.options.farm)
+    heading = columns.headings[index]
     cells = export.cells.columns
     rows_of_data = cells.filter(pl.sum_horizontal(pl.all().is_not_null()) > 1)  # a note has only one cell
     found = (name.strip() for name in rows_of_data[:, index].cast(pl.String).drop_nulls().unique(maintain_order=True))
@@ -107,7 +113,8 @@ def _rename_or_pick(columns: Columns, layout: Layout, owners: Owners) -> None:
     ours = [name for name in names.values() if name_key(export.fleet.farm(name) or name) == name_key(farm)]
 
     if ours or index in layout.filters:
-        if index not in layout.filters and (others := [name for name in names.values() if name not in ours]):
+        others = [name for name in names.values() if name not in ours]
+        if others and index not in layout.filters:
             export.notices.append(f"{export.name}: only the rows of {farm} are read, and not those of {some(others)}.")
         layout.filters.setdefault(index, ours)
     elif len(names) > 1 and not layout.filters:

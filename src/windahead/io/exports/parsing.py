@@ -18,6 +18,9 @@ from windahead.io.exports.quantities import Units, choose_units, read_values, wi
 from windahead.io.exports.questions import options_named
 from windahead.io.places import file_error
 from windahead.io.schema import MEASUREMENTS, OUTAGES
+from windahead.io.sheets import Sheet
+
+_MOST_TIME_COLUMNS = 6  # from the year to the second
 
 
 @dataclass(frozen=True)
@@ -53,20 +56,8 @@ def parse(export: Export) -> ParsedTable | None:
     rows = reshape.long_rows(sheet, columns, layout, owners, chosen_units)
     rows = _without_totals(rows, export)
     turbines = _turbines(rows)
-    if layout.time and layout.values:
-        rows = rows.filter(
-            pl.any_horizontal(
-                pl.col([name for name in layout.values if name != "lead_hours"] or ["lead_hours"]).is_not_null()
-            )
-        )
-    if rows.is_empty():
-        raise file_error(export.name, f"has no values in the chosen columns. Check {options_named('power', 'where')}.")
-    sheet = replace(sheet, rows=rows)
-    if "farm" in rows.columns:
-        sheet.refuse(pl.col("farm").is_null(), "farm", "where a value is needed. Fill it in, or remove the row.")
-    if layout.has("turbine") and export.schema is not OUTAGES:
-        sheet.refuse(pl.col("turbine").is_null(), "turbine", "where a value is needed. Fill it in, or remove the row.")
-    if "start" in rows.columns and "end" not in rows.columns:
+    sheet = _with_values(replace(sheet, rows=rows), export, layout)
+    if "start" in sheet.rows.columns and "end" not in sheet.rows.columns:
         sheet = times.split_ranges(sheet, "start", "end")
     sheet, timing = times.read_instants(sheet, columns, layout)
     if export.questions.open:
@@ -74,9 +65,8 @@ def parse(export: Export) -> ParsedTable | None:
     if sheet.rows.is_empty():
         raise file_error(export.name, "has no row whose time can be told. Export a longer span.")
 
-    rows = (
-        outage_rows(sheet, columns, layout) if export.schema is OUTAGES else _wind_from_components(sheet.rows, export)
-    )
+    is_outages = export.schema is OUTAGES
+    rows = outage_rows(sheet, columns, layout) if is_outages else _wind_from_components(sheet.rows, export)
     if layout.has("lead_hours"):
         rows = _with_leads(rows, bool(layout.time and layout.time.is_issue))
     if export.schema is MEASUREMENTS:
@@ -88,8 +78,30 @@ def parse(export: Export) -> ParsedTable | None:
     sources = _sources(columns, layout, chosen_units) | {owner: f"'{name}'" for owner, name in owners.constant.items()}
     selection: list[object] = [sorted(layout.values.get("power_mw", [])), sorted(layout.filters.items())]
     return ParsedTable(
-        export.name, rows, sources, unread, timing.zone, timing.stamps if steps else None, steps, turbines, selection
+        name=export.name,
+        rows=rows,
+        columns=sources,
+        unread=unread,
+        zone=timing.zone,
+        stamps=timing.stamps if steps else None,
+        steps=steps,
+        turbines=turbines,
+        selection=selection,
     )
+
+
+def _with_values(sheet: Sheet, export: Export, layout: Layout) -> Sheet:
+    """Without the times that have no value. Each row that is left must say whose it is."""
+    if layout.time and layout.values:
+        measured = [name for name in layout.values if name != "lead_hours"] or ["lead_hours"]
+        sheet = sheet.filter(pl.any_horizontal(pl.col(measured).is_not_null()))
+    if sheet.rows.is_empty():
+        raise file_error(export.name, f"has no values in the chosen columns. Check {options_named('power', 'where')}.")
+    if "farm" in sheet.rows.columns:
+        sheet.refuse_empty("farm")
+    if layout.has("turbine") and export.schema is not OUTAGES:
+        sheet.refuse_empty("turbine")
+    return sheet
 
 
 def _without_totals(rows: pl.DataFrame, export: Export) -> pl.DataFrame:
@@ -126,11 +138,13 @@ def _with_leads(rows: pl.DataFrame, is_issue: bool) -> pl.DataFrame:
 
 def _wind_from_components(rows: pl.DataFrame, export: Export) -> pl.DataFrame:
     for eastward in (name for name in rows.columns if name.startswith("wind_u")):
-        northward, height = eastward.replace("_u", "_v"), eastward.removeprefix("wind_u")
+        northward = eastward.replace("_u", "_v")
+        height = eastward.removeprefix("wind_u")
         if northward not in rows.columns:
             option = typed("column", f"{northward}=COLUMN")
             raise file_error(export.name, f"has {eastward} but no {northward}. Give it with {option}.")
-        u, v = pl.col(eastward), pl.col(northward)
+        u = pl.col(eastward)
+        v = pl.col(northward)
         rows = rows.with_columns(
             (u**2 + v**2).sqrt().alias(f"wind_speed{height}"),
             (pl.arctan2(-u, -v).degrees() % 360).alias(f"wind_direction{height}"),
@@ -154,9 +168,9 @@ def _sources(columns: Columns, layout: Layout, chosen_units: Units) -> dict[str,
     sources = {}
     if layout.time:
         title = [] if layout.time.date else ["the title's date"]
-        sources["time"] = some([*title, *map(columns.label, layout.time.used)], 6)
+        sources["time"] = some([*title, *map(columns.label, layout.time.used)], _MOST_TIME_COLUMNS)
     sources |= {name: columns.label(index) for name, index in layout.labels.items()}
     for name, indices in layout.values.items():
-        found = "/".join(sorted({unit for index in indices if (unit := chosen_units[index])}))
+        found = "/".join(sorted(filter(None, {chosen_units[index] for index in indices})))
         sources[name] = some(map(columns.label, indices)) + (f" in {found}" if found else "")
     return sources

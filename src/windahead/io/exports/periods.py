@@ -17,7 +17,10 @@ from windahead.io.exports.questions import options_named
 from windahead.io.sheets import Sheet
 from windahead.io.stamps import read_times, wall_clock
 
-NUMBER, WITHIN_HOUR = "#number", "#within"  # of the hour or period in its day, and of a period within an hour
+NUMBER = "#number"  # of the hour or period in its day
+WITHIN_HOUR = "#within"  # the number of a period within an hour
+_EXTRA_HOUR = 25  # what some markets call the hour that is repeated
+_LATEST_REPEATED_HOUR = 3
 _LENGTHS = tuple(minutes * clock.MINUTE for minutes in (5, 10, 15, 20, 30, 60))  # those that markets use
 
 
@@ -56,7 +59,7 @@ def read(
             return Numbered(on_the_clock(number * clock.HOUR, columns.export.options.stamps != "start"), None, None)
 
     rows = rows.with_columns(number + counts_from_zero)
-    follows_clock = rows.select(_follows_clock(length))[:, 0]
+    follows_clock = rows.select(_follows_clock(length)).to_series()
     too_high = (rows["number"] * length > rows["length"]) & ~follows_clock
     too_high &= not columns.export.questions.open  # the zone may be only a stand-in
     _with_numbers(sheet, rows).refuse(
@@ -115,9 +118,10 @@ def _days_and_numbers(sheet: Sheet, zone: str, order: DateOrder) -> pl.DataFrame
 
 
 def _is_named_repeat(length: int) -> pl.Expr:
-    """Some markets call the repeated hour 25, and list it in its place after hour 2."""
+    """Whether a row is the extra hour, listed in its place in the night and not at the end of its day."""
     number = pl.col("number")
-    return (number == 25) & (number.shift() <= 3) & (pl.col("day").shift() == pl.col("day")) & (length == clock.HOUR)
+    follows_night_hour = (number.shift() <= _LATEST_REPEATED_HOUR) & (pl.col("day").shift() == pl.col("day"))
+    return (number == _EXTRA_HOUR) & follows_night_hour & (length == clock.HOUR)
 
 
 def _follows_clock(length: int) -> pl.Expr:
@@ -125,8 +129,10 @@ def _follows_clock(length: int) -> pl.Expr:
 
     A short day then lacks the numbers of an hour. A long one stops at the usual last number.
     """
-    number, usual_count = pl.col("number"), clock.DAY // length
-    is_short, is_long = pl.col("length") < clock.DAY, pl.col("length") > clock.DAY
+    number = pl.col("number")
+    usual_count = clock.DAY // length
+    is_short = pl.col("length") < clock.DAY
+    is_long = pl.col("length") > clock.DAY
     skips = number.max() * length > pl.col("length").first()
     stops_as_usual = (number.max() == usual_count) | _is_named_repeat(length).any()
     return (is_short & skips.over("day")) | (is_long & stops_as_usual.over("day"))

@@ -18,6 +18,8 @@ Units = dict[int, str | None]  # by the position of a column; None for a quantit
 _UNIT_AFTER_NUMBER = r"\d ?([A-Za-z°%][A-Za-z/]*)$"
 _COMPASS = ("N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", "WSW", "W", "WNW", "NW", "NNW")
 _BAD_QUALITY = r"^(bad|invalid|missing|error|fail)"
+_MARKS_OF_GAPS = [*map(float, SENTINELS), -99.9, -999.9, -9999.9]
+_LIKELY_READING_UP_TO = 999  # in the file's unit. A mark this low is taken for a reading, however often it comes.
 _IMPLIED = {"direction": "degrees", "humidity": "%"}  # no one gives these in another unit without saying so
 
 
@@ -68,8 +70,8 @@ def read_values(sheet: Sheet, columns: Columns, layout: Layout) -> Sheet:
         sheet = read_flag(sheet, columns.label(index))
     indices = [index for indices in layout.values.values() for index in indices]
     for name, own in layout.values.items():
-        for index in own if units.kind_of(name) == "direction" else []:
-            sheet = sheet.with_columns(_from_compass(sheet.rows[columns.label(index)]))
+        if units.kind_of(name) == "direction":
+            sheet = sheet.with_columns(*(_from_compass(sheet.rows[columns.label(index)]) for index in own))
     for index in indices:
         if unit := _unit_in_cells(columns, index):
             sheet = sheet.with_columns(pl.col(columns.label(index)).str.replace(rf"(?i) ?°?{re.escape(unit)}$", ""))
@@ -103,12 +105,12 @@ def without_bad_quality(sheet: Sheet, columns: Columns, layout: Layout) -> Sheet
         is_flagged = pl.lit(words.fill_null(False).gather(sheet.rows[ROW] - export.cells.first_row))
     for label in map(columns.label, layout.values.get("power_mw", [])):
         power = pl.col(label)
-        is_mark = power.is_in([*map(float, SENTINELS), -99.9, -999.9, -9999.9])
+        is_mark = power.is_in(_MARKS_OF_GAPS)
         # 9999 kW can be a true reading, but not the highest of a file over and over.
-        is_repeated_top = (power == power.max()) & ((power == power.max()).sum() > 1) & (power > 999)
-        is_bad = sheet.rows.select(((is_mark & ((power < 0) | is_repeated_top)) | is_flagged) & power.is_not_null())[
-            :, 0
-        ].fill_null(False)
+        is_top = power == power.max()
+        is_repeated_top = is_top & (is_top.sum() > 1) & (power > _LIKELY_READING_UP_TO)
+        marks_gap = is_mark & ((power < 0) | is_repeated_top)
+        is_bad = sheet.rows.select((marks_gap | is_flagged) & power.is_not_null()).to_series().fill_null(False)
         if cell := sheet.first_bad(is_bad, label):
             export.notices.append(f"{cell} is flagged as bad, or marks a gap ({is_bad.sum():,} in all). They are gaps.")
             sheet = sheet.with_columns(sheet.rows[label].set(is_bad, None))

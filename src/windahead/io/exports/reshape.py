@@ -29,15 +29,14 @@ def chosen_cells(columns: Columns, layout: Layout) -> Sheet:
     sheet = tidied(cells, chosen, list(map(columns.label, names)), cells.headings[used[0]])
     if layout.time and not layout.time.date:
         sheet = _first_table(sheet, columns, columns.label(layout.time.of_day[0]))
-    if (
-        layout.time and len(layout.time.date) == 1 and layout.time.of_day
-    ):  # a date may stand only in its day's first row
+    if layout.time and len(layout.time.date) == 1 and layout.time.of_day:
+        # A date may stand only in its day's first row.
         sheet = sheet.with_columns(pl.col(columns.label(layout.time.date[0])).forward_fill())
     for index, wanted in layout.filters.items():
         texts = as_text(sheet.rows[columns.label(index)])
-        sheet = sheet.filter(
-            texts.is_in([text for text in texts.drop_nulls().unique() if name_key(text) in map(name_key, wanted)])
-        )
+        keys = set(map(name_key, wanted))
+        spellings = [text for text in texts.drop_nulls().unique() if name_key(text) in keys]
+        sheet = sheet.filter(texts.is_in(spellings))
         if sheet.rows.is_empty():
             found = some(texts.drop_nulls().unique(maintain_order=True))
             raise InputError(

@@ -24,17 +24,20 @@ _PERIOD = (
     r"(settlement|trading|delivery|dispatch)?(period|interval|block|slot)(id|no|number)?"
     r"|sp|tp|isp|ptu|mtu|pte|quarter(hour)?|halfhour|viertelstunde|periodo?e?"
 )
+_MINUTE = r"minutes?|min|minuto"
 _PARTS = (
     r"year|yr|yyyy|jahr|annee|année|ano|año|anno",
     r"month|mo|mm|monat|mois|mes|mese",
     r"day|dy|dd|tag|jour|dia|día|giorno",
     rf"{_HOUR}|hh",
-    r"minutes?|min|minuto",
+    _MINUTE,
     r"seconds?|sec",
 )
 _TIME = r"(valid)?time(stamp)?|datetime|epoch|unix(time)?|date|zeit(stempel)?"
-_SAMPLED_ROWS = 2000
+_SAMPLED_ROWS = 2000  # at the start of a file, which show whether two columns are a start and an end
 _LEAST_CHAINED = 0.3  # of the rows, whose end must be the next start. Gaps break the chain.
+_FEWEST_TIMES_ACROSS = 4  # headings that are times of day, which make a file one with a row for each day
+_FEWEST_HOURS = 23  # on the day that clocks go forward
 _MOST_HOURS = 25  # on the day that clocks go back
 
 
@@ -152,7 +155,7 @@ def _times_of_day(columns: Columns, without: int | None = None) -> list[int]:
     within_hour = [index for index in periods if _lies_within(columns, index, 1, 12)]
     if periods and not within_hour:  # they count through the day, so the hour adds nothing
         return periods[:1]
-    minutes = columns.headed(_PARTS[4])
+    minutes = columns.headed(_MINUTE)
     return hours[:1] + (minutes or within_hour)[:1]
 
 
@@ -187,7 +190,8 @@ def _by_cells(columns: Columns) -> TimeColumns | None:
 
 def _is_span(columns: Columns, first: int, second: int) -> bool:
     """Whether two columns are a start and an end: by their headings, or because most ends are starts too."""
-    starts, ends = columns.headed(headings.START), columns.headed(headings.END)
+    starts = columns.headed(headings.START)
+    ends = columns.headed(headings.END)
     if {first, second} == {*starts[:1], *ends[:1]}:
         return True
     if any(re.search(r"(?i)utc|gmt|local", columns.headings[index]) for index in (first, second)):
@@ -218,7 +222,8 @@ def _of_day(columns: Columns, date: tuple[int, ...], of_day: list[int]) -> TimeC
 
 
 def _manner(columns: Columns, of_day: list[int], in_parts: bool) -> Manner:
-    first, letters = of_day[0], columns.letters(of_day[0])
+    first = of_day[0]
+    letters = columns.letters(of_day[0])
     if len(of_day) > 1:
         return "period" if re.fullmatch(_PERIOD, columns.letters(of_day[1])) else "clock"
     if columns.mostly(first, lambda cell: re.fullmatch(r"0[.,]\d{3,}", cell)):
@@ -242,7 +247,7 @@ def _with_times_across(columns: Columns, chosen: TimeColumns, power: list[int]) 
     if _has_time_of_day(columns, chosen.date[0]):
         return chosen
     clocks = [index for index in candidates if is_clock(columns.headings[index])]
-    if len(clocks) >= 4:
+    if len(clocks) >= _FEWEST_TIMES_ACROSS:
         return TimeColumns(chosen.date, across=tuple(clocks))
     numbered = [
         index
@@ -250,7 +255,9 @@ def _with_times_across(columns: Columns, chosen: TimeColumns, power: list[int]) 
         if re.fullmatch(r"(h|he|hr|hour|sp|tp|p|period|q)?\d{1,3}", columns.letters(index))
     ]
     numbers = [int(re.sub(r"\D", "", columns.letters(index))) for index in numbered]
-    counts_up = len(numbers) >= 23 and numbers[0] in (0, 1) and numbers == list(range(numbers[0], numbers[-1] + 1))
+    counts_up = (
+        len(numbers) >= _FEWEST_HOURS and numbers[0] in (0, 1) and numbers == list(range(numbers[0], numbers[-1] + 1))
+    )
     if not counts_up or columns.headings[0] == "1":  # the columns of a file without a header are numbered too
         return chosen
     return TimeColumns(chosen.date, manner="hour" if len(numbers) <= _MOST_HOURS else "period", across=tuple(numbered))

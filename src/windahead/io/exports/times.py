@@ -38,8 +38,8 @@ _RANGE = (
 _SHORT_RANGE = rf"(?i)^(?<start>(?:.*[ t])?{_CLOCK})-(?<end>\d\d?:\d\d(?::\d\d)?)(?<zone>)$"
 _MIDNIGHT = r"^00?:00(:00)?$"
 _NO_END = r"9999|2999"  # years that stand for an open end
-_MOST_ODD_RANGES = 0.005
-_SAMPLED_ROWS = 2000
+_MOST_ODD_RANGES = 0.005  # of the rows, whose length may differ from the stated interval
+_SAMPLED_ROWS = 2000  # which show how a file's times are spelled
 
 
 @dataclass(frozen=True)
@@ -116,9 +116,8 @@ def _clock(parts: list[pl.Expr], time: TimeColumns) -> pl.Expr:
         fields = (seconds // clock.HOUR, seconds // clock.MINUTE % 60, seconds % 60)
         return pl.concat_str([field.cast(pl.String).str.zfill(2) for field in fields], separator=":").fill_null(text)
     # A spreadsheet dates a bare time at its day zero, and 24:00 a day later.
-    return text.str.replace(r"^1900-01-01 00:00:00", "24:00").str.replace(
-        r"^(1899-12-3[01]|1900-01-00|1904-01-01) ", ""
-    )
+    text = text.str.replace(r"^1900-01-01 00:00:00", "24:00")
+    return text.str.replace(r"^(1899-12-3[01]|1900-01-00|1904-01-01) ", "")
 
 
 def split_ranges(sheet: Sheet, column: str, into: str) -> Sheet:
@@ -150,11 +149,10 @@ def read_instants(sheet: Sheet, columns: Columns, layout: Layout) -> tuple[Sheet
         sheet = split_ranges(sheet, "time", UNTIL)
     names = [name for name in TIMES if name in sheet.rows.columns]
     for name in {"time", "issued_at", "start"}.intersection(names):
-        sheet.refuse(pl.col(name).is_null(), name, "where a value is needed. Fill it in, or remove the row.")
+        sheet.refuse_empty(name)
     if "end" in names and sheet.rows["end"].dtype == pl.String:
-        sheet = sheet.with_columns(
-            pl.when(~pl.col("end").str.contains(rf"(^|[-/. ])({_NO_END})([-/. T]|$)")).then("end")
-        )
+        is_open = pl.col("end").str.contains(rf"(^|[-/. ])({_NO_END})([-/. T]|$)")
+        sheet = sheet.with_columns(pl.when(~is_open).then("end"))
     order = _date_order(sheet, names, export)
     timing = Timing(
         _zone(sheet, names, order, columns, layout), _stamps(sheet, columns, layout), _stated_interval(sheet)
@@ -163,9 +161,8 @@ def read_instants(sheet: Sheet, columns: Columns, layout: Layout) -> tuple[Sheet
 
     def read(name: str, zone: str | None) -> pl.Series:
         if name != "time":
-            heading = (
-                columns.headings[layout.labels[name]] if name in ("issued_at", "announced_at", "received_at") else ""
-            )
+            may_have_own_zone = name in ("issued_at", "announced_at", "received_at")
+            heading = columns.headings[layout.labels[name]] if may_have_own_zone else ""
             return read_times(sheet, name, zone_in(heading) or zone, order)
         return read_times(sheet, name, zone, order, series, export.schema is MEASUREMENTS and timing.stamps == "end")
 
@@ -231,7 +228,8 @@ def _is_in_our_columns(columns: Columns, layout: Layout) -> bool:
 
 def _zone(sheet: Sheet, names: list[str], order: DateOrder, columns: Columns, layout: Layout) -> str | None:
     """The zone of times without an offset."""
-    export, told = columns.export, columns.export.options.timezone
+    export = columns.export
+    told = columns.export.options.timezone
     said = next(filter(None, map(zone_in, _time_headings(columns, layout))), export.preamble.zone)
     if not said:
         follows_fleet = not layout.time or _is_in_our_columns(columns, layout)
@@ -279,7 +277,7 @@ def _stated_interval(sheet: Sheet) -> int | None:
 
     half_day = 12 * 60  # so that a clock with AM and PM needs no care
     lengths = sample.select((minute_of_day(UNTIL) - minute_of_day("time")) % half_day)
-    minutes = lengths[:, 0].drop_nulls().to_numpy()
+    minutes = lengths.to_series().drop_nulls().to_numpy()
     minutes = minutes + (minutes % 5 == 4)  # 00:00 to 00:14 is a quarter of an hour
     if not len(minutes):
         return None

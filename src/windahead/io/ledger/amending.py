@@ -28,14 +28,17 @@ _LISTING: dict[str, Any] = {
 
 
 def listing(folder: Path) -> pl.DataFrame:
-    ledger, config = Ledger.read(folder), folder_config(folder)
+    ledger = Ledger.read(folder)
+    config = folder_config(folder)
     replaced_by = {part_id: entry.number for entry in ledger.not_undone for part_id in entry.replaces}
     now_called = farm_spellings([], config.renamed)
 
     def status(entry: Entry) -> str:
+        if entry.undone_at is not None:
+            return "undone"
         later = [replaced_by[part.id] for part in entry.parts if part.id in replaced_by]
-        if entry.undone_at is not None or not later:
-            return "stands" if entry.undone_at is None else "undone"
+        if not later:
+            return "stands"
         return f"{'replaced' if len(later) == len(entry.parts) else 'partly replaced'} by {max(later)}"
 
     def row(entry: Entry) -> tuple[object, ...]:
@@ -77,7 +80,8 @@ def undo(folder: Path, number: int) -> None:
                 value=number,
                 argument=typed("undo"),
             )
-        before, capacities = {part.id: part for part in ledger.standing()}, draft.capacities()
+        before = {part.id: part for part in ledger.standing()}
+        capacities = draft.capacities()
         entry.undone_at = clock.now()
         after = {part.id: part for part in ledger.standing()}
         facts.take_back(draft, entry)
@@ -86,9 +90,8 @@ def undo(folder: Path, number: int) -> None:
             merge_on_stated_step(draft)
         else:
             changed = [(before | after)[part_id] for part_id in sorted(before.keys() ^ after.keys())]
-            merge.merge_changed(
-                draft, changed, {farm for farm, mw in draft.capacities().items() if capacities.get(farm, mw) != mw}
-            )
+            resized = {farm for farm, mw in draft.capacities().items() if capacities.get(farm, mw) != mw}
+            merge.merge_changed(draft, changed, resized)
         draft.commit()
 
 
@@ -96,12 +99,15 @@ def rename(folder: Path, old: str, new: str) -> None:
     """Stored rows keep the old name, and fleet.toml says what it stands for. So the user's own files need no change."""
     with changing(folder) as draft:
         listed = {name_key(farm): farm for farm in draft.farms["farm"]}
-        old, new = draft.farm(old.strip()), new.strip()
-        is_listed, is_respelling = name_key(old) in listed, name_key(old) == name_key(new)
-        if not new or (
-            is_listed and not is_respelling and name_key(draft.farm(new)) in listed.keys() - {name_key(old)}
-        ):
-            raise InputError(f"'{new}' is empty, or is or was the name of another farm. Choose another name.")
+        old = draft.farm(old.strip())
+        new = new.strip()
+        is_listed = name_key(old) in listed
+        is_respelling = name_key(old) == name_key(new)
+        is_taken = name_key(draft.farm(new)) in listed.keys() - {name_key(old)}
+        if not new or (is_listed and is_taken and not is_respelling):
+            raise InputError(
+                f"'{new}' is empty, or is or was the name of another farm. Choose another name.", value=new
+            )
         if not is_listed and name_key(new) not in listed:
             raise InputError(f"{folder} has no farm '{old}'. {choices(old, listed.values())}", value=old)
         if is_listed and not draft.can_edit(old):

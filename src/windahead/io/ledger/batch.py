@@ -26,7 +26,9 @@ class Batch:
     """
 
     def __init__(self, sources: list[InputFile], given: Options, draft: Draft):
-        self.sources, self.given, self._draft = sources, given, draft
+        self.sources = sources
+        self.given = given
+        self._draft = draft
         self.exports = [export for source in sources for export in source.exports]
         self.parsed = [table for source in sources for table in source.parsed if table]
         self.options = self.exports[0].options
@@ -103,7 +105,8 @@ class Batch:
     def screened(self) -> pl.DataFrame:
         """The rows without repeats, once their farms are in the farms table. What is impossible is refused."""
         assert self.rows is not None
-        farms, rows = self._draft.farms, self.rows
+        farms = self._draft.farms
+        rows = self.rows
         positions = {name: index for index, name in enumerate(farms["farm"])}
         position = per_distinct(
             rows["farm"], lambda names: pl.Series([positions[name] for name in names], dtype=pl.Int32)

@@ -16,18 +16,33 @@ from windahead.io.tables import Table, name_key
 
 Span = tuple[int, int] | None  # the first and last time, if there are readings
 
-_TINY = (
-    PLAUSIBLE_SHARE[1] / 1000
-)  # of capacity. Readings that never pass it would fit if they were 1,000 times as large.
+# Of capacity. Readings that never pass it would fit if they were 1,000 times as large.
+_TINY = PLAUSIBLE_SHARE[1] / 1000
 _FEWEST_READINGS = 6  # from which anything is concluded
-_SAMPLED_ROWS = 200_000
-_SMOOTH_BELOW, _SCRAMBLED_ABOVE, _FEWEST_FOR_ROUGHNESS = 0.45, 0.85, 48
-_MUCH_OF_A_HISTORY, _LONG_REWRITE = 0.3, 30 * clock.DAY
-# Jumps between readings, in powers of ten: about a thousandfold, and large at all. Most large ones must be the former.
-_THOUSANDFOLD, _LARGE_JUMP, _MOSTLY = (2.7, 3.3), 1.3, 0.6
-_SUM_WITHIN, _NEARLY_ALWAYS = 0.015, 0.9  # a total differs from its turbines' sum by the losses in the cables
-_TINY_TURBINE = 0.005  # of the usual turbine's size. No farm mixes such sizes.
+_SAMPLED_ROWS = 200_000  # which the slower checks look at
+_MOST_LISTED = 8  # known turbines, in a message
+
+# Roughness is 1 for readings in random order.
+_SMOOTH_BELOW = 0.45
+_SCRAMBLED_ABOVE = 0.85
+_FEWEST_FOR_ROUGHNESS = 48  # readings
+_WITHOUT_SPIKES = (0.02, 0.98)  # the quantiles that readings are clipped to
+
+# An import rewrites a history if it changes more than this share of it, or more than this long.
+_MUCH_OF_A_HISTORY = 0.3
+_LONG_REWRITE = 30 * clock.DAY
 _NOTICEABLE = 0.01  # of a reading's size, at least of a hundredth of the capacity. Less is a meter's rounding.
+
+# Jumps between readings are in powers of ten.
+_THOUSANDFOLD = (2.7, 3.3)
+_LARGE_JUMP = 1.3
+_MOSTLY = 0.6  # of the large jumps, which must be thousandfold
+_FEWEST_ON_A_SIDE = 3  # readings, both above and below the jumps
+_LEAST_ON_A_SIDE = 0.1  # of all readings
+
+_SUM_WITHIN = 0.015  # a total differs from its turbines' sum by the losses in the cables
+_NEARLY_ALWAYS = 0.9  # of the times, at which a total must equal that sum
+_TINY_TURBINE = 0.005  # of the usual turbine's size. No farm mixes such sizes.
 
 
 def refuse_impossible(table: Table, capacity: np.ndarray, notices: list[str]) -> None:
@@ -53,10 +68,18 @@ def _is_one_turbines_sensor(table: Table, name: str) -> bool:
 
 def doubtful_values(new: pl.DataFrame, history: pl.DataFrame | None, capacities: dict[str, float]) -> str | None:
     """Why farms' new readings look wrong, if they do. Both frames have `time`, `farm` and `power_mw`."""
-    if new.height and (latest := new.select(pl.max("time")).item()) > clock.now() + clock.DAY:
-        return (
-            f"the readings run until {clock.show(latest)}, in the future. Check the column and the order of the dates."
-        )
+    sample = new.head(_SAMPLED_ROWS).filter(~pl.col("power_mw").is_in(list(map(float, SENTINELS)))).sort("time")
+    return _in_the_future(new) or _too_small(new, capacities) or _of_two_units(sample) or _scrambled(sample, history)
+
+
+def _in_the_future(new: pl.DataFrame) -> str | None:
+    latest = new.select(pl.max("time")).item()
+    if latest is None or latest <= clock.now() + clock.DAY:
+        return None
+    return f"the readings run until {clock.show(latest)}, in the future. Check the column and the order of the dates."
+
+
+def _too_small(new: pl.DataFrame, capacities: dict[str, float]) -> str | None:
     power = pl.col("power_mw")
     sizes = new.group_by("farm", maintain_order=True).agg(
         peak=power.max(), positive=(power > 0).sum(), count=power.count()
@@ -67,24 +90,31 @@ def doubtful_values(new: pl.DataFrame, history: pl.DataFrame | None, capacities:
                 f"the highest reading of '{farm}' is {peak:.3g} MW, and its capacity {capacities[farm]:g} MW. They may "
                 f"be a thousand times too small: check {options_named('unit', 'decimal', 'capacity')}."
             )
-
-    sample = new.head(_SAMPLED_ROWS).filter(~power.is_in(list(map(float, SENTINELS)))).sort("time")
-    jumping = sample.group_by("farm", maintain_order=True).agg(jumps=_jumps_by_thousands()).filter("jumps")
-    if jumping.height:
-        return (
-            f"the readings of '{jumping['farm'][0]}' jump by a factor of a thousand. "
-            f"Check {options_named('decimal')}, and whether the unit changes."
-        )
-    if history is not None:
-        before = history.tail(_SAMPLED_ROWS).sort("time").group_by("farm").agg(before=_roughness())
-        both = sample.group_by("farm").agg(now=_roughness()).join(before, on="farm")
-        scrambled = both.filter(pl.col("before") < _SMOOTH_BELOW, pl.col("now") > _SCRAMBLED_ABOVE).sort("farm")
-        if scrambled.height:
-            return (
-                f"the readings of '{scrambled['farm'][0]}' jump about as if in random order, unlike its history. Check "
-                "the column, and that values and times were sorted together."
-            )
     return None
+
+
+def _of_two_units(sample: pl.DataFrame) -> str | None:
+    jumping = sample.group_by("farm", maintain_order=True).agg(jumps=_jumps_by_thousands()).filter("jumps")
+    if jumping.is_empty():
+        return None
+    return (
+        f"the readings of '{jumping['farm'][0]}' jump by a factor of a thousand. "
+        f"Check {options_named('decimal')}, and whether the unit changes."
+    )
+
+
+def _scrambled(sample: pl.DataFrame, history: pl.DataFrame | None) -> str | None:
+    if history is None:
+        return None
+    before = history.tail(_SAMPLED_ROWS).sort("time").group_by("farm").agg(before=_roughness())
+    both = sample.group_by("farm").agg(now=_roughness()).join(before, on="farm")
+    scrambled = both.filter(pl.col("before") < _SMOOTH_BELOW, pl.col("now") > _SCRAMBLED_ABOVE).sort("farm")
+    if scrambled.is_empty():
+        return None
+    return (
+        f"the readings of '{scrambled['farm'][0]}' jump about as if in random order, unlike its history. Check "
+        "the column, and that values and times were sorted together."
+    )
 
 
 def _jumps_by_thousands() -> pl.Expr:
@@ -97,23 +127,24 @@ def _jumps_by_thousands() -> pl.Expr:
     is_thousandfold = jump.is_between(*_THOUSANDFOLD)
     middle = (size + size.shift()).filter(is_thousandfold).median() / 2
     smaller_side = pl.min_horizontal((size < middle).sum(), (size > middle).sum())
-    return (is_thousandfold.sum() > _MOSTLY * (jump > _LARGE_JUMP).sum()) & (
-        smaller_side >= pl.max_horizontal(3, 0.1 * size.len())
-    )
+    is_the_rule = is_thousandfold.sum() > _MOSTLY * (jump > _LARGE_JUMP).sum()
+    has_two_sides = smaller_side >= pl.max_horizontal(_FEWEST_ON_A_SIDE, _LEAST_ON_A_SIDE * size.len())
+    return is_the_rule & has_two_sides
 
 
 def _roughness() -> pl.Expr:
     """The mean change between readings, over what it would be in random order. For wind it is far below 1."""
     power = pl.col("power_mw").drop_nulls()
-    power = power.clip(power.quantile(0.02), power.quantile(0.98))
-    by_chance = (power - power.shuffle(seed=0)).abs().mean()
-    return pl.when(power.len() >= _FEWEST_FOR_ROUGHNESS, by_chance > 0).then(power.diff().abs().mean() / by_chance)
+    power = power.clip(*map(power.quantile, _WITHOUT_SPIKES))
+    if_shuffled = (power - power.shuffle(seed=0)).abs().mean()
+    return pl.when(power.len() >= _FEWEST_FOR_ROUGHNESS, if_shuffled > 0).then(power.diff().abs().mean() / if_shuffled)
 
 
 def rewritten_history(new: pl.DataFrame, held: pl.DataFrame, capacities: dict[str, float], step: int) -> str | None:
     """Why it looks as if new readings were not the farm's at all, if they give much of what is `held` other values."""
     series = [name for name in ("farm", "turbine") if name in new.columns]
-    power, was = pl.col("power_mw"), pl.col("was")
+    power = pl.col("power_mw")
+    was = pl.col("was")
     held = held.select("time", *series, was=power).drop_nulls("was")
     both = new.select("time", *series, power).join(held, on=["time", *series])
     floor = _NOTICEABLE * pl.col("farm").replace_strict(capacities, default=0.0, return_dtype=pl.Float64)
@@ -149,7 +180,7 @@ def doubtful_turbines(
     strangers = [name for name in added if is_listed or _pattern(name) not in map(_pattern, known)]
     if known and strangers:
         return (
-            f"'{farm}' has the turbines {some(known, 8)}, and {some(strangers)} would be added to them. If this is "
+            f"'{farm}' has the turbines {some(known, _MOST_LISTED)}, and {some(strangers)} would be added to them. If this is "
             f"another name for one of them, give {typed('turbine', 'NAME')}, or use the names as before."
         )
     if pair := _never_together(new, added, known):
@@ -198,7 +229,8 @@ def _is_variant(name: str, other: str) -> bool:
     def pieces(text: str) -> list[str]:
         return [piece.lstrip("0") for piece in re.findall(r"\d+|[^\W\d_]+", name_key(text))]
 
-    own, others = pieces(name), pieces(other)
+    own = pieces(name)
+    others = pieces(other)
     if own[: len(others)] != others:
         return False
     rest = own[len(others) :]

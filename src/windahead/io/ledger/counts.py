@@ -24,7 +24,8 @@ def count_changes(draft: Draft, table: str, merged: Merged | None, read: pl.Data
     """`first_order` is the ORDER of the import's first file. A table that is not merged counts as it was `read`."""
     if merged is None:
         return Counts(added=read.height)
-    before, after = merged.before, merged.after
+    before = merged.before
+    after = merged.after
     if table == OUTAGES.name:  # an outage counts once, however often it is announced
         before, after = (
             None if rows is None else rows.unique(["farm", "start"], keep="last") for rows in (before, after)

@@ -43,7 +43,8 @@ def is_step_open(draft: Draft, leaving: list[Part]) -> bool:
 
 def state_grid(draft: Draft, replaced: list[Part], readings: pl.DataFrame, wanted: int | None) -> list[Fact]:
     """Settle the grid before the first measurements are merged: as `wanted`, by the user's own files, or by these."""
-    ledger, step = draft.ledger, draft.config.step or draft.ledger.step
+    ledger = draft.ledger
+    step = draft.config.step or draft.ledger.step
     is_open = is_step_open(draft, replaced)
     if not is_open and wanted and wanted != step:
         raise InputError(
@@ -60,7 +61,8 @@ def state_grid(draft: Draft, replaced: list[Part], readings: pl.DataFrame, wante
                 f"The readings are {clock.spell(step or 0)} apart, and a step is at most a day. "
                 f"Check {options_named('day_first', 'time')}."
             )
-        ledger.step, ledger.phase = step, steps.grid_of(ends, lengths, step, draft.config.timezone or "UTC").phase
+        ledger.step = step
+        ledger.phase = steps.grid_of(ends, lengths, step, draft.config.timezone or "UTC").phase
     return state(draft, "step", clock.spell(ledger.step or 0)) if is_open or not draft.config.step else []
 
 
@@ -73,9 +75,13 @@ def _own_intervals(draft: Draft) -> tuple[np.ndarray, np.ndarray, np.ndarray] | 
     """The end, farm and length of each reading in the user's own files, if they show a step."""
     if (own := draft.own_readings) is None:
         return None
-    times, farm = own["time"].to_numpy(), own[FARM].to_numpy()
+    times = own["time"].to_numpy()
+    farm = own[FARM].to_numpy()
     lengths = steps.intervals(times, farm, draft.config.stamps, draft.config.step)
-    return (times + lengths * (draft.config.stamps == "start"), farm, lengths) if lengths.all() else None
+    if not lengths.all():
+        return None
+    ends = times + lengths if draft.config.stamps == "start" else times
+    return ends, farm, lengths
 
 
 def own_step(draft: Draft) -> int | None:
@@ -166,7 +172,8 @@ def keep_what_is_needed(draft: Draft) -> None:
     standing = draft.ledger.standing()
     needed = {draft.farm(farm) for part in standing for farm in part.farms}
     listed = set(draft.farms["farm"])
-    added, last_known = set(), dict[tuple[str | None, str], Value]()
+    added = set()
+    last_known: dict[tuple[str | None, str], Value] = {}
     for fact in (fact for entry in draft.ledger.entries for fact in entry.facts):
         farm = fact.farm and draft.farm(fact.farm)
         last_known[farm, fact.key] = fact.value

@@ -17,7 +17,8 @@ from windahead import files
 
 Content = pl.DataFrame | str | None  # None removes the file
 
-_LOCK, _WORK = ".lock", ".unfinished"
+_LOCK = ".lock"
+_WORK = ".unfinished"
 _LIST = Path(_WORK, "moving.json")
 
 
@@ -67,7 +68,8 @@ def _prepare(folder: Path, contents: Mapping[Path, Content]) -> None:
     work = folder / _WORK
     listed = {}
     for path, content in contents.items():
-        new, old = work / "new" / path, work / "old" / path
+        new = work / "new" / path
+        old = work / "old" / path
         new.parent.mkdir(parents=True, exist_ok=True)
         old.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, str):
@@ -93,7 +95,8 @@ def _roll_back(folder: Path) -> None:
     if is_half_done(folder):
         listed = json.loads((folder / _LIST).read_text(encoding="utf-8"))
         for path, about in listed.items():
-            target, old = folder / path, folder / _WORK / "old" / path
+            target = folder / path
+            old = folder / _WORK / "old" / path
             if about["digest"] and target.is_file() and files.digest(target) != about["digest"]:
                 continue  # it was never replaced, or the user has edited it since
             if not about["existed"]:

@@ -148,7 +148,8 @@ def layers_of(draft: Draft, table: str, scope: Scope, without: frozenset[str] = 
     layers = []
     for order, part in enumerate(draft.ledger.standing(table)):
         farms = set(map(draft.farm, part.farms))
-        first, last = part.first or scope.first, part.last or scope.last
+        first = part.first or scope.first
+        last = part.last or scope.last
         if part.id in without or first > scope.last or last < scope.first or not farms & (scope.farms or farms):
             continue
         rows = draft.rows_of(part)

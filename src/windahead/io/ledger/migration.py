@@ -82,11 +82,13 @@ def _with_intervals(rows: pl.DataFrame, stamps: str, step: int | None) -> pl.Dat
         step = steps.commonest(recent_gaps)
     lengths = steps.intervals(times, (rows["farm"].rank("dense") - 1).to_numpy(), stamps, step)
     lengths = np.where(lengths > 0, lengths, clock.HOUR).astype(np.int32)  # a single reading does not show its own
-    return rows.with_columns(time=times + lengths * (stamps == "start"), interval=lengths)
+    ends = times + lengths if stamps == "start" else times
+    return rows.with_columns(time=ends, interval=lengths)
 
 
 def _carry(draft: Draft, table: str, path: Path, rows: pl.DataFrame) -> None:
-    number, source = len(draft.ledger.entries) + 1, draft.folder / path
+    number = len(draft.ledger.entries) + 1
+    source = draft.folder / path
     part = describe(f"{number}-1", table, source, files.digest(source), rows)
     draft.put(part.file, rows)
     entry = Entry(

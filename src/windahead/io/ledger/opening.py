@@ -25,8 +25,10 @@ def changing(folder: Path) -> Iterator[Draft]:
 
 def merge_on_stated_step(draft: Draft) -> None:
     """Merge everything anew, following a step that fleet.toml now has."""
-    ledger, step = draft.ledger, draft.config.step
+    ledger = draft.ledger
+    step = draft.config.step
     if step and ledger.step and step != ledger.step:
         newest = max((part.last or 0 for part in ledger.standing()), default=0)
-        ledger.step, ledger.phase = step, steps.local_grid(step, draft.config.timezone or "UTC", newest).phase
+        ledger.step = step
+        ledger.phase = steps.local_grid(step, draft.config.timezone or "UTC", newest).phase
     merge.merge_all(draft)

@@ -89,7 +89,9 @@ def _limit(versions: pl.DataFrame, capacity: float) -> Iterator[_Announcement]:
     last_unannounced = versions.filter(pl.col("announced_at").is_null()).tail(1)
     before: _Announcement | None = None
     for row in pl.concat([versions.drop_nulls("announced_at"), last_unannounced]).iter_rows(named=True):
-        start, end, known_at = row["start"], row["end"], row["known_at"]
+        start = row["start"]
+        end = row["end"]
+        known_at = row["known_at"]
         if before:
             known_at = max(row["announced_at"] or row[SAVED_AT], before.announced_at + 1)
             if row["kind"] == CANCELLED or start != before.start:

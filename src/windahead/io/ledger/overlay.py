@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import polars as pl
 
-# Beside each row while imports are merged: the place of its file among those that stand, and when that was saved.
-ORDER, SAVED_AT = "#order", "#saved_at"
+# Beside each row while imports are merged:
+ORDER = "#order"  # the place of its file among those that stand
+SAVED_AT = "#saved_at"  # when that file was saved
 _KEYS = ("time", "start", "farm", "turbine", "source", "issued_at", "received_at", "announced_at")
 
 
 def keys_of(rows: pl.DataFrame) -> list[str]:
-    """The columns that say which cell a row is about."""
+    """The columns that say what a row is about."""
     return [name for name in _KEYS if name in rows.columns]
 
 

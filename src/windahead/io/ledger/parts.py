@@ -58,7 +58,8 @@ def describe(
 
 def without_repeats(table: Table, zone: str, notices: list[str]) -> pl.DataFrame:
     """One row for each farm and time. Equal rows merge; a few that disagree become gaps, and more are refused."""
-    rows, keys = table.rows, keys_of(table.rows)
+    rows = table.rows
+    keys = keys_of(table.rows)
     if _all_differ(rows, keys):
         return rows
     if "kind" in rows.columns:
@@ -78,7 +79,8 @@ def _without_clashes(table: Table, groups: pl.DataFrame, zone: str, notices: lis
     rows = table.rows
     clashes = groups.filter("clash")
     example = clashes["#index"][0]
-    first, second = example[0], example[-1]
+    first = example[0]
+    second = example[-1]
     has_times = "time" in rows.columns
     when = f" at {clock.show(rows['time'][first], zone)}" if has_times else ""
     problem = f"and {table.place(first)} have different values for '{rows['farm'][first]}'{when}"

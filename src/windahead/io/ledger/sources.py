@@ -47,7 +47,8 @@ def find_sources(paths: list[Path]) -> list[InputFile]:
         ]
         if not path.is_file() and not inside:
             raise file_error(path, "is not a file, or a folder with tables right in it. Check the name.")
-        if subfolders := [entry.name for entry in sorted(path.glob("*")) if entry.is_dir() and entry.name[0] != "."]:
+        subfolders = [entry.name for entry in sorted(path.glob("*")) if entry.is_dir() and entry.name[0] != "."]
+        if subfolders:
             log.warning(f"{path}: the folders in it are not read: {some(subfolders)}. Name them to import them.")
         found += inside or [path]
     if not found:
@@ -87,14 +88,17 @@ def read_sources(sources: list[InputFile], given: Options, draft: Draft) -> None
         known = recipes + own if is_for_other_farm or not own else own
         source.exports = _exports(source.path, given, known, fleet, draft.farms)
         source.parsed = list(map(parsing.parse, source.exports))
+    _answer_from_other_files(sources, given)
 
+
+def _answer_from_other_files(sources: list[InputFile], given: Options) -> None:
+    """Parse each export that has questions again, with what others of its layout have settled."""
     settled = _settled_by_layout(sources)
     for source in sources:
         for index, export in enumerate(source.exports):
             learnt = settled.get(tuple(export.cells.headings), {})
-            if export.questions.open and (
-                more := {name: learnt[name] for name in learnt.keys() - given.model_fields_set}
-            ):
+            more = {name: learnt[name] for name in learnt.keys() - given.model_fields_set}
+            if export.questions.open and more:
                 options = export.options.model_copy(update=more)
                 source.exports[index] = replace(export, options=options, notices=[])
                 source.parsed[index] = parsing.parse(source.exports[index])
@@ -118,13 +122,16 @@ def _destination(draft: Draft, leaving: list[Part]) -> Destination:
     staying = [part for part in draft.ledger.standing() if part.id not in gone]
     step = None if facts.is_step_open(draft, leaving) else draft.config.step or draft.ledger.step
     histories = {}
-    if (own := draft.own_readings) is not None and (step := step or facts.own_step(draft)):
+    own = draft.own_readings
+    step = step or facts.own_step(draft)
+    if own is not None and step:
         histories = {
             name_key(farm): History(first, step) for farm, first in own.group_by("farm").agg(pl.min("time")).rows()
         }
     for part in sorted((part for part in staying if part.table == MEASUREMENTS.name), key=lambda part: part.last or 0):
         for farm, interval in part.farms.items():
-            key, first = name_key(draft.farm(farm)), part.first or 0
+            key = name_key(draft.farm(farm))
+            first = part.first or 0
             histories[key] = History(min(histories[key].first, first) if key in histories else first, interval)
     turbines = {name_key(farm): names for farm, names in known_turbines(draft, staying).items()}
     return Destination(

@@ -29,7 +29,8 @@ def is_stale(folder: Path) -> bool:
     """Whether a merged table is lost, or the user has edited something that it rests on."""
     if not (folder / LEDGER).is_file():  # format 1 is read as it is, unless a stated step asks for its readings on it
         return is_format_1(folder) and folder_config(folder).step is not None
-    basis, config = read_basis(folder), folder_config(folder)
+    basis = read_basis(folder)
+    config = folder_config(folder)
     if basis is None or basis["settings"] != settings_of(config, basis["settings"]["step"]):
         return True
     if not all((folder / imported_path(table)).is_file() for table in basis["tables"]):

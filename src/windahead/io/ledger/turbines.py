@@ -10,12 +10,13 @@ from windahead.io.plausibility import possible
 from windahead.io.schema import MEASUREMENTS, TURBINES
 from windahead.io.steps import averaged
 
-_BUILT_BEFORE_READINGS = 7 * clock.DAY
+_BUILT_BEFORE_READINGS = 7 * clock.DAY  # a turbine counts as built this long before its first reading
 _FEWEST_REPORTING = 0.249  # of the built capacity: one turbine of four, despite rounding
-_STOPPED_BELOW, _WINDY_ABOVE = 0.005, 0.1  # of a turbine's rating
+_STOPPED_BELOW = 0.005  # of a turbine's rating
+_WINDY_ABOVE = 0.1  # of the running turbines' ratings. In so much wind, one that stands still is unavailable.
 _POSSIBLE = (-0.1, 2.0)  # of a turbine's rating: it draws a little when idle, and its rating may be a guess
 _PEAK = 0.95  # the quantile of a turbine's output that stands for its size. Spikes lie above it.
-# Wakes and chance make equal turbines differ. Sizes within this factor of the usual one count as equal.
+# Equal turbines differ, by wakes and at random. Sizes within this factor of the usual one count as equal.
 _ALIKE_WITHIN = {1: 3.0, 6: 1.5, 100: 1.12}  # by the fewest readings that show as much
 
 
@@ -52,14 +53,14 @@ def ratings(draft: Draft, farm: str, rows: pl.DataFrame | None) -> dict[str, flo
     """Each turbine's part of the farm's capacity, in MW: by the table of turbines, else by its readings `rows`."""
     names = known_turbines(draft, draft.ledger.standing()).get(farm, [])
     sizes = dict.fromkeys(names, 1.0)
-    if rows is not None and (found := peaks(rows)).height:
+    found = pl.DataFrame() if rows is None else peaks(rows)
+    if found.height:
         size = pl.col("size") / pl.col("size").quantile(0.5, "lower")
         margin = pl.min_horizontal(
             pl.when(pl.col("readings") >= count).then(factor) for count, factor in _ALIKE_WITHIN.items()
         )
-        sizes |= dict(
-            found.select("turbine", pl.when(size.is_between(1 / margin, margin)).then(1.0).otherwise(size)).rows()
-        )
+        is_usual = size.is_between(1 / margin, margin)
+        sizes |= dict(found.select("turbine", pl.when(is_usual).then(1.0).otherwise(size)).rows())
     if stated := stated_ratings(draft, farm):
         mw_per_size = sum(stated.values()) / sum(sizes[name] for name in stated)
         sizes = {name: stated.get(name, size * mw_per_size) for name, size in sizes.items()}
@@ -73,7 +74,8 @@ def summed(rows: pl.DataFrame, rating: dict[str, float]) -> pl.DataFrame:
     Turbines without a reading are scaled up for. `available_mw` leaves out those that stand still while the others run,
     those not yet built, and those that have never reported. Rows without a turbine give the farm's wind and air.
     """
-    power, own_rating = pl.col("power_mw"), pl.col("rating")
+    power = pl.col("power_mw")
+    own_rating = pl.col("rating")
     others = [name for name in values_of(rows) if name not in ("power_mw", "available_mw")]
     rows = rows.with_columns(
         *map(possible, others), rating=pl.col("turbine").replace_strict(rating, default=None, return_dtype=pl.Float64)
@@ -81,7 +83,8 @@ def summed(rows: pl.DataFrame, rating: dict[str, float]) -> pl.DataFrame:
     size = pl.max_horizontal(own_rating, power.quantile(_PEAK, "lower").over("turbine"))
     rows = rows.with_columns(pl.when(power.is_between(_POSSIBLE[0] * size, _POSSIBLE[1] * size)).then(power))
 
-    share, reports = power / own_rating, power.is_not_null()
+    share = power / own_rating
+    reports = power.is_not_null()
     runs = share > _STOPPED_BELOW
     farm = rows.group_by("time").agg(
         pl.first("farm"),
@@ -92,9 +95,8 @@ def summed(rows: pl.DataFrame, rating: dict[str, float]) -> pl.DataFrame:
         is_windy=(share.filter(runs).median() > _WINDY_ABOVE).fill_null(False),
     )
     farm = farm.sort("time").join_asof(_built(rows), on="time")
-    scale = pl.when(pl.col("reporting") >= _FEWEST_REPORTING * pl.col("built")).then(
-        pl.col("built") / pl.col("reporting")
-    )
+    enough_report = pl.col("reporting") >= _FEWEST_REPORTING * pl.col("built")
+    scale = pl.when(enough_report).then(pl.col("built") / pl.col("reporting"))
     return farm.with_columns(
         power_mw=scale * pl.col("total"),
         available_mw=scale * pl.when("is_windy").then("running").otherwise("reporting"),

@@ -13,6 +13,9 @@ from windahead.io.ledger.replacing import Replacement
 from windahead.io.ledger.turbines import known_turbines, stated_ratings
 from windahead.io.schema import MEASUREMENTS
 
+_MOST_LISTED = 20  # turbines, in a notice
+_MOST_OFFERED = 8  # turbines, in a question
+
 
 def history_of(draft: Draft) -> pl.DataFrame | None:
     """The power that a fleet holds, from all its files, at the ends of the intervals."""
@@ -25,7 +28,8 @@ def vet_turbines(batch: Batch, rows: pl.DataFrame, replacement: Replacement, dra
     """For measurements: are the turbines those that the farm has?"""
     before = known_turbines(draft, replacement.staying)
     for farm, names in known_turbines(draft, replacement.added).items():
-        known, own = before.get(farm, []), rows.filter(farm=farm).drop_nulls("turbine")
+        known = before.get(farm, [])
+        own = rows.filter(farm=farm).drop_nulls("turbine")
         is_listed = bool(stated_ratings(draft, farm))
         batch.questions.doubt(
             "turbines", checks.doubtful_turbines(farm, own, names, _spans(farm, known, replacement, draft), is_listed)
@@ -34,11 +38,13 @@ def vet_turbines(batch: Batch, rows: pl.DataFrame, replacement: Replacement, dra
 
         added = [name for name in names if name not in known]
         if known and added:
-            batch.notices.append(f"'{farm}' now has {len(known) + len(added)} turbines. New: {some(added, 20)}.")
+            batch.notices.append(
+                f"'{farm}' now has {len(known) + len(added)} turbines. New: {some(added, _MOST_LISTED)}."
+            )
         reporting = set(own.drop_nulls("power_mw")["turbine"].unique())
         if silent := [name for name in known + added if name not in reporting]:
             batch.notices.append(
-                f"'{farm}': this import has no power for {some(silent, 20)}. Where a turbine has no reading the "
+                f"'{farm}': this import has no power for {some(silent, _MOST_LISTED)}. Where a turbine has no reading the "
                 "others are scaled up for it or, if it has never reported, it counts as unavailable."
             )
 
@@ -55,13 +61,15 @@ def _spans(farm: str, known: list[str], replacement: Replacement, draft: Draft) 
 
 def vet_stops(batch: Batch, replacement: Replacement, draft: Draft) -> None:
     """For outages: a turbine's stop needs its rating."""
+    if batch.options.rating is not None:
+        return
     known = known_turbines(draft, replacement.staying)
-    for part in replacement.added if batch.options.rating is None else []:
+    for part in replacement.added:
         for farm, names in part.turbines.items():
             if unknown := [name for name in names if name not in known.get(farm, [])]:
                 why = f"the rating of the turbine {some(unknown)}, which '{farm}' does not list."
                 if farm in known:
-                    why += f" If it is one of {some(known[farm], 8)}, give {typed('turbine', 'NAME')} in place of this."
+                    why += f" If it is one of {some(known[farm], _MOST_OFFERED)}, give {typed('turbine', 'NAME')} in place of this."
                 why += f" Or first import {typed('table', 'turbines')}."
                 batch.questions.ask(Answer("rating", ("MW",)), why)
 
@@ -70,12 +78,8 @@ def name_open_outages(batch: Batch, announcements: pl.DataFrame | None) -> None:
     """One without an end lowers every forecast until another import ends it."""
     if announcements is not None:
         latest = announcements.sort("announced_at").unique(["farm", "start"], keep="last")
-        for farm, start in (
-            latest.filter(pl.col("end").is_null(), pl.col("farm").is_in(batch.farms))
-            .group_by("farm")
-            .agg(pl.min("start"))
-            .rows()
-        ):
+        unended = latest.filter(pl.col("end").is_null(), pl.col("farm").is_in(batch.farms))
+        for farm, start in unended.group_by("farm").agg(pl.min("start")).rows():
             batch.notices.append(
                 f"'{farm}' has an outage from {clock.show(start)} with no end. It holds until an import ends it."
             )
@@ -90,7 +94,8 @@ def vet_readings(
     draft: Draft,
 ) -> None:
     """`rows` are as they were read, and `stored` as the farms would get them, on the fleet's step."""
-    capacities, step = draft.capacities(), draft.ledger.step or 0
+    capacities = draft.capacities()
+    step = draft.ledger.step or 0
     if not stored["power_mw"].count() and "turbine" not in rows.columns:
         batch.notices.append(
             f"These readings cover no step of {clock.spell(step)} by more than half, so they add nothing yet."
