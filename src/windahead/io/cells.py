@@ -116,9 +116,8 @@ def _readable(name: str) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, csv.Error) as error:
-        raise file_error(
-            name, f"cannot be read: {str(error).splitlines()[0][:_LONGEST_CAUSE]}. Export it again."
-        ) from None
+        cause = str(error).splitlines()[0][:_LONGEST_CAUSE]
+        raise file_error(name, f"cannot be read: {cause}. Export it again.") from None
 
 
 def _within_limit(rows: int, name: str) -> None:

@@ -32,8 +32,10 @@ def _zones() -> dict[str, str]:
 def zone_name(name: str) -> str:
     zones = _zones()
     key = name.strip().lower()
-    if offset := re.fullmatch(r"(?:utc|gmt)? ?([-+])(\d\d?)(?::?00)?", key):
-        key = f"etc/gmt{'-' if offset[1] == '+' else '+'}{int(offset[2])}"  # these zones' signs are the other way round
+    offset = re.fullmatch(r"(?:utc|gmt)? ?([-+])(\d\d?)(?::?00)?", key)
+    if offset:
+        sign = "-" if offset[1] == "+" else "+"  # the Etc zones' signs are the other way round
+        key = f"etc/gmt{sign}{int(offset[2])}"
     key = _HALF_HOUR_ZONES.get(re.sub(r"^(utc|gmt)? ?\+0?", "+", key), key)
     if key not in zones:
         raise ValueError("Name a zone such as Europe/Berlin, UTC or UTC+8")

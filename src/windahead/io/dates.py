@@ -141,5 +141,8 @@ def _may_start_with_year(days: pl.DataFrame, fitting: list[str], customary: bool
     if days.height == 1:
         last = clock.now() + _FARTHEST_AHEAD  # one date has only its nearness to today to go by
         others = [days[order][0] for order in fitting if days[order][0] < last]
-        return days["ymd"][0] < last and (not others or (not customary and days["ymd"][0] > max(others)))
+        with_year_first = days["ymd"][0]
+        if with_year_first >= last:
+            return False
+        return not others or (not customary and with_year_first > max(others))
     return spans["ymd"] <= min(spans[order] for order in fitting)

@@ -29,10 +29,12 @@ def folder_config(folder: Path) -> FleetConfig:
 def table_files(folder: Path, schema: Schema) -> list[Path]:
     """A table's files, without the hidden and lock files that other programs leave."""
     entries = [entry for entry in folder.glob("*") if entry.stem.strip().lower() == schema.name]
-    files = sorted(file for entry in entries for file in (entry.rglob("*") if entry.is_dir() else [entry]))
+    files: list[Path] = []
+    for entry in entries:
+        files += entry.rglob("*") if entry.is_dir() else [entry]
     return [
         file
-        for file in files
+        for file in sorted(files)
         if file.is_file()
         and file.suffix.lower() in SUFFIXES
         and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)

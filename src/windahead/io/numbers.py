@@ -62,7 +62,8 @@ def decimal_mark(sheet: Sheet, columns: Sequence[str], commas_likely: bool = Fal
 
     `commas_likely` is for a file that looks as if it came from a country that writes 1.234,5.
     """
-    if mark := shown_decimal_mark(sheet, columns):
+    mark = shown_decimal_mark(sheet, columns)
+    if mark:
         return mark
     for column in (column for column in columns if sheet.rows[column].dtype == pl.String):
         if not sheet.rows[column].str.contains("[.,\uff0c\uff0e]").any():

@@ -26,10 +26,12 @@ _HUB_HEIGHT_M = 100
 def nearest_hub(variables: list[str], quantity: str, suffix: str = "") -> str:
     """Of the heights at which wind speed or direction is given, the one nearest to a usual hub."""
     found = [WIND.fullmatch(name.removesuffix(suffix)) for name in variables if name.endswith(suffix)]
-    heights = {
-        wind[0]: abs(int(wind[2] or _HUB_HEIGHT_M) - _HUB_HEIGHT_M) for wind in found if wind and wind[1] == quantity
-    }
-    return min(sorted(heights), key=heights.__getitem__, default="")
+    distances = {}
+    for wind in found:
+        if wind and wind[1] == quantity:
+            height = int(wind[2] or _HUB_HEIGHT_M)
+            distances[wind[0]] = abs(height - _HUB_HEIGHT_M)
+    return min(sorted(distances), key=distances.__getitem__, default="")
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,8 @@ class Sheet:
 
     def refuse(self, bad: pl.Expr | pl.Series, column: str, why: str) -> None:
         """Raise an InputError for the first `bad` row, with its place, its cell's value and then `why`."""
-        if cell := self.first_bad(bad, column):
+        cell = self.first_bad(bad, column)
+        if cell:
             raise cell.error(why)
 
     def refuse_empty(self, column: str) -> None:
@@ -57,7 +58,8 @@ class Sheet:
 
     def refuse_unsettled(self, bad: pl.Expr | pl.Series, column: str, why: str, key: str, example: str) -> None:
         """As `refuse`, but it raises Unsettled, which asks for the `key` of fleet.toml with a value like `example`."""
-        if cell := self.first_bad(bad, column):
+        cell = self.first_bad(bad, column)
+        if cell:
             raise cell.unsettled(key, why, f"Say which in fleet.toml, like {key} = {example}.")
 
     def with_columns(self, *columns: pl.Expr | pl.Series) -> "Sheet":
@@ -181,9 +183,8 @@ def _is_decoration(first_cell: pl.Expr, heading: str) -> pl.Expr:
     filled = pl.sum_horizontal(pl.exclude(ROW).is_not_null())
     is_sum = first_cell.str.contains(r"(?i)^((grand )?totals?|sum|average|mean):?$")
     below_table = pl.col(ROW) > pl.col(ROW).filter((filled > 1) & ~is_sum).max()
-    is_note = (filled == 1) & (
-        first_cell.str.starts_with("#") | (below_table & first_cell.str.contains(r": | .* |^\("))
-    )
+    is_footnote = below_table & first_cell.str.contains(r": | .* |^\(")
+    is_note = (filled == 1) & (first_cell.str.starts_with("#") | is_footnote)
     is_header = (first_cell == heading) & ~pl.any_horizontal(cs.string().str.contains(r"^[\d.,-]+$"))
     return is_header | (is_sum & below_table) | is_note
 

@@ -146,7 +146,8 @@ def read_times(
             localised = by_start
     problem = f"did not exist in {zone}: clocks went forward. Correct it, or the time zone."
     sheet.refuse(localised.never_existed, column, problem)
-    if cell := sheet.first_bad(local & localised.times.is_null(), column):
+    cell = sheet.first_bad(local & localised.times.is_null(), column)
+    if cell:
         log.warning(f"{cell} came twice that night, as clocks went back, but is given once. Such rows are left out.")
     return (wall - read["offset"]).fill_null(localised.times).alias(column)
 

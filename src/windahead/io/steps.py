@@ -15,7 +15,7 @@ from windahead.io.tables import Table
 LONGEST_GAP = 5 * 366 * clock.DAY  # between a table's times. A longer one is taken for a mistyped year.
 _LONGEST_GAP_INTO_FUTURE = 60 * clock.DAY
 STEADY_GAPS = 24  # equal gaps in a row, which show a step and not a run of lost readings
-_COMMON_SHARE = 0.1  # of a farm's gaps: a shorter gap that is this common is its step, and the usual one is thinning
+_COMMON = 0.1  # of a farm's gaps: a shorter gap that is this common is its step, and the usual one is thinning
 _FEWEST_SURE_GAPS = 20  # between a farm's readings, to give it a step of its own
 _SAMPLE_ROWS = 1_000_000  # of a long table, which show each farm's step as well as all would
 _SAMPLED_PER_FARM = 50  # rows that each farm must have in that sample, or else all rows are used
@@ -105,9 +105,8 @@ def _steady_steps(distinct: np.ndarray, stamps: str, stated_step: int | None) ->
     if runs["step"].drop_nulls().n_unique() < 2:
         return None
     runs = runs.with_columns(pl.col("step").forward_fill().backward_fill())
-    stretches = runs.group_by(pl.col("step").rle_id().alias("#"), maintain_order=True).agg(
-        pl.first("step"), pl.sum("len")
-    )
+    stretch = pl.col("step").rle_id().alias("stretch")
+    stretches = runs.group_by(stretch, maintain_order=True).agg(pl.first("step"), pl.sum("len"))
     steps: list[int] = []
     for gap in stretches["step"]:
         if not steps or gap % steps[-1]:
@@ -133,7 +132,7 @@ def _farms_steps(times: np.ndarray, farm: np.ndarray) -> tuple[Int[np.ndarray, "
     count = pl.col("len")
     shortest = gap.first()
     usual = gap.get(count.arg_max())
-    is_thinned = (gap % shortest == 0).all() & (count.first() > 1 + _COMMON_SHARE * count.sum())
+    is_thinned = (gap % shortest == 0).all() & (count.first() > 1 + _COMMON * count.sum())
     step = pl.when(is_thinned).then(shortest).otherwise(usual)
     found = counts.group_by("farm").agg(step=step, sure=(count.sum() > _FEWEST_SURE_GAPS) & (shortest == step))
     steps = np.zeros(farms, int)
@@ -168,16 +167,19 @@ def averaged(name: str) -> pl.Expr:
     if name.startswith("wind_direction"):
         angle = pl.col(name).radians()
         return (pl.arctan2(angle.sin().mean(), angle.cos().mean()).degrees() % 360).alias(name)
-    return pl.col(name).max() if name in ("curtailed", "received_at") or name.startswith("#") else pl.col(name).mean()
+    if name in ("curtailed", "received_at") or name.startswith("#"):
+        return pl.col(name).max()
+    return pl.col(name).mean()
 
 
 def regridded(rows: pl.DataFrame, by: Sequence[str], interval: int, grid: Grid, least_cover: float) -> pl.DataFrame:
     """Readings of one length as means over the grid's intervals, which keeps their energy.
 
     `time` is the end of an interval, and `by` names the columns that tell series apart. An interval of the grid is left
-    out if the readings cover less than the share `least_cover` of it.
+    out if the readings cover less than the fraction `least_cover` of it.
     """
     time = pl.col("time")
+    # Each reading is cut into the longest pieces that no edge of the grid runs through.
     piece = int(np.gcd.reduce(rows["time"].to_numpy() - grid.phase, initial=math.gcd(interval, grid.step)))
     if piece < interval:
         rows = rows.with_columns(time=pl.int_ranges(time - interval + piece, time + 1, piece)).explode("time")

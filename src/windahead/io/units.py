@@ -70,8 +70,9 @@ def kind_of(variable: str) -> str | None:
 
 
 def checked(unit: str, variable: str) -> str:
-    table = UNITS[kind_of(variable) or ""] if kind_of(variable) else {}
-    if (found := named(unit)) not in table or (is_energy(found) and variable != "power_mw"):
+    table = UNITS.get(kind_of(variable) or "", {})
+    found = named(unit)
+    if found not in table or (is_energy(found) and variable != "power_mw"):
         raise bad_argument(typed("unit"), unit, f"is not a unit of {variable}. {choices(unit, table)}")
     return str(found)
 

@@ -68,8 +68,9 @@ def _refuse_stray_cells(sheet: IO[bytes], path: Path) -> None:
     filled = 0
     last_row = 0
     last_column = b"A"
-    while chunk := sheet.read(_CHUNK_BYTES):
-        if cells := _FILLED_CELL.findall(chunk):
+    for chunk in iter(lambda: sheet.read(_CHUNK_BYTES), b""):
+        cells = _FILLED_CELL.findall(chunk)
+        if cells:
             filled += len(cells)
             last_row = max(last_row, int(cells[-1][1]))
             last_column = max({last_column, *(column for column, _ in cells)}, key=_column_number)

@@ -102,7 +102,8 @@ class Columns:
             return [int(given) - 1]
         if not found and "*" in given:
             pattern = wanted.replace("[", "[[]")
-            if fitting := [index for index in self.numeric() if fnmatchcase(keys[index], pattern)]:
+            fitting = [index for index in self.numeric() if fnmatchcase(keys[index], pattern)]
+            if fitting:
                 return fitting
         if len(found) != 1:
             problem = "several columns" if found else "no column"

@@ -11,8 +11,8 @@ from windahead.io.exports.questions import Answer
 _CALLED_A_COUNTER = re.compile(r"(?i)cumul|kumul|acumul|counter|zähler|zaehler|meter ?reading|lifetime|so far|累计")
 _FEWEST_RISES = 5  # for each fall, and in all. The energy of real intervals falls about as often as it rises.
 _SHORTEST_COUNT = 12 * clock.HOUR  # between two resets
-# A net meter runs back a little in a calm. A fall of up to this share of a large rise is that, and no reset.
-_IDLE_SHARE = 0.05
+# A net meter runs back a little in a calm. A fall of up to this fraction of a large rise is that, and no reset.
+_IDLE_FRACTION = 0.05
 _LARGE_RISE = 0.95  # the quantile of the changes between readings
 _FALLS = pl.col("follows") & (pl.col("power_mw") < pl.col("before") - pl.col("idle"))
 
@@ -25,7 +25,7 @@ def is_counter(rows: pl.DataFrame, series: list[str], headings: list[str], expor
     span = pl.col("time").max() - pl.col("time").min()
     each = rows.group_by(series).agg(
         rises=(change > 0).sum(),
-        falls=(change < -_IDLE_SHARE * change.quantile(_LARGE_RISE).clip(0)).sum(),
+        falls=(change < -_IDLE_FRACTION * change.quantile(_LARGE_RISE).clip(0)).sum(),
         resets=1 + span // _SHORTEST_COUNT,
     )
     rises, falls, resets = each.select(pl.sum("rises", "falls", "resets")).row(0)
@@ -64,7 +64,7 @@ def counted_energy(rows: pl.DataFrame, series: list[str], zone: str) -> pl.DataF
 def _with_counts_before(rows: pl.DataFrame, series: list[str]) -> pl.DataFrame:
     count = pl.col("power_mw")
     return rows.with_columns(
-        idle=_IDLE_SHARE * count.diff().quantile(_LARGE_RISE).clip(0).fill_null(0).over(series),
+        idle=_IDLE_FRACTION * count.diff().quantile(_LARGE_RISE).clip(0).fill_null(0).over(series),
         before=count.shift().over(series),
         two_before=count.shift(2).over(series),
         follows=(pl.col("time").diff() == pl.col("interval")).over(series),

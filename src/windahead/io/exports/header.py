@@ -84,7 +84,8 @@ def locate(splits: Sequence[Rows], name: str) -> Header:
     first = next(line for line in reversed(body.lines) if not _continues(rows, body.lines, line, width))
     while first and _is_bare_time(rows[first - 1]):  # rows whose values are empty
         first -= 1
-    if headings := _headings(rows[:first], width):
+    headings = _headings(rows[:first], width)
+    if headings:
         return Header(body.split, headings, first)
     count = max(len(rows[line]) for line in later_lines)
     return Header(body.split, [str(number) for number in range(1, count + 1)], first)

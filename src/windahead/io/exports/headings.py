@@ -66,7 +66,8 @@ PATTERNS: dict[Schema, dict[str, str]] = {
 def column_for(letters: str, schema: Schema) -> str | None:
     """Our name for a heading's letters. In weather, wind keeps its height."""
     for column, pattern in PATTERNS[schema].items():
-        if found := re.fullmatch(pattern, letters):
+        found = re.fullmatch(pattern, letters)
+        if found:
             has_height = schema is WEATHER and column.startswith("wind") and found[1]
             return f"{column}_{found[1]}m" if has_height else column
     return None

@@ -133,7 +133,8 @@ def _lengths(
     if step and (not lengths.all() or lengths.max() > min([step, *usual])):
         for (farm,), own in rows.select("farm").with_row_index().partition_by("farm", as_dict=True).items():
             index = own["index"].to_numpy()
-            if expected := _expected_length(farm, times[index], int(lengths[index].min()), is_energy, export):
+            expected = _expected_length(farm, times[index], int(lengths[index].min()), is_energy, export)
+            if expected:
                 lengths[index] = expected
     if not lengths.all():
         wanted = export.options.seconds("step")

@@ -194,12 +194,9 @@ def _check_weather(columns: Columns, layout: Layout) -> None:
             f"give {typed('confirm', 'no-wind')} in place of this."
         )
         columns.ask_which("column", "wind_speed_100m=COLUMN", columns.numeric(), more)
-    if not (
-        layout.has("issued_at")
-        or layout.has("lead_hours")
-        or export.options.known_ahead
-        or export.fleet.config.weather_known_ahead
-    ):
+    has_issue_times = layout.has("issued_at") or layout.has("lead_hours")
+    known_ahead = export.options.known_ahead or export.fleet.config.weather_known_ahead
+    if not has_issue_times and not known_ahead:
         export.ask(
             "known_ahead",
             "DURATION",

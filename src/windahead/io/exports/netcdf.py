@@ -22,7 +22,9 @@ _STANDARD_NAMES = {
     "wind_from_direction": "direction",
 }
 _ISSUE_TIMES = ("forecast_reference_time", "reftime", "init_time")
-_TIME, _DURATION = "M", "m"  # NumPy's kinds of data
+# NumPy's kinds of data
+_TIME = "M"
+_DURATION = "m"
 
 
 def read_netcdf(path: Path, farms: pl.DataFrame) -> Cells:
@@ -65,7 +67,8 @@ def _at_farms(data: "xr.Dataset", farms: pl.DataFrame, path: Path) -> "xr.Datase
         raise file_error(path, f"has no dimensions latitude and longitude (found: {found}). Regrid it.")
 
     west = float(data[east].min())  # a grid's longitudes may count from 0 or from -180
-    places = {north: farms["latitude"].to_numpy(), east: (farms["longitude"].to_numpy() - west) % 360 + west}
+    longitudes = (farms["longitude"].to_numpy() - west) % 360 + west
+    places = {north: farms["latitude"].to_numpy(), east: longitudes}
     is_outside = np.zeros(farms.height, bool)
     for axis, degrees in places.items():
         is_outside |= (degrees < data[axis].min().item()) | (degrees > data[axis].max().item())

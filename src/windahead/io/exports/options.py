@@ -21,7 +21,7 @@ def _words(given: object) -> list[str]:
 
 
 Texts = Annotated[list[str], BeforeValidator(_listed)]
-Owners = Annotated[Literal["farms", "turbines"], Lowered]
+OwnerKind = Annotated[Literal["farms", "turbines"], Lowered]
 Duration = Annotated[str, BeforeValidator(lambda given: clock.spell(duration_seconds(given)))]
 Step = Annotated[str, BeforeValidator(lambda given: clock.spell(step_seconds(given)))]
 Doubt = Literal["overwrite", "values", "turbines", "timezone", "unit", "stamps", "no-wind"]
@@ -50,9 +50,9 @@ class Options(BaseModel):
     turbine: str | None = None
     farm_column: str | None = None
     turbine_column: str | None = None
-    columns: Owners | None = None
-    files: Owners | None = None
-    sheets: Owners | None = None
+    columns: OwnerKind | None = None
+    files: OwnerKind | None = None
+    sheets: OwnerKind | None = None
     timezone: Annotated[str, AfterValidator(zone_name)] | None = None
     stamps: Annotated[Literal["start", "end"], Lowered] | None = None
     interval: Step | None = None
@@ -121,5 +121,8 @@ class Options(BaseModel):
 
 def pairs(texts: list[str], bare: str = "") -> dict[str, str]:
     """From texts like `KEY=VALUE`. One without a key is for `bare`."""
-    split = (text.partition("=") if "=" in text else (bare, "=", text) for text in texts)
-    return {key.strip(): value.strip() for key, _, value in split}
+    values = {}
+    for text in texts:
+        key, value = text.split("=", 1) if "=" in text else (bare, text)
+        values[key.strip()] = value.strip()
+    return values

@@ -117,14 +117,17 @@ def _with_kinds(rows: pl.DataFrame, columns: Columns, has_amount: bool, is_log_o
     if "status" not in rows.columns:
         return rows.with_columns(kind=pl.lit(OUTAGE))
     export = columns.export
-    stopped = set(map(name_key, columns.export.options.stopped))
+    stopped = set(map(name_key, export.options.stopped))
     meanings = {status: _meaning(status, stopped) for status in rows["status"].drop_nulls().unique(maintain_order=True)}
     if has_amount:  # the MW say what is out
         meanings = {status: CANCELLED if meant == CANCELLED else OUTAGE for status, meant in meanings.items()}
-    if unknown := [status for status, meant in meanings.items() if meant is None]:
-        why = f"which statuses mean that the turbine is stopped; give it for each. {export.name} has {some(unknown, _MOST_LISTED)}."
+    unknown = [status for status, meant in meanings.items() if meant is None]
+    if unknown:
+        listed = some(unknown, _MOST_LISTED)
+        why = f"which statuses mean that the turbine is stopped; give it for each. {export.name} has {listed}."
         export.ask("stopped", "STATUS", why)
-    if passed_over := [status for status, meant in meanings.items() if meant != OUTAGE]:
+    passed_over = [status for status, meant in meanings.items() if meant != OUTAGE]
+    if passed_over:
         export.notices.append(f"{export.name}: rows with the status {some(passed_over, _MOST_LISTED)} are no outages.")
 
     kind = pl.col("status").replace_strict(meanings, default=OUTAGE, return_dtype=pl.String)

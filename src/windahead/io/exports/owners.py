@@ -28,7 +28,7 @@ class Owners:
 def choose_owners(columns: Columns, layout: Layout) -> Owners:
     """From a column, the headings, the name of the file or its sheet, the title, or the options."""
     export = columns.export
-    options = columns.export.options
+    options = export.options
     owners = Owners()
     if export.schema is FARMS:
         return owners
@@ -49,7 +49,8 @@ def choose_owners(columns: Columns, layout: Layout) -> Owners:
     if layout.has("farm") and options.farm:
         _rename_or_pick(columns, layout, owners)
     elif is_open("farm"):
-        if farm := _farm(columns, layout, owners):
+        farm = _farm(columns, layout, owners)
+        if farm:
             owners.constant["farm"] = farm
         elif _WHOSE_COLUMNS not in export.questions.open:
             _ask_farm(columns)
@@ -92,11 +93,14 @@ def _farm(columns: Columns, layout: Layout, owners: Owners) -> str | None:
         return export.options.farm
     if export.schema is not OUTAGES:
         return None
-    turbines = [owners.constant["turbine"]] if "turbine" in owners.constant else []
-    turbines = turbines or (columns.texts(layout.labels["turbine"]).to_list() if layout.has("turbine") else [])
-    homes = [
-        farm for farm, known in export.fleet.turbines.items() if {*map(name_key, known)} & {*map(name_key, turbines)}
-    ]
+    if "turbine" in owners.constant:
+        turbines = [owners.constant["turbine"]]
+    elif layout.has("turbine"):
+        turbines = columns.texts(layout.labels["turbine"]).to_list()
+    else:
+        return None
+    keys = set(map(name_key, turbines))
+    homes = [farm for farm, known in export.fleet.turbines.items() if keys.intersection(map(name_key, known))]
     return export.fleet.farm(homes[0]) if len(homes) == 1 else None
 
 

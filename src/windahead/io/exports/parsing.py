@@ -75,12 +75,14 @@ def parse(export: Export) -> ParsedTable | None:
         return None
     steps = rows["interval"].unique().sort().to_list() if "interval" in rows.columns else []
     unread = [columns.headings[index] for index in columns.free() if columns.headings[index]]
-    sources = _sources(columns, layout, chosen_units) | {owner: f"'{name}'" for owner, name in owners.constant.items()}
+    read_from = _read_from(columns, layout, chosen_units) | {
+        owner: f"'{name}'" for owner, name in owners.constant.items()
+    }
     selection: list[object] = [sorted(layout.values.get("power_mw", [])), sorted(layout.filters.items())]
     return ParsedTable(
         name=export.name,
         rows=rows,
-        columns=sources,
+        columns=read_from,
         unread=unread,
         zone=timing.zone,
         stamps=timing.stamps if steps else None,
@@ -163,14 +165,14 @@ def _energy_headings(columns: Columns, layout: Layout, chosen_units: Units) -> l
     return [columns.headings[index] for index in energy]
 
 
-def _sources(columns: Columns, layout: Layout, chosen_units: Units) -> dict[str, str]:
+def _read_from(columns: Columns, layout: Layout, chosen_units: Units) -> dict[str, str]:
     """For each of our columns, the file's columns and units that it was read from."""
-    sources = {}
+    read_from = {}
     if layout.time:
         title = [] if layout.time.date else ["the title's date"]
-        sources["time"] = some([*title, *map(columns.label, layout.time.used)], _MOST_TIME_COLUMNS)
-    sources |= {name: columns.label(index) for name, index in layout.labels.items()}
+        read_from["time"] = some([*title, *map(columns.label, layout.time.used)], _MOST_TIME_COLUMNS)
+    read_from |= {name: columns.label(index) for name, index in layout.labels.items()}
     for name, indices in layout.values.items():
         found = "/".join(sorted(filter(None, {chosen_units[index] for index in indices})))
-        sources[name] = some(map(columns.label, indices)) + (f" in {found}" if found else "")
-    return sources
+        read_from[name] = some(map(columns.label, indices)) + (f" in {found}" if found else "")
+    return read_from

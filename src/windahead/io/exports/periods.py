@@ -19,8 +19,9 @@ from windahead.io.stamps import read_times, wall_clock
 
 NUMBER = "#number"  # of the hour or period in its day
 WITHIN_HOUR = "#within"  # the number of a period within an hour
+_HOURS_IN_A_DAY = 24
 _EXTRA_HOUR = 25  # what some markets call the hour that is repeated
-_LATEST_REPEATED_HOUR = 3
+_LATEST_REPEATED_HOUR = 3  # clocks go back no later in the night
 _LENGTHS = tuple(minutes * clock.MINUTE for minutes in (5, 10, 15, 20, 30, 60))  # those that markets use
 
 
@@ -53,8 +54,9 @@ def read(
         return Numbered(on_the_clock(hours_before * clock.HOUR + pl.lit(within) * length), length, "end")
 
     length = clock.HOUR if layout.time.manner == "hour" else _period_length(rows, columns, layout)
-    if layout.time.manner == "hour" and (counts_from_zero or (rows["number"] < 24).all()):
-        is_full_short_day = ((rows["length"] < clock.DAY) & (rows["number"] == 23)).any() and not counts_from_zero
+    if layout.time.manner == "hour" and (counts_from_zero or (rows["number"] < _HOURS_IN_A_DAY).all()):
+        ends_short_day = (rows["length"] < clock.DAY) & (rows["number"] == _HOURS_IN_A_DAY - 1)
+        is_full_short_day = ends_short_day.any() and not counts_from_zero
         if not is_full_short_day:  # these may be a clock's hours, at either end of their intervals
             return Numbered(on_the_clock(number * clock.HOUR, columns.export.options.stamps != "start"), None, None)
 
@@ -141,8 +143,9 @@ def _follows_clock(length: int) -> pl.Expr:
 def _period_length(rows: pl.DataFrame, columns: Columns, layout: Layout) -> int:
     """As told, or from a whole day. Periods that end at 24 may be a day of hours, or a morning of half-hours."""
     export = columns.export
-    if typed := export.given.seconds("interval"):
-        return typed
+    told = export.given.seconds("interval")
+    if told:
+        return told
     counts_from_zero = int(_counts_from_zero(rows, export))
     days = rows.group_by("day").agg(pl.first("length"), last=pl.max("number") + counts_from_zero).sort("day")
     whole_days = days if layout.time and layout.time.across else days.filter(pl.col("day").shift(-1).is_not_null())
@@ -152,7 +155,8 @@ def _period_length(rows: pl.DataFrame, columns: Columns, layout: Layout) -> int:
         return bool(is_whole.any()) and bool((rows["number"] * length <= clock.DAY + clock.HOUR).all())
 
     found = [length for length in _LENGTHS if fits(length, whole_days)]
-    if not found and (recalled := export.options.seconds("interval")):
+    recalled = export.options.seconds("interval")
+    if recalled and not found:
         return recalled
     if not found:
         heading = columns.letters(layout.time.of_day[0]) if layout.time and layout.time.of_day else ""

@@ -49,7 +49,14 @@ def read_preamble(cells: Cells) -> Preamble:
     zone = next(filter(None, map(zone_in, about_the_clock)), None)
     offset = field("utc_offset_seconds")
     fixed = _fixed_zone(int(offset)) if offset and re.fullmatch(r"-?\d{1,5}", offset) else None
-    return Preamble(fixed or zone, zone, _unit(lines), _date(lines), field(_FARM_KEYS), field(_TURBINE_KEYS))
+    return Preamble(
+        zone=fixed or zone,
+        place_zone=zone,
+        unit=_unit(lines),
+        date=_date(lines),
+        farm=field(_FARM_KEYS),
+        turbine=field(_TURBINE_KEYS),
+    )
 
 
 def _fields(rows: list[list[str]]) -> dict[str, str]:
@@ -58,7 +65,8 @@ def _fields(rows: list[list[str]]) -> dict[str, str]:
     for row, below in zip(rows, [*rows[1:], []], strict=False):
         filled = [cell for cell in row if cell]
         key, _, value = filled[0].partition(":")
-        if len(filled) <= 2 and (value := value.strip() or "".join(filled[1:])):
+        value = value.strip() or "".join(filled[1:])
+        if value and len(filled) <= 2:
             fields.setdefault(key.strip().lower(), value)
         elif "utc_offset_seconds" in row:
             fields |= dict(zip(row, below, strict=False))
@@ -70,10 +78,12 @@ def zone_in(text: str) -> str | None:
     if _CENTRAL_EUROPE.search(text):
         return "Europe/Brussels"
     text = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2013", "-")
-    if named := _NAMED_ZONE.search(text):
+    named = _NAMED_ZONE.search(text)
+    offset = _OFFSET.search(text.replace("_", " "))
+    if named:
         name = named[0]
-    elif not _HAS_SUMMER_TIME.search(text) and (offset := _OFFSET.search(text.replace("_", " "))):
-        name = "UTC" + offset[0][3:].replace(" ", "")
+    elif offset and not _HAS_SUMMER_TIME.search(text):
+        name = "UTC" + offset[0][len("GMT") :].replace(" ", "")
     else:
         return None
     try:
@@ -89,9 +99,8 @@ def _fixed_zone(offset: int) -> str | None:
 
 def _unit(lines: list[str]) -> str | None:
     """The one unit of power or energy that the lines name, apart from a capacity's."""
-    named = {
-        units.named(unit) for line in lines if not _NOT_THE_ROWS.search(line) for unit in _POWER_UNIT.findall(line)
-    }
+    about_the_rows = [line for line in lines if not _NOT_THE_ROWS.search(line)]
+    named = {units.named(unit) for line in about_the_rows for unit in _POWER_UNIT.findall(line)}
     return named.pop() if len(named) == 1 else None
 
 

@@ -27,7 +27,7 @@ def choose_units(columns: Columns, layout: Layout) -> Units:
     export = columns.export
     first = "power_mw" if export.schema is MEASUREMENTS else next(filter(units.kind_of, layout.values), "")
     told = {our_name(name, "unit", columns): unit for name, unit in pairs(export.options.unit, first).items()}
-    typed = {our_name(name, "unit", columns) for name in pairs(export.given.unit, first)}
+    typed_for = {our_name(name, "unit", columns) for name in pairs(export.given.unit, first)}
     chosen: Units = {}
     for name, indices in layout.values.items():
         kind = units.kind_of(name)
@@ -35,7 +35,7 @@ def choose_units(columns: Columns, layout: Layout) -> Units:
         for index in indices:
             said = _said_unit(columns, name, index) if kind else None
             if said and option and said != option:
-                said = export.file_or_option("unit", said, option, name in typed)
+                said = export.file_or_option("unit", said, option, name in typed_for)
             chosen[index] = said or option or _IMPLIED.get(kind or "")
             if kind and not chosen[index]:
                 asked = "UNIT" if name == "power_mw" else f"{name}=UNIT"
@@ -73,7 +73,8 @@ def read_values(sheet: Sheet, columns: Columns, layout: Layout) -> Sheet:
         if units.kind_of(name) == "direction":
             sheet = sheet.with_columns(*(_from_compass(sheet.rows[columns.label(index)]) for index in own))
     for index in indices:
-        if unit := _unit_in_cells(columns, index):
+        unit = _unit_in_cells(columns, index)
+        if unit:
             sheet = sheet.with_columns(pl.col(columns.label(index)).str.replace(rf"(?i) ?°?{re.escape(unit)}$", ""))
 
     labels = list(dict.fromkeys(map(columns.label, indices)))
@@ -111,7 +112,8 @@ def without_bad_quality(sheet: Sheet, columns: Columns, layout: Layout) -> Sheet
         is_repeated_top = is_top & (is_top.sum() > 1) & (power > _LIKELY_READING_UP_TO)
         marks_gap = is_mark & ((power < 0) | is_repeated_top)
         is_bad = sheet.rows.select((marks_gap | is_flagged) & power.is_not_null()).to_series().fill_null(False)
-        if cell := sheet.first_bad(is_bad, label):
+        cell = sheet.first_bad(is_bad, label)
+        if cell:
             export.notices.append(f"{cell} is flagged as bad, or marks a gap ({is_bad.sum():,} in all). They are gaps.")
             sheet = sheet.with_columns(sheet.rows[label].set(is_bad, None))
     return sheet

@@ -83,11 +83,14 @@ def long_rows(sheet: Sheet, columns: Columns, layout: Layout, owners: Owners, un
     }
     shared = [value(name, indices[0]) for name, indices in layout.values.items() if name not in wide]
     # A single column beside those of several farms holds for each; beside those of turbines, it is the farm's own.
-    parts = [sheet.rows.select(ROW, *shared, **keys)] if not wide or (shared and owner == "turbine") else []
+    parts = []
+    if not wide or (shared and owner == "turbine"):
+        parts.append(sheet.rows.select(ROW, *shared, **keys))
+    for_each = shared if owner == "farm" else []
     for name, indices in wide.items():
         for index, heading in zip(indices, _names_in_headings(columns, indices, len(wide) > 1), strict=True):
             own = keys | {str(owner): pl.lit(heading)}
-            parts.append(sheet.rows.select(ROW, value(name, index), *(shared if owner == "farm" else []), **own))
+            parts.append(sheet.rows.select(ROW, value(name, index), *for_each, **own))
     return _with_names_as_text(pl.concat(parts, how="diagonal_relaxed"))
 
 

@@ -39,6 +39,10 @@ _LEAST_CHAINED = 0.3  # of the rows, whose end must be the next start. Gaps brea
 _FEWEST_TIMES_ACROSS = 4  # headings that are times of day, which make a file one with a row for each day
 _FEWEST_HOURS = 23  # on the day that clocks go forward
 _MOST_HOURS = 25  # on the day that clocks go back
+_MOST_PERIODS_IN_AN_HOUR = 12  # of 5 minutes, the shortest that markets use
+_YEARS = (1970, 2099)  # those that a time may lie in
+_DAYS_OF_A_MONTH = (1, 31)
+_HIGHEST_ON_A_CLOCK = (24, 59, 59)  # hour, minute and second
 
 
 @dataclass(frozen=True)
@@ -80,9 +84,9 @@ def _as_told(columns: Columns, told: list[int]) -> TimeColumns:
     if not rest and columns.export.preamble.date and _is_time_of_day(columns, first):
         return _of_day(columns, (), told)
     if rest and columns.mostly(rest[0], is_date):  # a start and an end, or a time of day and then its date
-        return (
-            _span(columns, first, rest[0]) if columns.mostly(first, is_date) else _of_day(columns, (rest[0],), [first])
-        )
+        if columns.mostly(first, is_date):
+            return _span(columns, first, rest[0])
+        return _of_day(columns, (rest[0],), [first])
     if not rest and columns.mostly(first, is_date) and not _has_time_of_day(columns, first):
         rest = _times_of_day(columns, without=first)
     return _of_day(columns, (first,), rest)
@@ -108,25 +112,27 @@ def _by_parts(columns: Columns) -> TimeColumns | None:
     """Year, month, day and so on in columns of their own, unless the file has whole stamps too."""
     dated = columns.dated()
     found = [headed[0] for headed in takewhile(bool, map(columns.headed, _PARTS))]
-    if len(found) >= 3 and _lies_within(columns, found[2], 1, 31):
-        has_whole_times = any(_has_time_of_day(columns, index) for index in dated)
-        return None if has_whole_times else _of_day(columns, tuple(found[:3]), found[3:] or _times_of_day(columns))
+    if len(found) >= 3 and _lies_within(columns, found[2], *_DAYS_OF_A_MONTH):
+        if any(_has_time_of_day(columns, index) for index in dated):
+            return None
+        return _of_day(columns, tuple(found[:3]), found[3:] or _times_of_day(columns))
     has_no_header = all(heading.isdecimal() for heading in columns.headings)
     return _around_the_year(columns) if has_no_header and not dated else None
 
 
 def _around_the_year(columns: Columns) -> TimeColumns | None:
     """Without a header: a column of years, the month and day before or after it, and then hour, minute and second."""
-    year = next((index for index in columns.free() if _lies_within(columns, index, 1970, 2099)), None)
+    year = next((index for index in columns.free() if _lies_within(columns, index, *_YEARS)), None)
     if year is None:
         return None
-    year_is_last = year >= 2 and all(_lies_within(columns, index, 1, 31) for index in (year - 2, year - 1))
+    year_is_last = year >= 2 and all(_lies_within(columns, index, *_DAYS_OF_A_MONTH) for index in (year - 2, year - 1))
     first = year - 2 if year_is_last else year
     following = list(range(first + 3, len(columns.headings)))
     if not following:
         return None
     of_day: list[int] = []
-    for index, highest in zip(following[:-1], (24, 59, 59), strict=False):  # the last column must hold the power
+    following.pop()  # the last column must hold the power
+    for index, highest in zip(following, _HIGHEST_ON_A_CLOCK, strict=False):
         is_second = len(of_day) == 2  # a column of seconds is told from a reading only if it never changes
         if not _lies_within(columns, index, 0, highest) or (is_second and len(_whole_numbers(columns, index)) > 1):
             break
@@ -152,7 +158,7 @@ def _times_of_day(columns: Columns, without: int | None = None) -> list[int]:
         return clocks
     if not hours:
         return periods[:1]
-    within_hour = [index for index in periods if _lies_within(columns, index, 1, 12)]
+    within_hour = [index for index in periods if _lies_within(columns, index, 1, _MOST_PERIODS_IN_AN_HOUR)]
     if periods and not within_hour:  # they count through the day, so the hour adds nothing
         return periods[:1]
     minutes = columns.headed(_MINUTE)
@@ -255,9 +261,9 @@ def _with_times_across(columns: Columns, chosen: TimeColumns, power: list[int]) 
         if re.fullmatch(r"(h|he|hr|hour|sp|tp|p|period|q)?\d{1,3}", columns.letters(index))
     ]
     numbers = [int(re.sub(r"\D", "", columns.letters(index))) for index in numbered]
-    counts_up = (
-        len(numbers) >= _FEWEST_HOURS and numbers[0] in (0, 1) and numbers == list(range(numbers[0], numbers[-1] + 1))
-    )
+    if len(numbers) < _FEWEST_HOURS or numbers[0] not in (0, 1):
+        return chosen
+    counts_up = numbers == list(range(numbers[0], numbers[-1] + 1))
     if not counts_up or columns.headings[0] == "1":  # the columns of a file without a header are numbered too
         return chosen
     return TimeColumns(chosen.date, manner="hour" if len(numbers) <= _MOST_HOURS else "period", across=tuple(numbered))

@@ -155,7 +155,9 @@ def read_instants(sheet: Sheet, columns: Columns, layout: Layout) -> tuple[Sheet
         sheet = sheet.with_columns(pl.when(~is_open).then("end"))
     order = _date_order(sheet, names, export)
     timing = Timing(
-        _zone(sheet, names, order, columns, layout), _stamps(sheet, columns, layout), _stated_interval(sheet)
+        zone=_zone(sheet, names, order, columns, layout),
+        stamps=_stamps(sheet, columns, layout),
+        interval=_stated_interval(sheet),
     )
     series: list[str] = [name for name in ("farm", "turbine", "source", "issued_at") if name in sheet.rows.columns]
 
@@ -171,9 +173,8 @@ def read_instants(sheet: Sheet, columns: Columns, layout: Layout) -> tuple[Sheet
         numbered = _in_zone(lambda zone: periods.read(sheet, columns, layout, zone, order, series), timing.zone, export)
         instants.append(numbered.times)
         names.remove("time")
-        timing = replace(
-            timing, interval=numbered.interval, stamps=_agreed_stamps(numbered.stamps, timing.stamps, export)
-        )
+        stamps = _agreed_stamps(numbered.stamps, timing.stamps, export)
+        timing = replace(timing, interval=numbered.interval, stamps=stamps)
     instants += [_in_zone(partial(read, name), timing.zone, export) for name in names]
     if export.schema is MEASUREMENTS and not timing.stamps:
         why = "whether a time marks the start or the end of its interval. For a meter's count at that moment, the end."
@@ -195,8 +196,9 @@ def _in_zone(read: Callable[[str | None], Result], zone: str | None, export: Exp
 
 def _date_order(sheet: Sheet, names: list[str], export: Export) -> DateOrder:
     """A typed option counts first, then the file's own dates, then what earlier files of this layout had."""
-    if typed := dates.told_order(export.given.day_first, export.given.year_first):
-        return typed
+    told = dates.told_order(export.given.day_first, export.given.year_first)
+    if told:
+        return told
     recalled = dates.told_order(export.options.day_first, export.options.year_first)
     try:
         shown = dates.date_order(sheet, names)
@@ -229,7 +231,7 @@ def _is_in_our_columns(columns: Columns, layout: Layout) -> bool:
 def _zone(sheet: Sheet, names: list[str], order: DateOrder, columns: Columns, layout: Layout) -> str | None:
     """The zone of times without an offset."""
     export = columns.export
-    told = columns.export.options.timezone
+    told = export.options.timezone
     said = next(filter(None, map(zone_in, _time_headings(columns, layout))), export.preamble.zone)
     if not said:
         follows_fleet = not layout.time or _is_in_our_columns(columns, layout)
@@ -241,7 +243,7 @@ def _zone(sheet: Sheet, names: list[str], order: DateOrder, columns: Columns, la
     if all(clock.utc_offset(wall, said) == clock.utc_offset(wall, told) for wall in local):
         return said
     if told == export.preamble.place_zone and "timezone" not in export.options.confirm:
-        offset = clock.show(local[0], said)[-6:]
+        offset = clock.show(local[0], said)[-len("+01:00") :]
         export.notices.append(f"{export.name} is for {told}, but gives all its times at {offset}. They are read so.")
         return said
     return export.file_or_option("timezone", said, told, bool(export.given.timezone))
@@ -283,5 +285,5 @@ def _stated_interval(sheet: Sheet) -> int | None:
         return None
     usual = int(np.median(minutes))
     at_clock_change = [(usual + 60) % half_day, (usual - 60) % half_day]
-    odd_share = 1 - np.isin(minutes, [usual, *at_clock_change]).mean()
-    return usual * clock.MINUTE if usual and odd_share <= _MOST_ODD_RANGES else None
+    odd_fraction = 1 - np.isin(minutes, [usual, *at_clock_change]).mean()
+    return usual * clock.MINUTE if usual and odd_fraction <= _MOST_ODD_RANGES else None

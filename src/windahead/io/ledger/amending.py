@@ -39,7 +39,8 @@ def listing(folder: Path) -> pl.DataFrame:
         later = [replaced_by[part.id] for part in entry.parts if part.id in replaced_by]
         if not later:
             return "stands"
-        return f"{'replaced' if len(later) == len(entry.parts) else 'partly replaced'} by {max(later)}"
+        how = "replaced" if len(later) == len(entry.parts) else "partly replaced"
+        return f"{how} by {max(later)}"
 
     def row(entry: Entry) -> tuple[object, ...]:
         farms = [farm for part in entry.parts for farm in part.farms] + [fact.farm for fact in entry.facts if fact.farm]
@@ -105,19 +106,20 @@ def rename(folder: Path, old: str, new: str) -> None:
         is_respelling = name_key(old) == name_key(new)
         is_taken = name_key(draft.farm(new)) in listed.keys() - {name_key(old)}
         if not new or (is_listed and is_taken and not is_respelling):
-            raise InputError(
-                f"'{new}' is empty, or is or was the name of another farm. Choose another name.", value=new
-            )
+            message = f"'{new}' is empty, or is or was the name of another farm. Choose another name."
+            raise InputError(message, value=new)
         if not is_listed and name_key(new) not in listed:
             raise InputError(f"{folder} has no farm '{old}'. {choices(old, listed.values())}", value=old)
         if is_listed and not draft.can_edit(old):
             raise InputError(
                 f"First change '{old}' to '{new}' in the farms table, which windahead does not rewrite. Then run this "
-                "again."
+                "again.",
+                value=old,
             )
         if is_listed:
             draft.edit_farms({old: {"farm": new}})
-        new = new if is_listed else listed[name_key(new)]
+        else:  # the user has already changed the farms table
+            new = listed[name_key(new)]
 
         former = [name for name, current in draft.config.renamed.items() if name_key(current) == name_key(old)]
         for name in [*former, old]:

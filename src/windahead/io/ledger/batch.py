@@ -10,8 +10,8 @@ from windahead.io.exports.options import Options
 from windahead.io.exports.questions import ImportCall, Questions
 from windahead.io.ledger import checks
 from windahead.io.ledger.draft import Draft
+from windahead.io.ledger.inputs import InputFile
 from windahead.io.ledger.parts import without_repeats
-from windahead.io.ledger.sources import InputFile
 from windahead.io.ledger.state import MERGED_TABLES
 from windahead.io.ledger.turbines import known_turbines
 from windahead.io.schema import PLAIN_SOURCE, TURBINES, WEATHER
@@ -25,16 +25,17 @@ class Batch:
     `given` are the typed options, and `options` add those that were recalled for the first file.
     """
 
-    def __init__(self, sources: list[InputFile], given: Options, draft: Draft):
-        self.sources = sources
+    def __init__(self, inputs: list[InputFile], given: Options, draft: Draft):
+        self.inputs = inputs
         self.given = given
         self._draft = draft
-        self.exports = [export for source in sources for export in source.exports]
-        self.parsed = [table for source in sources for table in source.parsed if table]
+        self.exports = [export for file in inputs for export in file.exports]
+        self.parsed = [table for file in inputs for table in file.parsed if table]
         self.options = self.exports[0].options
         self.table = self.options.table
-        if any(export.options.table != self.table for export in self.exports):
-            raise InputError("These files are for different tables. Import one table at a time.")
+        for export in self.exports:
+            if export.options.table != self.table:
+                raise InputError("These files are for different tables. Import one table at a time.", file=export.path)
 
         self.questions = Questions(given.confirm)
         self.notices: list[str] = []
@@ -50,7 +51,7 @@ class Batch:
 
     def settle(self, call: ImportCall) -> None:
         """Raise the message that asks all that is open, if anything is."""
-        only_file = self.sources[0].path if len(self.sources) == 1 else None
+        only_file = self.inputs[0].path if len(self.inputs) == 1 else None
         self.questions.settle(call, only_file)
 
     def farm(self, name: str) -> str:
@@ -90,9 +91,8 @@ class Batch:
         if "turbine" in rows.columns:
             names = rows.select("farm", "turbine").drop_nulls().unique(maintain_order=True)
             spelled = pl.Series([self.turbine(farm, name) for farm, name in names.rows()], dtype=pl.String)
-            rows = rows.join(
-                names.with_columns(spelled=spelled), on=["farm", "turbine"], how="left", maintain_order="left"
-            )
+            spellings = names.with_columns(spelled=spelled)
+            rows = rows.join(spellings, on=["farm", "turbine"], how="left", maintain_order="left")
             rows = rows.with_columns(turbine="spelled").drop("spelled")
         if "source" in rows.columns:
             rows = rows.with_columns(pl.col("source").str.to_lowercase())

@@ -28,7 +28,7 @@ _SCRAMBLED_ABOVE = 0.85
 _FEWEST_FOR_ROUGHNESS = 48  # readings
 _WITHOUT_SPIKES = (0.02, 0.98)  # the quantiles that readings are clipped to
 
-# An import rewrites a history if it changes more than this share of it, or more than this long.
+# An import rewrites a history if it changes more than this fraction of it, or more than this long.
 _MUCH_OF_A_HISTORY = 0.3
 _LONG_REWRITE = 30 * clock.DAY
 _NOTICEABLE = 0.01  # of a reading's size, at least of a hundredth of the capacity. Less is a meter's rounding.
@@ -180,16 +180,18 @@ def doubtful_turbines(
     strangers = [name for name in added if is_listed or _pattern(name) not in map(_pattern, known)]
     if known and strangers:
         return (
-            f"'{farm}' has the turbines {some(known, _MOST_LISTED)}, and {some(strangers)} would be added to them. If this is "
-            f"another name for one of them, give {typed('turbine', 'NAME')}, or use the names as before."
+            f"'{farm}' has the turbines {some(known, _MOST_LISTED)}, and {some(strangers)} would be added to them. "
+            f"If this is another name for one of them, give {typed('turbine', 'NAME')}, or use the names as before."
         )
-    if pair := _never_together(new, added, known):
+    pair = _never_together(new, added, known)
+    if pair:
         return (
             f"'{pair[0]}' and '{pair[1]}' would be two turbines of '{farm}', but never report at the same time. If "
             "they are one, give its files the same name apart from a date, or import each with "
             f"{typed('turbine', 'NAME')}."
         )
-    if total := _sum_of_the_others(new, added):
+    total = _sum_of_the_others(new, added)
+    if total:
         return (
             f"'{total}' is the sum of the other turbines of '{farm}', and would count twice. Leave it out with "
             f"{options_named('power', 'where', last='or')}."
@@ -205,10 +207,8 @@ def doubtful_turbines(
 
 def _never_together(rows: pl.DataFrame, added: list[str], known: dict[str, Span]) -> tuple[str, str] | None:
     """A new turbine, and one whose readings all lie before or after its own. Each would be scaled up for."""
-    spans = {
-        name: (first, last)
-        for name, first, last in rows.group_by("turbine").agg(first=pl.min("time"), last=pl.max("time")).rows()
-    }
+    by_turbine = rows.group_by("turbine").agg(first=pl.min("time"), last=pl.max("time"))
+    spans = {name: (first, last) for name, first, last in by_turbine.rows()}
     for name in filter(spans.__contains__, added):
         first, last = spans[name]
         for other in dict.fromkeys([*known, *added]):
@@ -241,12 +241,14 @@ def _is_variant(name: str, other: str) -> bool:
 def _sum_of_the_others(rows: pl.DataFrame, candidates: list[str]) -> str | None:
     power = pl.col("power_mw")
     rows = rows.head(_SAMPLED_ROWS).drop_nulls("power_mw").filter(power > 0)
-    rows = rows.with_columns(
-        is_sum=((2 * power / power.sum() - 1).abs() < _SUM_WITHIN).over("time") & (pl.len().over("time") > 2)
-    )
-    found = rows.group_by("turbine").agg(share=pl.mean("is_sum"), kinds=power.n_unique())
+    is_half_of_all = (2 * power / power.sum() - 1).abs() < _SUM_WITHIN
+    has_two_others = pl.len() > 2
+    rows = rows.with_columns(is_sum=is_half_of_all.over("time") & has_two_others.over("time"))
+    found = rows.group_by("turbine").agg(how_often=pl.mean("is_sum"), distinct=power.n_unique())
     found = found.filter(
-        pl.col("share") > _NEARLY_ALWAYS, pl.col("kinds") >= _FEWEST_READINGS, pl.col("turbine").is_in(candidates)
+        pl.col("how_often") > _NEARLY_ALWAYS,
+        pl.col("distinct") >= _FEWEST_READINGS,
+        pl.col("turbine").is_in(candidates),
     )
     return found["turbine"][0] if found.height else None
 

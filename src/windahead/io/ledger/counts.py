@@ -27,9 +27,8 @@ def count_changes(draft: Draft, table: str, merged: Merged | None, read: pl.Data
     before = merged.before
     after = merged.after
     if table == OUTAGES.name:  # an outage counts once, however often it is announced
-        before, after = (
-            None if rows is None else rows.unique(["farm", "start"], keep="last") for rows in (before, after)
-        )
+        before = _last_announcements(before)
+        after = _last_announcements(after)
     if after is None:
         return Counts(removed=0 if before is None else before.height)
 
@@ -40,22 +39,31 @@ def count_changes(draft: Draft, table: str, merged: Merged | None, read: pl.Data
             pl.lit(None, after.schema[key]).alias(key) for key in keys if key not in before.columns
         )
         removed = before.join(after, on=keys, how="anti", nulls_equal=True).height
-    if table == MEASUREMENTS.name and (own := own_final_readings(draft)) is not None:
+    own = own_final_readings(draft) if table == MEASUREMENTS.name else None
+    if own is not None:
         before = own if before is None else overlaid([own, before], keys)
     if before is None:
-        return Counts(added=after.height if ORDER not in after.columns else int((after[ORDER] >= first_order).sum()))
+        ours = after.filter(pl.col(ORDER) >= first_order) if ORDER in after.columns else after
+        return Counts(added=ours.height)
 
     shared = [name for name in values_of(after) if name in before.columns]
     held = before.select(*keys, *shared, is_held=True).unique(keys, keep="last")
     both = after.join(held, on=keys, how="left", suffix="#before", nulls_equal=True)
     is_new = pl.col("is_held").is_null()
-    differs = [
-        differ(name, f"{name}#before").fill_null(pl.col(name).is_null() != pl.col(f"{name}#before").is_null())
-        for name in shared
-    ]
+    differs = [_has_changed(name, f"{name}#before") for name in shared]
     is_changed = ~is_new & pl.any_horizontal(False, *differs)
     is_ours = pl.col(ORDER) >= first_order if ORDER in after.columns else pl.col("start").is_in(read["start"].implode())
     added, changed, unchanged = both.select(
         added=is_new.sum(), changed=is_changed.sum(), unchanged=(is_ours & ~is_new & ~is_changed).sum()
     ).row(0)
     return Counts(added, changed, unchanged, removed)
+
+
+def _last_announcements(outages: pl.DataFrame | None) -> pl.DataFrame | None:
+    return None if outages is None else outages.unique(["farm", "start"], keep="last")
+
+
+def _has_changed(now: str, before: str) -> pl.Expr:
+    """Whether two columns differ by more than rounding, or only one of them has a gap."""
+    only_one_is_empty = pl.col(now).is_null() != pl.col(before).is_null()
+    return differ(now, before).fill_null(only_one_is_empty)

@@ -15,6 +15,8 @@ from windahead.io.tables import name_key
 
 Described = dict[str, dict[str, Value]]  # cells of the farms table, by farm and column
 _MOST_ASKED = 10  # capacities, in one question
+_CAPACITY_DECIMALS = 6  # of a MW, which is a watt
+_PLACE_DECIMALS = 5  # of a degree, which is about a metre
 
 
 def described_farms(batch: Batch, draft: Draft) -> Described:
@@ -36,16 +38,16 @@ def _from_table(table: str, rows: pl.DataFrame, draft: Draft) -> Described:
         cells = rows.select(pl.selectors.by_name(*FARMS.required, *FARMS.optional, require_all=False))
         return {row.pop("farm"): row for row in cells.to_dicts()}
     places = [name for name in TURBINES.optional if name in rows.columns]
-    farms = rows.group_by("farm", maintain_order=True).agg(
-        pl.sum("capacity_mw").round(6), pl.col(places).mean().round(5)
-    )
+    capacity = pl.sum("capacity_mw").round(_CAPACITY_DECIMALS)
+    middle = pl.col(places).mean().round(_PLACE_DECIMALS)
+    farms = rows.group_by("farm", maintain_order=True).agg(capacity, middle)
     held = {row["farm"]: row for row in draft.farms.to_dicts()}
-    return {
-        row["farm"]: {
-            key: value for key, value in row.items() if key != "farm" and held.get(row["farm"], {}).get(key) is None
-        }
-        for row in farms.to_dicts()
-    }
+    described: Described = {}
+    for row in farms.to_dicts():
+        farm = row.pop("farm")
+        known = held.get(farm, {})
+        described[farm] = {key: value for key, value in row.items() if known.get(key) is None}
+    return described
 
 
 def _from_options(names: list[str], given: Options, draft: Draft) -> Described:

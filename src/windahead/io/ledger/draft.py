@@ -1,5 +1,6 @@
 """A change to a fleet folder while it is being worked out. Nothing on disk is touched until `commit`."""
 
+import codecs
 import io
 from functools import cached_property
 from pathlib import Path
@@ -39,7 +40,7 @@ class Draft:
         self._spellings: dict[str, str] | None = None
 
     def commit(self) -> None:
-        self._pending[LEDGER] = self.ledger.model_dump_json(indent=1) + "\n"
+        self._pending[LEDGER] = self.ledger.model_dump_json(indent=1, by_alias=True) + "\n"
         journal.commit(self.folder, {path: _as_stored(content) for path, content in self._pending.items()})
         self._pending = {}
         self._imported = {}
@@ -75,7 +76,8 @@ class Draft:
 
     def rows_of(self, part: Part) -> pl.DataFrame:
         """With farms under the names that they have now."""
-        if (rows := self.table(part.file)) is None:
+        rows = self.table(part.file)
+        if rows is None:
             number = self.ledger.entry_of(part).number
             raise file_error(self.folder / part.file, f"is missing. Restore it, or undo import {number}.")
         if all(self.farm(name) == name for name in part.farms):
@@ -85,15 +87,15 @@ class Draft:
     @cached_property
     def own_readings(self) -> pl.DataFrame | None:
         """The measurements in the user's own files and from the service, stamped as fleet.toml says."""
-        if not (sheets := own_sheets(self.folder, MEASUREMENTS, self.config)):
+        sheets = own_sheets(self.folder, MEASUREMENTS, self.config)
+        if not sheets:
             return None
         rows = read_table(sheets, MEASUREMENTS, self.config, self.farms["farm"].to_list()).rows
         if rows.is_empty():
             return None
-        rows = rows.with_columns(
-            farm=self.farms["farm"].gather(rows[FARM]), time=on_the_minute(rows["time"].to_numpy())
-        )
-        return rows.drop(FILE)
+        names = self.farms["farm"].gather(rows[FARM])
+        times = on_the_minute(rows["time"].to_numpy())
+        return rows.with_columns(farm=names, time=times).drop(FILE)
 
     # fleet.toml
 
@@ -183,7 +185,7 @@ class Draft:
         plain = self.folder / "farms.csv"
         is_plain = (
             present == [plain]
-            and plain.read_bytes().removeprefix(b"\xef\xbb\xbf").startswith(b"farm,")
+            and plain.read_bytes().removeprefix(codecs.BOM_UTF8).startswith(b"farm,")
             and self.config.encoding == "utf-8"
         )
         path = Path("farms.csv") if is_plain or not present else Path("farms", "imported.csv")
@@ -195,9 +197,9 @@ class Draft:
         if not text:
             return path, {}
         table = pl.read_csv(text, infer_schema=False, truncate_ragged_lines=True).drop_nulls("farm")
-        table = table.with_columns(pl.all().str.replace(r"^'([=+\-@])", "$1")).with_columns(
-            pl.col("farm").str.strip_chars()
-        )
+        # Our own CSV files put an apostrophe before what could be a formula.
+        table = table.with_columns(pl.all().str.replace(r"^'([=+\-@])", "$1"))
+        table = table.with_columns(pl.col("farm").str.strip_chars())
         return path, {name_key(row["farm"]): row for row in table.to_dicts()}
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from windahead.io.folder import IMPORTS
 from windahead.io.ledger.state import LEDGER
@@ -49,7 +49,12 @@ class Part(_Record):
     turbines: dict[str, list[str]] = {}
     typed: dict[str, Any] = {}
     selection: str = ""
-    recipes: list[SavedOptions] = []
+    saved_options: list[SavedOptions] = Field(default=[], alias="recipes")  # an alias is the key in ledger.json
+
+    @property
+    def read_with(self) -> dict[str, Any]:
+        """The options that its first table was read with, typed or recalled."""
+        return self.saved_options[0].options if self.saved_options else {}
 
     @property
     def file(self) -> Path:
@@ -80,13 +85,13 @@ class Entry(_Record):
 
 
 class Ledger(_Record):
-    """`step` and `phase` are the grid that measurements were last merged on. `earlier_recipes` are from format 1."""
+    """`step` and `phase` are the grid that measurements were last merged on. `format_1_options` predate the ledger."""
 
     format: int = FORMAT
     step: int | None = None
     phase: int = 0
     entries: list[Entry] = []
-    earlier_recipes: list[SavedOptions] = []
+    format_1_options: list[SavedOptions] = Field(default=[], alias="earlier_recipes")
 
     @classmethod
     def read(cls, folder: Path) -> "Ledger":

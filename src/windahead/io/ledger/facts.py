@@ -55,11 +55,13 @@ def state_grid(draft: Draft, replaced: list[Part], readings: pl.DataFrame, wante
         )
     if is_open or ledger.step != step:
         ends, farm, lengths = _own_intervals(draft) or _read_intervals(readings)
-        step = (wanted or steps.latest_step(ends, farm, lengths)) if is_open else step
+        if is_open:
+            step = wanted or steps.latest_step(ends, farm, lengths)
         if step is None or step > clock.DAY:
             raise InputError(
                 f"The readings are {clock.spell(step or 0)} apart, and a step is at most a day. "
-                f"Check {options_named('day_first', 'time')}."
+                f"Check {options_named('day_first', 'time')}.",
+                value=clock.spell(step or 0),
             )
         ledger.step = step
         ledger.phase = steps.grid_of(ends, lengths, step, draft.config.timezone or "UTC").phase
@@ -73,7 +75,8 @@ def _read_intervals(readings: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.
 
 def _own_intervals(draft: Draft) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """The end, farm and length of each reading in the user's own files, if they show a step."""
-    if (own := draft.own_readings) is None:
+    own = draft.own_readings
+    if own is None:
         return None
     times = own["time"].to_numpy()
     farm = own[FARM].to_numpy()
@@ -110,12 +113,12 @@ def state_duration(
 def state_farms(draft: Draft, described: dict[str, dict[str, Value]]) -> list[Fact]:
     """Write farms' cells. Those that change nothing are recorded too, since an undo must know who said what."""
     held = {row["farm"]: row for row in draft.farms.to_dicts()}
-    facts = [
-        Fact(farm=farm, key=key, value=value, was=held.get(farm, {}).get(key))
-        for farm, cells in described.items()
-        for key, value in cells.items()
-        if value is not None
-    ]
+    facts = []
+    for farm, cells in described.items():
+        before = held.get(farm, {})
+        for key, value in cells.items():
+            if value is not None:
+                facts.append(Fact(farm=farm, key=key, value=value, was=before.get(key)))
     _write(draft, {(fact.farm, fact.key): fact.value for fact in facts if fact.value != fact.was})
     return facts
 
@@ -139,15 +142,21 @@ def take_back(draft: Draft, entry: Entry) -> None:
     history: dict[tuple[str | None, str], list[tuple[Entry, Fact]]] = {}
     for other in draft.ledger.entries:
         for fact in other.facts:
-            history.setdefault((fact.farm and draft.farm(fact.farm), fact.key), []).append((other, fact))
+            farm = _farm_now(draft, fact)
+            history.setdefault((farm, fact.key), []).append((other, fact))
     values = {}
     for fact in entry.facts:
-        farm = fact.farm and draft.farm(fact.farm)
+        farm = _farm_now(draft, fact)
         current = draft.setting(fact.key) if farm is None else farms.get(farm, {}).get(fact.key)
         earlier = _value_without(history[farm, fact.key], entry)
         if current == fact.value and earlier not in (None, current):
             values[farm, fact.key] = earlier
     _write(draft, values)
+
+
+def _farm_now(draft: Draft, fact: Fact) -> str | None:
+    """The name that a fact's farm has now, or None for a key of fleet.toml."""
+    return fact.farm and draft.farm(fact.farm)
 
 
 def _value_without(history: list[tuple[Entry, Fact]], undone: Entry) -> Value:
@@ -175,13 +184,14 @@ def keep_what_is_needed(draft: Draft) -> None:
     added = set()
     last_known: dict[tuple[str | None, str], Value] = {}
     for fact in (fact for entry in draft.ledger.entries for fact in entry.facts):
-        farm = fact.farm and draft.farm(fact.farm)
+        farm = _farm_now(draft, fact)
         last_known[farm, fact.key] = fact.value
         if farm and fact.key == "capacity_mw" and fact.was is None:
             added.add(farm)
 
     _write(draft, {(farm, key): value for (farm, key), value in last_known.items() if farm in needed - listed})
-    if unused := (added & listed) - needed:
+    unused = (added & listed) - needed
+    if unused:
         unused -= _farms_in_own_files(draft)
         draft.edit_farms(dict.fromkeys(filter(draft.can_edit, unused)))
     if not draft.ledger.standing(MEASUREMENTS.name):
@@ -199,7 +209,9 @@ def _is_unneeded(draft: Draft, key: str, value: Value, is_for_weather: bool) -> 
 
 
 def _farms_in_own_files(draft: Draft) -> set[str]:
-    sheets = (
-        sheet for schema in (MEASUREMENTS, WEATHER, OUTAGES) for sheet in own_sheets(draft.folder, schema, draft.config)
-    )
-    return {draft.farm(name) for sheet in sheets for name in as_text(sheet.rows["farm"]).drop_nulls().unique()}
+    farms: set[str] = set()
+    for schema in (MEASUREMENTS, WEATHER, OUTAGES):
+        for sheet in own_sheets(draft.folder, schema, draft.config):
+            names = as_text(sheet.rows["farm"]).drop_nulls().unique()
+            farms.update(map(draft.farm, names))
+    return farms

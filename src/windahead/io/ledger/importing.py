@@ -17,11 +17,11 @@ from windahead.io.ledger.batch import Batch, without_places
 from windahead.io.ledger.counts import Counts, count_changes
 from windahead.io.ledger.draft import Draft
 from windahead.io.ledger.entries import Entry, Fact, Part
+from windahead.io.ledger.inputs import find_inputs, is_imported, read_inputs
 from windahead.io.ledger.opening import changing
 from windahead.io.ledger.overlay import ORDER
 from windahead.io.ledger.replacing import Replacement, add_parts
 from windahead.io.ledger.result import Imported
-from windahead.io.ledger.sources import find_sources, is_imported, read_sources
 from windahead.io.schema import MEASUREMENTS, OUTAGES, WEATHER
 from windahead.progress import log
 
@@ -31,15 +31,17 @@ def import_exports(paths: PathLike | Sequence[PathLike], into: PathLike, given: 
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
     call = ImportCall([Path(path).expanduser() for path in listed], str(into), given)
     folder = files.output_path(into, folder=True)
-    found = find_sources(call.paths)
+    found = find_inputs(call.paths)
     with changing(folder) as draft:
         standing = draft.ledger.standing()
-        skipped = [source.path for source in found if is_imported(source, given, standing, draft)]
-        sources = [source for source in found if source.path not in skipped]
-        if not sources:
-            return Imported(next(part.table for part in standing if part.digest == found[0].digest), skipped=skipped)
-        read_sources(sources, given, draft)
-        return replace(_store(Batch(sources, given, draft), draft, call), skipped=skipped)
+        skipped = [file.path for file in found if is_imported(file, given, standing, draft)]
+        inputs = [file for file in found if file.path not in skipped]
+        if not inputs:
+            table = next(part.table for part in standing if part.digest == found[0].digest)
+            return Imported(table, skipped=skipped)
+        read_inputs(inputs, given, draft)
+        result = _store(Batch(inputs, given, draft), draft, call)
+        return replace(result, skipped=skipped)
 
 
 def _store(batch: Batch, draft: Draft, call: ImportCall) -> Imported:

@@ -77,7 +77,8 @@ def _prepare(folder: Path, contents: Mapping[Path, Content]) -> None:
         elif content is not None:
             with new.open("wb") as file:
                 content.write_parquet(file, compression="lz4")
-        if existed := (folder / path).is_file():
+        existed = (folder / path).is_file()
+        if existed:
             files.with_data_on_disk(Path(shutil.copy2(folder / path, old)))
         files.with_data_on_disk(new)
         listed[path.as_posix()] = {

@@ -119,8 +119,11 @@ def _merge(draft: Draft, table: str, scope: Scope) -> Merged:
     held = imported_rows(draft, table)
     after = merged_rows(draft, table, scope)
 
-    pieces = [] if held is None or scope == Scope() else [held.filter(~scope.holds(held))]
-    pieces += [] if after is None else [after.drop(ORDER, SAVED_AT, strict=False)]
+    pieces = []
+    if held is not None and scope != Scope():
+        pieces.append(held.filter(~scope.holds(held)))
+    if after is not None:
+        pieces.append(after.drop(ORDER, SAVED_AT, strict=False))
     rows = pl.concat(pieces, how="diagonal_relaxed") if pieces else pl.DataFrame()
     if rows.height and "time" in rows.columns:
         rows = rows.select(column.name for column in rows if column.count() or column.name == "power_mw")
@@ -129,11 +132,13 @@ def _merge(draft: Draft, table: str, scope: Scope) -> Merged:
         rows = rows.with_columns(pl.col("time") - _stamp_to_end(draft, table), pl.selectors.float().cast(pl.Float32))
     if rows.height or held is not None:
         draft.put(imported_path(table), rows if rows.height else None)
-    return Merged(None if held is None else held.filter(scope.holds(held)), after)
+    before = None if held is None else held.filter(scope.holds(held))
+    return Merged(before, after)
 
 
 def merged_rows(draft: Draft, table: str, scope: Scope) -> pl.DataFrame | None:
-    if not (layers := layers_of(draft, table, scope.widened(_LONGEST_READING))):
+    layers = layers_of(draft, table, scope.widened(_LONGEST_READING))
+    if not layers:
         return None
     if table == OUTAGES.name:
         return outages.announcements(layers, draft.capacities(), lambda farm: _ratings(draft, farm))
@@ -150,10 +155,13 @@ def layers_of(draft: Draft, table: str, scope: Scope, without: frozenset[str] = 
         farms = set(map(draft.farm, part.farms))
         first = part.first or scope.first
         last = part.last or scope.last
-        if part.id in without or first > scope.last or last < scope.first or not farms & (scope.farms or farms):
+        wanted = scope.farms or farms
+        overlaps = first <= scope.last and last >= scope.first and not farms.isdisjoint(wanted)
+        if part.id in without or not overlaps:
             continue
         rows = draft.rows_of(part)
-        if first < scope.first or last > scope.last or not farms <= (scope.farms or farms):
+        lies_within = first >= scope.first and last <= scope.last and farms <= wanted
+        if not lies_within:
             rows = rows.filter(scope.holds(rows))
         layers.append(
             rows.with_columns(pl.lit(order, pl.Int32).alias(ORDER), pl.lit(part.saved_at, pl.Int64).alias(SAVED_AT))
@@ -162,10 +170,10 @@ def layers_of(draft: Draft, table: str, scope: Scope, without: frozenset[str] = 
 
 
 def _ratings(draft: Draft, farm: str) -> dict[str, float]:
-    layers = [
-        rows for rows in layers_of(draft, MEASUREMENTS.name, Scope(frozenset([farm]))) if "turbine" in rows.columns
-    ]
-    return turbines.ratings(draft, farm, _on_the_grid(draft, layers) if layers else None)
+    layers = layers_of(draft, MEASUREMENTS.name, Scope(frozenset([farm])))
+    by_turbine = [rows for rows in layers if "turbine" in rows.columns]
+    readings = _on_the_grid(draft, by_turbine) if by_turbine else None
+    return turbines.ratings(draft, farm, readings)
 
 
 def _farms_readings(draft: Draft, layers: list[pl.DataFrame]) -> pl.DataFrame:
@@ -205,10 +213,10 @@ def _regridded(draft: Draft, rows: pl.DataFrame, length: int, grid: Grid) -> pl.
     power = pl.col("power_mw")
     capacity = pl.col("farm").replace_strict(draft.capacities(), default=None, return_dtype=pl.Float64)
     # Only possible power covers a step. A row without a turbine, among turbines, has the farm's wind and no power.
-    counts = (power / capacity).is_between(*PLAUSIBLE_SHARE)
+    is_usable = (power / capacity).is_between(*PLAUSIBLE_SHARE)
     if "turbine" in series:
-        counts |= pl.col("turbine").is_null()
-    rows = rows.filter(counts).with_columns(*map(possible, values_of(rows)), pl.col("time").alias("#ended"))
+        is_usable |= pl.col("turbine").is_null()
+    rows = rows.filter(is_usable).with_columns(*map(possible, values_of(rows)), pl.col("time").alias("#ended"))
     means = steps.regridded(rows, series, length, grid, _LEAST_COVER)
     known = pl.when(pl.col("#ended") > pl.col("time")).then(pl.col("#ended") + draft.config.measurement_delay)
     means = means.with_columns(received_at=pl.max_horizontal("^received_at$", known)).drop("#ended")
@@ -217,7 +225,8 @@ def _regridded(draft: Draft, rows: pl.DataFrame, length: int, grid: Grid) -> pl.
 
 def own_final_readings(draft: Draft) -> pl.DataFrame | None:
     """The last version of each reading in the user's own files and from the service, at the end of its interval."""
-    if (own := draft.own_readings) is None:
+    own = draft.own_readings
+    if own is None:
         return None
     if "received_at" in own.columns:
         own = own.sort("received_at", maintain_order=True).drop("received_at")
@@ -227,7 +236,8 @@ def own_final_readings(draft: Draft) -> pl.DataFrame | None:
 
 def _as_corrections(draft: Draft, rows: pl.DataFrame) -> pl.DataFrame:
     """A reading that differs from one in the user's own files corrects it, from when its export was saved."""
-    if (own := own_final_readings(draft)) is None:
+    own = own_final_readings(draft)
+    if own is None:
         return rows
     both = rows.join(own, on=["time", "farm"], how="left", maintain_order="left", suffix="#own")
     differs = pl.any_horizontal(differ(name, f"{name}#own") for name in values_of(rows) if name in own.columns)

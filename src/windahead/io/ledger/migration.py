@@ -27,29 +27,31 @@ _RECENTLY = 14 * clock.DAY  # a step that has held for most of this long is the 
 
 
 def migrate(draft: Draft) -> None:
-    draft.ledger.earlier_recipes = _recipes(draft.folder / FORMAT_1_OPTIONS)
+    draft.ledger.format_1_options = _saved_options(draft.folder / FORMAT_1_OPTIONS)
     draft.put(FORMAT_1_OPTIONS, None)
-    if (readings := draft.imported(MEASUREMENTS.name)) is not None:
+    readings = draft.imported(MEASUREMENTS.name)
+    if readings is not None:
         _carry_measurements(draft, readings)
-    if (weather := draft.imported(WEATHER.name)) is not None:
+    weather = draft.imported(WEATHER.name)
+    if weather is not None:
         _carry(draft, WEATHER.name, imported_path(WEATHER.name), weather)
-    if (outages := draft.imported(OUTAGES.name)) is not None:
+    outages = draft.imported(OUTAGES.name)
+    if outages is not None:
         outages = outages.with_columns(unavailable_mw=pl.lit(None, pl.Float32), kind=pl.lit(OUTAGE))
         _carry(draft, OUTAGES.name, imported_path(OUTAGES.name), outages)
     merge.merge_all(draft)
     draft.commit()
 
 
-def _recipes(path: Path) -> list[SavedOptions]:
+def _saved_options(path: Path) -> list[SavedOptions]:
     try:
         saved = json.loads(path.read_bytes()) if path.is_file() else []
-        return [
-            SavedOptions(
-                headings=layout["headings"], name=name, folder=None, options=Options(**layout["choices"]).lasting()
-            )
-            for layout in saved
-            for name in layout["files"]
-        ]
+        carried = []
+        for layout in saved:
+            for name in layout["files"]:
+                options = Options(**layout["choices"]).lasting()
+                carried.append(SavedOptions(headings=layout["headings"], name=name, folder=None, options=options))
+        return carried
     except (ValueError, KeyError, TypeError):
         raise file_error(path, "is damaged. Delete it, and give the options again.") from None
 

@@ -57,24 +57,22 @@ def announcements(
 
 def _latest_rows(layers: list[pl.DataFrame]) -> pl.DataFrame:
     """In the order in which they became known. Rows with one `identity` are versions of one outage."""
-    rows = pl.concat(
-        [*layers, pl.DataFrame(schema={"turbine": pl.String, "source": pl.String})], how="diagonal_relaxed"
-    )
+    optional_columns = pl.DataFrame(schema={"turbine": pl.String, "source": pl.String})
+    rows = pl.concat([*layers, optional_columns], how="diagonal_relaxed")
     rows = rows.unique(keys_of(rows), keep="last", maintain_order=True)  # a later import replaces a row whole
     states = rows.filter(pl.col("kind").is_in([STOPS, RUNS])).sort("start", maintain_order=True)
     stops = states.with_columns(end=pl.col("start").shift(-1).over("farm", "turbine")).filter(kind=STOPS)
     rows = pl.concat([rows.filter(pl.col("kind").is_in([OUTAGE, CANCELLED])), stops])
 
-    identity = pl.format(
-        "{} {}", pl.col("turbine").fill_null(""), pl.coalesce("source", pl.col("start").cast(pl.String))
-    )
+    identifier_or_start = pl.coalesce("source", pl.col("start").cast(pl.String))
+    identity = pl.format("{} {}", pl.col("turbine").fill_null(""), identifier_or_start)
     saved_before = pl.when(pl.col(SAVED_AT) <= pl.col("start")).then(SAVED_AT)
     rows = rows.with_columns(
         pl.col("end").fill_null(_OPEN), identity=identity, known_at=pl.coalesce("announced_at", saved_before)
     )
     # A cancellation that names only its start is about the outage that starts then, whatever that one's amount.
-    is_loss = pl.col("unavailable_mw").max().over("farm", "identity")
-    rows = rows.with_columns(unavailable_mw=pl.when(kind=CANCELLED).then(is_loss).otherwise("unavailable_mw"))
+    lost_mw = pl.col("unavailable_mw").max().over("farm", "identity")
+    rows = rows.with_columns(unavailable_mw=pl.when(kind=CANCELLED).then(lost_mw).otherwise("unavailable_mw"))
     return rows.sort("announced_at", nulls_last=True, maintain_order=True)
 
 
@@ -115,7 +113,14 @@ def _losses(rows: pl.DataFrame, ratings: dict[str, float]) -> list[_Loss]:
 
     last = rows.unique("identity", keep="last", maintain_order=True).filter(pl.col("kind") != CANCELLED)
     return [
-        _Loss(row["turbine"] or row["identity"], row["start"], row["end"], lost_mw(row), row["known_at"], row[SAVED_AT])
+        _Loss(
+            cause=row["turbine"] or row["identity"],
+            start=row["start"],
+            end=row["end"],
+            mw=lost_mw(row),
+            known_at=row["known_at"],
+            saved_at=row[SAVED_AT],
+        )
         for row in last.iter_rows(named=True)
     ]
 
@@ -124,7 +129,8 @@ def _spans(losses: list[_Loss], capacity: float) -> Iterator[tuple[int, int, flo
     """Each span between two starts or ends in which something is lost: the MW that are left, and the losses."""
     waiting = sorted(losses, key=lambda loss: loss.start, reverse=True)
     holding: list[_Loss] = []
-    for start, end in pairwise(sorted({edge for loss in losses for edge in (loss.start, loss.end)})):
+    edges = {loss.start for loss in losses} | {loss.end for loss in losses}
+    for start, end in pairwise(sorted(edges)):
         while waiting and waiting[-1].start <= start:
             holding.append(waiting.pop())
         holding = [loss for loss in holding if loss.end > start]
@@ -141,7 +147,8 @@ def _planned_losses(losses: list[_Loss], capacity: float) -> Iterator[_Announcem
 
 def _sudden_losses(losses: list[_Loss], capacity: float) -> Iterator[_Announcement]:
     for start, end, available, holding in _spans(losses, capacity):
-        if sudden := [loss for loss in holding if loss.known_at is None]:
+        sudden = [loss for loss in holding if loss.known_at is None]
+        if sudden:
             yield from _unannounced(start, end, available, max(loss.saved_at for loss in sudden))
 
 

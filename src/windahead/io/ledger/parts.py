@@ -16,10 +16,11 @@ from windahead.io.places import file_of
 from windahead.io.sheets import ROW
 from windahead.io.tables import FARM, FILE, MAX_FARMS, Table
 
-# Loggers repeat a few stamps with other values, mostly when clocks change. If more than this share of the times clash,
-# the rows are rather of different turbines or farms.
+# Loggers repeat a few stamps with other values, mostly when clocks change. If more than this fraction of the times
+# clash, the rows are rather of different turbines or farms.
 _MOST_CLASHES = 0.1
 _MOST_LISTED = 50  # times, in a notice
+_HOURS_ON_A_DIAL = 12  # an interval that starts in the last of them may end at 13:00
 
 
 def describe(
@@ -38,9 +39,9 @@ def describe(
     by_farm: dict[str, list[str]] = {}
     for farm, turbine in dict.fromkeys(turbines):
         by_farm.setdefault(farm, []).append(turbine)
-    first, last = (
-        rows.select(first=pl.min("time"), last=pl.max("time")).row(0) if "time" in rows.columns else (None, None)
-    )
+    first = last = None
+    if "time" in rows.columns:
+        first, last = rows.select(first=pl.min("time"), last=pl.max("time")).row(0)
     return Part(
         id=part_id,
         table=table,
@@ -127,7 +128,7 @@ def _cause(table: Table, first: int, second: int, zone: str) -> str:
     if "time" not in table.rows.columns:
         return "Keep one row for each."
     hours = clock.datetimes(table.rows["time"].unique().to_numpy(), zone).dt.hour()
-    if hours.n_unique() >= 12 and hours.is_between(1, 13).all():
+    if hours.n_unique() >= _HOURS_ON_A_DIAL and hours.is_between(1, _HOURS_ON_A_DIAL + 1).all():
         return (
             "Every time lies from 1:00 to 12:59, so this is a 12-hour clock that has lost its AM and PM. Export it "
             "with them, or with a 24-hour clock."

@@ -21,7 +21,7 @@ def layout_of(headings: list[str]) -> list[str]:
     return [" ".join(heading.casefold().split()) for heading in headings if heading.strip()]
 
 
-def recipe_of(export: Export) -> SavedOptions:
+def options_to_save(export: Export) -> SavedOptions:
     options = export.options.model_copy(update=export.learnt).lasting()
     name, folder = _names(export.path)
     return SavedOptions(
@@ -35,76 +35,84 @@ def _names(path: Path) -> tuple[str, str]:
     return plain_name(path.stem), next(filter(None, folders), "")
 
 
-def recall_by_name(recipes: list[SavedOptions], path: Path) -> dict[str, Any]:
+def recall_by_name(saved_options: list[SavedOptions], path: Path) -> dict[str, Any]:
     """What must be known before the headings can be read: the encoding, and whether the table has dates."""
     name, _ = _names(path)
-    options = next((recipe.options for recipe in reversed(recipes) if recipe.name == name), {})
+    options = next((saved.options for saved in reversed(saved_options) if saved.name == name), {})
     return {key: options[key] for key in ("encoding", "table") if key in options}
 
 
 def recall(
-    recipes: list[SavedOptions], headings: list[str], path: Path, given: Options, fleet: Destination
+    saved_options: list[SavedOptions], headings: list[str], path: Path, given: Options, fleet: Destination
 ) -> Recalled:
     """The newest options for this layout and farm; or, if the farm is not sure, those that all farms agree on."""
-    alike = [recipe for recipe in recipes if recipe.headings == layout_of(headings)]
+    alike = [saved for saved in saved_options if saved.headings == layout_of(headings)]
     if "table" in given.model_fields_set:
-        alike = [recipe for recipe in alike if recipe.options.get("table", "measurements") == given.table]
+        alike = [saved for saved in alike if saved.options.get("table", "measurements") == given.table]
     if not alike:
         return Recalled({})
 
-    def farm_of(recipe: SavedOptions) -> str | None:
-        farm = recipe.options.get("farm")
+    def key_of(farm: str | None) -> str | None:
         return farm and name_key(fleet.farm(farm) or farm)
 
+    def farm_of(saved: SavedOptions) -> str | None:
+        return key_of(saved.options.get("farm"))
+
     farm = given.farm or _farm_of_file(alike, path, fleet)
-    own = [recipe for recipe in alike if farm_of(recipe) == (farm and name_key(fleet.farm(farm) or farm))]
+    own = [saved for saved in alike if farm_of(saved) == key_of(farm)]
     name, _ = _names(path)
-    if same_name := [recipe for recipe in own if recipe.name == name]:
+    same_name = [saved for saved in own if saved.name == name]
+    if same_name:
         return Recalled(same_name[-1].options, same_name[-1].called)
     if own:
-        return Recalled(
-            {key: value for key, value in own[-1].options.items() if key != "turbine"} | _ask_again(own[-1]),
-            own[-1].called,
-        )
+        return Recalled(_for_another_file(own[-1].options), own[-1].called)
 
-    newest = {farm_of(recipe): recipe.options for recipe in alike}.values()
-    agreed = {
-        key: value for key, value in alike[-1].options.items() if all(options.get(key) == value for options in newest)
-    }
-    agreed = {key: value for key, value in agreed.items() if key not in _OF_ONE_FARM}
-    return Recalled(agreed | ({"farm": farm} if farm else {}))
+    newest = {farm_of(saved): saved.options for saved in alike}.values()
+    agreed = {}
+    for key, value in alike[-1].options.items():
+        if key not in _OF_ONE_FARM and all(options.get(key) == value for options in newest):
+            agreed[key] = value
+    if farm:
+        agreed["farm"] = farm
+    return Recalled(agreed)
 
 
-def _ask_again(recipe: SavedOptions) -> dict[str, str]:
+def _for_another_file(options: dict[str, Any]) -> dict[str, Any]:
     """A file of another name than the one turbine's is another turbine's, and must not pass for the whole farm's."""
-    return {"files": "turbines"} if "turbine" in recipe.options else {}
+    if "turbine" not in options:
+        return options
+    others = {key: value for key, value in options.items() if key != "turbine"}
+    return others | {"files": "turbines"}
 
 
 def _farm_of_file(alike: list[SavedOptions], path: Path, fleet: Destination) -> str | None:
     """Which farm a file is for, where earlier ones of its layout needed to be told. None unless that is sure."""
-    with_farm = [recipe for recipe in alike if "farm" in recipe.options]
+    with_farm = [saved for saved in alike if "farm" in saved.options]
     if not with_farm:
         return None
     name, folder = _names(path)
 
-    def only_farm(recipes: list[SavedOptions]) -> str | None:
-        farms = {fleet.farm(recipe.options["farm"]) or recipe.options["farm"] for recipe in recipes}
+    def only_farm(saved_options: list[SavedOptions]) -> str | None:
+        farms = {fleet.farm(saved.options["farm"]) or saved.options["farm"] for saved in saved_options}
         return farms.pop() if len(farms) == 1 else None
 
-    in_folder = [recipe for recipe in with_farm if recipe.folder in (folder, None)]
-    if farm := only_farm([recipe for recipe in in_folder if recipe.name == name]):
+    in_folder = [saved for saved in with_farm if saved.folder in (folder, None)]
+    farm = only_farm([saved for saved in in_folder if saved.name == name])
+    if farm:
         return farm
-    if farm := fleet.farm(name) or fleet.farm(folder):
+    farm = fleet.farm(name) or fleet.farm(folder)
+    if farm:
         return farm
-    of_turbines = [recipe for recipe in in_folder if recipe.options.get("files") == "turbines"]
-    if farm := only_farm(of_turbines):
+    of_turbines = [saved for saved in in_folder if saved.options.get("files") == "turbines"]
+    farm = only_farm(of_turbines)
+    if farm:
         return farm  # a new name there is asked about as a turbine's
 
     # In a fleet of one farm, any file is that farm's, unless files have so far been named after it and this is not.
     farm = only_farm(with_farm)
     if farm is None or len(fleet.farms) > 1:
         return None
-    was_named = all(_mentions(f"{recipe.name} {recipe.folder}", farm) for recipe in with_farm)
+    was_named = all(_mentions(f"{saved.name} {saved.folder}", farm) for saved in with_farm)
     return farm if not was_named or _mentions(f"{name} {folder}", farm) else None
 
 

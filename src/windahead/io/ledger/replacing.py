@@ -11,10 +11,10 @@ from windahead import files
 from windahead.io.ledger.batch import Batch, without_places
 from windahead.io.ledger.draft import Draft
 from windahead.io.ledger.entries import Part
+from windahead.io.ledger.inputs import InputFile, current_parts
 from windahead.io.ledger.overlay import overlaid
 from windahead.io.ledger.parts import describe
-from windahead.io.ledger.recall import recipe_of
-from windahead.io.ledger.sources import InputFile, current_parts
+from windahead.io.ledger.recall import options_to_save
 from windahead.io.tables import FILE
 
 _HOW_TO_READ = ("timezone", "stamps", "unit", "day_first", "decimal", "interval", "counter")
@@ -45,11 +45,11 @@ def add_parts(batch: Batch, rows: pl.DataFrame, number: int, draft: Draft) -> Re
     standing = draft.ledger.standing()
     added: list[Part] = []
     replaced: dict[str, Part] = {}
-    for source, own in _rows_by_file(batch, rows):
-        part = _part(batch, source, own, f"{number}-{len(added) + 1}")
+    for file, own in _rows_by_file(batch, rows):
+        part = _part(batch, file, own, f"{number}-{len(added) + 1}")
         same_cells = [old for old in earlier if _is_same_file(part, old) and _reads_the_same_cells(part, old, draft)]
         # A file that was put back after another version of it counts anew. A mere copy does not.
-        current = {old.id for old in current_parts(source, standing)}
+        current = {old.id for old in current_parts(file, standing)}
         current |= {old.id for old in standing if old.path != part.path}
         if not any(old.id in current and _adds_nothing(old, own, batch, draft) for old in same_cells):
             draft.put(part.file, own)
@@ -64,23 +64,24 @@ def _rows_by_file(batch: Batch, rows: pl.DataFrame) -> Iterator[tuple[InputFile,
     """A workbook's sheets are parsed one by one, but are one part."""
     by_table = {(0,): rows} if len(batch.parsed) == 1 else rows.partition_by(FILE, as_dict=True)
     first = 0
-    for source in batch.sources:
-        numbers = range(first, first + len(source.parsed))
+    for file in batch.inputs:
+        numbers = range(first, first + len(file.parsed))
         first = numbers.stop
-        if sheets := [without_places(by_table[number,]) for number in numbers if (number,) in by_table]:
+        sheets = [without_places(by_table[number,]) for number in numbers if (number,) in by_table]
+        if sheets:
             own = overlaid(sheets)
             is_whole_farms = "turbine" in own.columns and not own["turbine"].count()  # the column is another file's
-            yield source, own.drop("turbine") if is_whole_farms else own
+            yield file, own.drop("turbine") if is_whole_farms else own
 
 
-def _part(batch: Batch, source: InputFile, rows: pl.DataFrame, part_id: str) -> Part:
-    tables = [table for table in source.parsed if table]
+def _part(batch: Batch, file: InputFile, rows: pl.DataFrame, part_id: str) -> Part:
+    tables = [table for table in file.parsed if table]
     turbines = [(batch.farm(farm), batch.turbine(farm, name)) for table in tables for farm, name in table.turbines]
-    part = describe(part_id, batch.table, source.path.resolve(), source.digest, rows, turbines)
+    part = describe(part_id, batch.table, file.path.resolve(), file.digest, rows, turbines)
     part.typed = batch.given.model_dump(exclude_unset=True)
     part.selection = json.dumps([table.selection for table in tables], ensure_ascii=False)
-    by_layout = {tuple(recipe.headings): recipe for recipe in map(recipe_of, source.exports)}
-    part.recipes = list(by_layout.values())
+    by_layout = {tuple(saved.headings): saved for saved in map(options_to_save, file.exports)}
+    part.saved_options = list(by_layout.values())
     return part
 
 
@@ -90,7 +91,7 @@ def _is_same_file(new: Part, old: Part) -> bool:
         return False
     if new.digest == old.digest:
         return True
-    used = old.recipes[0].options if old.recipes else {}
+    used = old.read_with
     is_corrected = any(name in used and new.typed.get(name, used[name]) != used[name] for name in _HOW_TO_READ)
     has_grown = new.path == old.path and new.size > old.size
     return is_corrected and has_grown and files.digest(Path(new.path), old.size) == old.digest

@@ -79,7 +79,7 @@ class Imported:
 
 
 def _findings(parsed: ParsedTable) -> list[str]:
-    lines = [f"{name}: {source}" for name, source in parsed.columns.items()]
+    lines = [f"{name}: {read_from}" for name, read_from in parsed.columns.items()]
     if parsed.columns.keys() & {"time", "start"}:
         lines.append(f"time zone: {zone_label(parsed.zone or 'as each time says')}")
     if parsed.steps:

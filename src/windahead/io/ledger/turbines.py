@@ -61,7 +61,8 @@ def ratings(draft: Draft, farm: str, rows: pl.DataFrame | None) -> dict[str, flo
         )
         is_usual = size.is_between(1 / margin, margin)
         sizes |= dict(found.select("turbine", pl.when(is_usual).then(1.0).otherwise(size)).rows())
-    if stated := stated_ratings(draft, farm):
+    stated = stated_ratings(draft, farm)
+    if stated:
         mw_per_size = sum(stated.values()) / sum(sizes[name] for name in stated)
         sizes = {name: stated.get(name, size * mw_per_size) for name, size in sizes.items()}
     capacity = draft.capacities().get(farm, 1.0)
@@ -105,7 +106,6 @@ def summed(rows: pl.DataFrame, rating: dict[str, float]) -> pl.DataFrame:
 
 def _built(rows: pl.DataFrame) -> pl.DataFrame:
     """The MW that stand from each `time` on."""
-    firsts = (
-        rows.drop_nulls("power_mw").group_by("turbine").agg(pl.min("time") - _BUILT_BEFORE_READINGS, pl.first("rating"))
-    )
+    built_at = pl.min("time") - _BUILT_BEFORE_READINGS
+    firsts = rows.drop_nulls("power_mw").group_by("turbine").agg(built_at, pl.first("rating"))
     return firsts.sort("time").select("time", built=pl.col("rating").cum_sum())

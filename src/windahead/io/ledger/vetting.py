@@ -31,9 +31,8 @@ def vet_turbines(batch: Batch, rows: pl.DataFrame, replacement: Replacement, dra
         known = before.get(farm, [])
         own = rows.filter(farm=farm).drop_nulls("turbine")
         is_listed = bool(stated_ratings(draft, farm))
-        batch.questions.doubt(
-            "turbines", checks.doubtful_turbines(farm, own, names, _spans(farm, known, replacement, draft), is_listed)
-        )
+        spans = _spans(farm, known, replacement, draft)
+        batch.questions.doubt("turbines", checks.doubtful_turbines(farm, own, names, spans, is_listed))
         batch.questions.doubt("values", checks.doubtful_sizes(farm, own, draft.capacities()[farm]))
 
         added = [name for name in names if name not in known]
@@ -42,10 +41,11 @@ def vet_turbines(batch: Batch, rows: pl.DataFrame, replacement: Replacement, dra
                 f"'{farm}' now has {len(known) + len(added)} turbines. New: {some(added, _MOST_LISTED)}."
             )
         reporting = set(own.drop_nulls("power_mw")["turbine"].unique())
-        if silent := [name for name in known + added if name not in reporting]:
+        silent = [name for name in known + added if name not in reporting]
+        if silent:
             batch.notices.append(
-                f"'{farm}': this import has no power for {some(silent, _MOST_LISTED)}. Where a turbine has no reading the "
-                "others are scaled up for it or, if it has never reported, it counts as unavailable."
+                f"'{farm}': this import has no power for {some(silent, _MOST_LISTED)}. Where a turbine has no "
+                "reading the others are scaled up for it or, if it has never reported, it counts as unavailable."
             )
 
 
@@ -66,10 +66,12 @@ def vet_stops(batch: Batch, replacement: Replacement, draft: Draft) -> None:
     known = known_turbines(draft, replacement.staying)
     for part in replacement.added:
         for farm, names in part.turbines.items():
-            if unknown := [name for name in names if name not in known.get(farm, [])]:
+            unknown = [name for name in names if name not in known.get(farm, [])]
+            if unknown:
                 why = f"the rating of the turbine {some(unknown)}, which '{farm}' does not list."
                 if farm in known:
-                    why += f" If it is one of {some(known[farm], _MOST_OFFERED)}, give {typed('turbine', 'NAME')} in place of this."
+                    offered = some(known[farm], _MOST_OFFERED)
+                    why += f" If it is one of {offered}, give {typed('turbine', 'NAME')} in place of this."
                 why += f" Or first import {typed('table', 'turbines')}."
                 batch.questions.ask(Answer("rating", ("MW",)), why)
 
@@ -100,9 +102,8 @@ def vet_readings(
         batch.notices.append(
             f"These readings cover no step of {clock.spell(step)} by more than half, so they add nothing yet."
         )
-    batch.questions.doubt(
-        "values", checks.doubtful_values(stored, None if replacement.leaving else history, capacities)
-    )
+    trusted_history = None if replacement.leaving else history
+    batch.questions.doubt("values", checks.doubtful_values(stored, trusted_history, capacities))
 
     # A second import of a file is meant to change what the first gave.
     corrected = {draft.farm(farm) for part in replacement.leaving for farm in part.farms}
@@ -112,8 +113,10 @@ def vet_readings(
     if history is not None:
         whole_farms = stored.filter(~pl.col("farm").is_in([*corrected, *by_turbine]))
         batch.questions.doubt("overwrite", checks.rewritten_history(whole_farms, history, capacities, step))
-    if farms := frozenset(by_turbine - corrected):
+    farms = frozenset(by_turbine - corrected)
+    if farms:
         added = frozenset(part.id for part in replacement.added)
         layers = merge.layers_of(draft, MEASUREMENTS.name, merge.Scope(farms), without=added)
-        if layers := [layer for layer in layers if "turbine" in layer.columns]:
+        layers = [layer for layer in layers if "turbine" in layer.columns]
+        if layers:
             batch.questions.doubt("overwrite", checks.rewritten_history(rows, overlaid(layers), capacities, step))

@@ -35,7 +35,7 @@ class InputFile:
     parsed: list[ParsedTable | None] = field(default_factory=list)
 
 
-def find_sources(paths: list[Path]) -> list[InputFile]:
+def find_inputs(paths: list[Path]) -> list[InputFile]:
     found = []
     for path in paths:
         inside = [
@@ -58,57 +58,58 @@ def find_sources(paths: list[Path]) -> list[InputFile]:
     return [InputFile(path, files.digest(path)) for path in dict.fromkeys(found)]
 
 
-def is_imported(source: InputFile, given: Options, standing: list[Part], draft: Draft) -> bool:
+def is_imported(file: InputFile, given: Options, standing: list[Part], draft: Draft) -> bool:
     """Whether this very file stands in the ledger, and the typed options say nothing new. It then need not be read."""
-    typed = given.model_dump(exclude_unset=True, exclude={"confirm"})
-    for part in current_parts(source, standing):
-        used = {"table": part.table} | (part.recipes[0].options if part.recipes else {}) | part.typed
+    told = given.model_dump(exclude_unset=True, exclude={"confirm"})
+    for part in current_parts(file, standing):
+        used = {"table": part.table} | part.read_with | part.typed
         is_listed = all(draft.farm(farm) in draft.farms["farm"] for farm in part.farms)
-        if is_listed and all(used.get(name) == value for name, value in typed.items()):
+        if is_listed and all(used.get(name) == value for name, value in told.items()):
             return True
     return False
 
 
-def current_parts(source: InputFile, standing: list[Part]) -> list[Part]:
+def current_parts(file: InputFile, standing: list[Part]) -> list[Part]:
     """The standing parts of this very file, unless another version of it has been imported from its path since."""
-    path = str(source.path.resolve())
+    path = str(file.path.resolve())
     from_path = [part for part in standing if part.path == path]
-    return list(takewhile(lambda part: part.digest == source.digest, reversed(from_path)))[::-1]
+    newest_first = list(takewhile(lambda part: part.digest == file.digest, reversed(from_path)))
+    return newest_first[::-1]
 
 
-def read_sources(sources: list[InputFile], given: Options, draft: Draft) -> None:
-    """Fill in each source's `exports` and `parsed`. What one file settles, like the order of dates, serves all."""
-    digests = {source.digest for source in sources}
+def read_inputs(inputs: list[InputFile], given: Options, draft: Draft) -> None:
+    """Fill in each file's `exports` and `parsed`. What one file settles, like the order of dates, serves all."""
+    digests = {file.digest for file in inputs}
     standing = draft.ledger.standing()
     fleet = _destination(draft, leaving=[part for part in standing if part.digest in digests])
-    recipes = draft.ledger.earlier_recipes + [recipe for part in standing for recipe in part.recipes]
-    for source in sources:
-        own = [recipe for part in current_parts(source, standing) for recipe in part.recipes]
-        is_for_other_farm = given.farm and all(recipe.options.get("farm") != given.farm for recipe in own)
-        known = recipes + own if is_for_other_farm or not own else own
-        source.exports = _exports(source.path, given, known, fleet, draft.farms)
-        source.parsed = list(map(parsing.parse, source.exports))
-    _answer_from_other_files(sources, given)
+    saved_options = draft.ledger.format_1_options + [saved for part in standing for saved in part.saved_options]
+    for file in inputs:
+        own = [saved for part in current_parts(file, standing) for saved in part.saved_options]
+        is_for_other_farm = given.farm and all(saved.options.get("farm") != given.farm for saved in own)
+        known = saved_options + own if is_for_other_farm or not own else own
+        file.exports = _exports(file.path, given, known, fleet, draft.farms)
+        file.parsed = list(map(parsing.parse, file.exports))
+    _answer_from_other_files(inputs, given)
 
 
-def _answer_from_other_files(sources: list[InputFile], given: Options) -> None:
+def _answer_from_other_files(inputs: list[InputFile], given: Options) -> None:
     """Parse each export that has questions again, with what others of its layout have settled."""
-    settled = _settled_by_layout(sources)
-    for source in sources:
-        for index, export in enumerate(source.exports):
+    settled = _settled_by_layout(inputs)
+    for file in inputs:
+        for index, export in enumerate(file.exports):
             learnt = settled.get(tuple(export.cells.headings), {})
             more = {name: learnt[name] for name in learnt.keys() - given.model_fields_set}
             if export.questions.open and more:
                 options = export.options.model_copy(update=more)
-                source.exports[index] = replace(export, options=options, notices=[])
-                source.parsed[index] = parsing.parse(source.exports[index])
+                file.exports[index] = replace(export, options=options, notices=[])
+                file.parsed[index] = parsing.parse(file.exports[index])
 
 
-def _settled_by_layout(sources: list[InputFile]) -> dict[tuple[str, ...], dict[str, Any]]:
+def _settled_by_layout(inputs: list[InputFile]) -> dict[tuple[str, ...], dict[str, Any]]:
     """The options that some file of each layout settled by itself."""
     settled: dict[tuple[str, ...], dict[str, Any]] = {}
-    for source in sources:
-        for export, parsed in zip(source.exports, source.parsed, strict=True):
+    for file in inputs:
+        for export, parsed in zip(file.exports, file.parsed, strict=True):
             options = settled.setdefault(tuple(export.cells.headings), {})
             options |= export.learnt
             if parsed and len(parsed.steps) == 1:
@@ -125,44 +126,49 @@ def _destination(draft: Draft, leaving: list[Part]) -> Destination:
     own = draft.own_readings
     step = step or facts.own_step(draft)
     if own is not None and step:
-        histories = {
-            name_key(farm): History(first, step) for farm, first in own.group_by("farm").agg(pl.min("time")).rows()
-        }
-    for part in sorted((part for part in staying if part.table == MEASUREMENTS.name), key=lambda part: part.last or 0):
+        firsts = own.group_by("farm").agg(pl.min("time"))
+        histories = {name_key(farm): History(first, step) for farm, first in firsts.rows()}
+    measurements = [part for part in staying if part.table == MEASUREMENTS.name]
+    for part in sorted(measurements, key=lambda part: part.last or 0):
         for farm, interval in part.farms.items():
             key = name_key(draft.farm(farm))
             first = part.first or 0
-            histories[key] = History(min(histories[key].first, first) if key in histories else first, interval)
+            if key in histories:
+                first = min(first, histories[key].first)
+            histories[key] = History(first, interval)
     turbines = {name_key(farm): names for farm, names in known_turbines(draft, staying).items()}
-    return Destination(
-        draft.config.model_copy(update={"step": step}), draft.farms["farm"].to_list(), turbines, histories
-    )
+    config = draft.config.model_copy(update={"step": step})
+    return Destination(config, draft.farms["farm"].to_list(), turbines, histories)
 
 
 def _exports(
-    path: Path, given: Options, recipes: list[SavedOptions], fleet: Destination, farms: pl.DataFrame
+    path: Path, given: Options, saved_options: list[SavedOptions], fleet: Destination, farms: pl.DataFrame
 ) -> list[Export]:
     is_gridded = path.suffix.lower() in netcdf.SUFFIXES
     if is_gridded:
         tables = [netcdf.read_netcdf(path, farms)]
     else:
-        so_far = given.over(recall.recall_by_name(recipes, path))
+        so_far = given.over(recall.recall_by_name(saved_options, path))
         locate = header.locate_undated if so_far.table in (FARMS.name, TURBINES.name) else header.locate
         how_to_encode = f"{typed('encoding', 'cp1252')}, or such as shift_jis, gbk or utf-16."
         tables = read_cells(path, locate, so_far.encoding, how_to_encode)
     exports = []
     for table in tables:
-        recalled = recall.recall(recipes, table.headings, path, given, fleet)
+        recalled = recall.recall(saved_options, table.headings, path, given, fleet)
         options = given.over(recalled.options | ({"table": WEATHER.name} if is_gridded else {}))
         if options.files and _cover_the_same_times(tables):
             options = options.model_copy(update={"sheets": options.files, "files": None})
-        exports.append(Export(path, table, given, options, fleet, bool(recalled.options), recalled.called))
+        is_known = bool(recalled.options)
+        export = Export(path, table, given, options, fleet, has_known_layout=is_known, called_before=recalled.called)
+        exports.append(export)
     return exports
 
 
 def _cover_the_same_times(tables: list[Cells]) -> bool:
     """Whether a workbook's sheets begin alike, so that they are of different turbines or farms, and not of months."""
-    beginnings = {
-        tuple(filter(header.is_date, map(str, table.columns.row(0)))) for table in tables if table.columns.height
-    }
+    beginnings = set()
+    for table in tables:
+        if table.columns.height:
+            first_row = map(str, table.columns.row(0))
+            beginnings.add(tuple(filter(header.is_date, first_row)))
     return len(tables) > 1 and len(beginnings) == 1
