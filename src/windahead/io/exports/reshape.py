@@ -29,15 +29,14 @@ def chosen_cells(columns: Columns, layout: Layout) -> Sheet:
     sheet = tidied(cells, chosen, list(map(columns.label, names)), cells.headings[used[0]])
     if layout.time and not layout.time.date:
         sheet = _first_table(sheet, columns, columns.label(layout.time.of_day[0]))
-    if (
-        layout.time and len(layout.time.date) == 1 and layout.time.of_day
-    ):  # a date may stand only in its day's first row
+    if layout.time and len(layout.time.date) == 1 and layout.time.of_day:
+        # A date may stand only in its day's first row.
         sheet = sheet.with_columns(pl.col(columns.label(layout.time.date[0])).forward_fill())
     for index, wanted in layout.filters.items():
         texts = as_text(sheet.rows[columns.label(index)])
-        sheet = sheet.filter(
-            texts.is_in([text for text in texts.drop_nulls().unique() if name_key(text) in map(name_key, wanted)])
-        )
+        keys = set(map(name_key, wanted))
+        spellings = [text for text in texts.drop_nulls().unique() if name_key(text) in keys]
+        sheet = sheet.filter(texts.is_in(spellings))
         if sheet.rows.is_empty():
             found = some(texts.drop_nulls().unique(maintain_order=True))
             raise InputError(
@@ -84,11 +83,14 @@ def long_rows(sheet: Sheet, columns: Columns, layout: Layout, owners: Owners, un
     }
     shared = [value(name, indices[0]) for name, indices in layout.values.items() if name not in wide]
     # A single column beside those of several farms holds for each; beside those of turbines, it is the farm's own.
-    parts = [sheet.rows.select(ROW, *shared, **keys)] if not wide or (shared and owner == "turbine") else []
+    parts = []
+    if not wide or (shared and owner == "turbine"):
+        parts.append(sheet.rows.select(ROW, *shared, **keys))
+    for_each = shared if owner == "farm" else []
     for name, indices in wide.items():
         for index, heading in zip(indices, _names_in_headings(columns, indices, len(wide) > 1), strict=True):
             own = keys | {str(owner): pl.lit(heading)}
-            parts.append(sheet.rows.select(ROW, value(name, index), *(shared if owner == "farm" else []), **own))
+            parts.append(sheet.rows.select(ROW, value(name, index), *for_each, **own))
     return _with_names_as_text(pl.concat(parts, how="diagonal_relaxed"))
 
 

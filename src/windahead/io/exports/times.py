@@ -38,8 +38,8 @@ _RANGE = (
 _SHORT_RANGE = rf"(?i)^(?<start>(?:.*[ t])?{_CLOCK})-(?<end>\d\d?:\d\d(?::\d\d)?)(?<zone>)$"
 _MIDNIGHT = r"^00?:00(:00)?$"
 _NO_END = r"9999|2999"  # years that stand for an open end
-_MOST_ODD_RANGES = 0.005
-_SAMPLED_ROWS = 2000
+_MOST_ODD_RANGES = 0.005  # of the rows, whose length may differ from the stated interval
+_SAMPLED_ROWS = 2000  # which show how a file's times are spelled
 
 
 @dataclass(frozen=True)
@@ -116,9 +116,8 @@ def _clock(parts: list[pl.Expr], time: TimeColumns) -> pl.Expr:
         fields = (seconds // clock.HOUR, seconds // clock.MINUTE % 60, seconds % 60)
         return pl.concat_str([field.cast(pl.String).str.zfill(2) for field in fields], separator=":").fill_null(text)
     # A spreadsheet dates a bare time at its day zero, and 24:00 a day later.
-    return text.str.replace(r"^1900-01-01 00:00:00", "24:00").str.replace(
-        r"^(1899-12-3[01]|1900-01-00|1904-01-01) ", ""
-    )
+    text = text.str.replace(r"^1900-01-01 00:00:00", "24:00")
+    return text.str.replace(r"^(1899-12-3[01]|1900-01-00|1904-01-01) ", "")
 
 
 def split_ranges(sheet: Sheet, column: str, into: str) -> Sheet:
@@ -150,22 +149,22 @@ def read_instants(sheet: Sheet, columns: Columns, layout: Layout) -> tuple[Sheet
         sheet = split_ranges(sheet, "time", UNTIL)
     names = [name for name in TIMES if name in sheet.rows.columns]
     for name in {"time", "issued_at", "start"}.intersection(names):
-        sheet.refuse(pl.col(name).is_null(), name, "where a value is needed. Fill it in, or remove the row.")
+        sheet.refuse_empty(name)
     if "end" in names and sheet.rows["end"].dtype == pl.String:
-        sheet = sheet.with_columns(
-            pl.when(~pl.col("end").str.contains(rf"(^|[-/. ])({_NO_END})([-/. T]|$)")).then("end")
-        )
+        is_open = pl.col("end").str.contains(rf"(^|[-/. ])({_NO_END})([-/. T]|$)")
+        sheet = sheet.with_columns(pl.when(~is_open).then("end"))
     order = _date_order(sheet, names, export)
     timing = Timing(
-        _zone(sheet, names, order, columns, layout), _stamps(sheet, columns, layout), _stated_interval(sheet)
+        zone=_zone(sheet, names, order, columns, layout),
+        stamps=_stamps(sheet, columns, layout),
+        interval=_stated_interval(sheet),
     )
     series: list[str] = [name for name in ("farm", "turbine", "source", "issued_at") if name in sheet.rows.columns]
 
     def read(name: str, zone: str | None) -> pl.Series:
         if name != "time":
-            heading = (
-                columns.headings[layout.labels[name]] if name in ("issued_at", "announced_at", "received_at") else ""
-            )
+            may_have_own_zone = name in ("issued_at", "announced_at", "received_at")
+            heading = columns.headings[layout.labels[name]] if may_have_own_zone else ""
             return read_times(sheet, name, zone_in(heading) or zone, order)
         return read_times(sheet, name, zone, order, series, export.schema is MEASUREMENTS and timing.stamps == "end")
 
@@ -174,9 +173,8 @@ def read_instants(sheet: Sheet, columns: Columns, layout: Layout) -> tuple[Sheet
         numbered = _in_zone(lambda zone: periods.read(sheet, columns, layout, zone, order, series), timing.zone, export)
         instants.append(numbered.times)
         names.remove("time")
-        timing = replace(
-            timing, interval=numbered.interval, stamps=_agreed_stamps(numbered.stamps, timing.stamps, export)
-        )
+        stamps = _agreed_stamps(numbered.stamps, timing.stamps, export)
+        timing = replace(timing, interval=numbered.interval, stamps=stamps)
     instants += [_in_zone(partial(read, name), timing.zone, export) for name in names]
     if export.schema is MEASUREMENTS and not timing.stamps:
         why = "whether a time marks the start or the end of its interval. For a meter's count at that moment, the end."
@@ -198,8 +196,9 @@ def _in_zone(read: Callable[[str | None], Result], zone: str | None, export: Exp
 
 def _date_order(sheet: Sheet, names: list[str], export: Export) -> DateOrder:
     """A typed option counts first, then the file's own dates, then what earlier files of this layout had."""
-    if typed := dates.told_order(export.given.day_first, export.given.year_first):
-        return typed
+    told = dates.told_order(export.given.day_first, export.given.year_first)
+    if told:
+        return told
     recalled = dates.told_order(export.options.day_first, export.options.year_first)
     try:
         shown = dates.date_order(sheet, names)
@@ -231,7 +230,8 @@ def _is_in_our_columns(columns: Columns, layout: Layout) -> bool:
 
 def _zone(sheet: Sheet, names: list[str], order: DateOrder, columns: Columns, layout: Layout) -> str | None:
     """The zone of times without an offset."""
-    export, told = columns.export, columns.export.options.timezone
+    export = columns.export
+    told = export.options.timezone
     said = next(filter(None, map(zone_in, _time_headings(columns, layout))), export.preamble.zone)
     if not said:
         follows_fleet = not layout.time or _is_in_our_columns(columns, layout)
@@ -243,7 +243,7 @@ def _zone(sheet: Sheet, names: list[str], order: DateOrder, columns: Columns, la
     if all(clock.utc_offset(wall, said) == clock.utc_offset(wall, told) for wall in local):
         return said
     if told == export.preamble.place_zone and "timezone" not in export.options.confirm:
-        offset = clock.show(local[0], said)[-6:]
+        offset = clock.show(local[0], said)[-len("+01:00") :]
         export.notices.append(f"{export.name} is for {told}, but gives all its times at {offset}. They are read so.")
         return said
     return export.file_or_option("timezone", said, told, bool(export.given.timezone))
@@ -279,11 +279,11 @@ def _stated_interval(sheet: Sheet) -> int | None:
 
     half_day = 12 * 60  # so that a clock with AM and PM needs no care
     lengths = sample.select((minute_of_day(UNTIL) - minute_of_day("time")) % half_day)
-    minutes = lengths[:, 0].drop_nulls().to_numpy()
+    minutes = lengths.to_series().drop_nulls().to_numpy()
     minutes = minutes + (minutes % 5 == 4)  # 00:00 to 00:14 is a quarter of an hour
     if not len(minutes):
         return None
     usual = int(np.median(minutes))
     at_clock_change = [(usual + 60) % half_day, (usual - 60) % half_day]
-    odd_share = 1 - np.isin(minutes, [usual, *at_clock_change]).mean()
-    return usual * clock.MINUTE if usual and odd_share <= _MOST_ODD_RANGES else None
+    odd_fraction = 1 - np.isin(minutes, [usual, *at_clock_change]).mean()
+    return usual * clock.MINUTE if usual and odd_fraction <= _MOST_ODD_RANGES else None
