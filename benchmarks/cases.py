@@ -1,11 +1,17 @@
-"""`compare` on the six public cases.
+"""`compare` on the public cases.
 
 usage: run cases FLEETS [CASE ...] [--peers=A,B]      FLEETS holds the fleet folders that docs/benchmarks.md lists
 """
 
+import shutil
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
 from pathlib import Path
 
+import polars as pl
 from compare import compare
 from measuring import show
 
@@ -17,12 +23,39 @@ CASES = {
     "gefcom2012-48h": "--horizon 48h --every 12h --from 2010-09-01T00:00Z --to 2010-12-29T00:00Z",
     "gefcom2014": "--horizon 31d --every 1mo --refit 1mo --quantiles 1:99 "
     "--from 2013-01-01T00:00Z --to 2013-12-01T00:00Z",
+    "europe-day": "--horizon 35h --every 24h --from 2014-01-01T12:00Z --to 2014-06-28T12:00Z",
+    "hornsrev-24h": "--horizon 24h --every 24h --from 2017-03-01T00:00Z --to 2018-02-26T00:00Z",
+    "nz-4h": "--horizon 4h --every 7h --from 2024-01-01T00:00Z --to 2024-12-29T00:00Z",
 }
+NEW_FLEET_CASES = {  # whose readings begin NEW_FLEET_HISTORY before the first origin
+    "europe-new": "--horizon 35h --every 24h --from 2014-01-01T12:00Z --to 2014-03-02T12:00Z",
+    "hornsrev-new": "--horizon 24h --every 24h --from 2017-03-01T00:00Z --to 2017-04-30T00:00Z",
+    "longyuan-new": "--horizon 4h --every 7h --from 2022-08-01T00:00Z --to 2022-09-30T00:00Z",
+}
+NEW_FLEET_HISTORY = timedelta(days=14)
+
+
+@contextmanager
+def fleet_of(fleets: Path, case: str) -> Iterator[Path]:
+    """The case's fleet folder or, for a new fleet, a copy without the older readings."""
+    folder = fleets / case.partition("-")[0]
+    if case not in NEW_FLEET_CASES:
+        yield folder
+        return
+    words = NEW_FLEET_CASES[case].split()
+    first_origin = datetime.fromisoformat(words[words.index("--from") + 1])
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = shutil.copytree(folder, Path(scratch, folder.name))
+        readings = pl.read_parquet(folder / "measurements.parquet")
+        readings.filter(pl.col("time") > first_origin - NEW_FLEET_HISTORY).write_parquet(copy / "measurements.parquet")
+        yield copy
+
 
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     options = [word for word in sys.argv[2:] if word.startswith("--")]
     for case in [word for word in sys.argv[2:] if word not in options] or CASES:
-        rows = compare([str(Path(sys.argv[1], case.partition("-")[0])), *CASES[case].split(), *options])
+        with fleet_of(Path(sys.argv[1]), case) as folder:
+            rows = compare([str(folder), *(CASES | NEW_FLEET_CASES)[case].split(), *options])
         show([{"Case": case} | row for row in rows], case)
