@@ -1,4 +1,4 @@
-"""The adapter, on a stand-in for Chronos's package. `benchmarks/run chronos` runs it on the real one."""
+"""The adapter, on a stand-in for Chronos. `benchmarks/run chronos_adapter` runs it on the real one."""
 
 import inspect
 import sys

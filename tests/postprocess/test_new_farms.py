@@ -16,3 +16,10 @@ def test_intervals_widen_by_up_to_40_percent_about_the_median(own_errors_count, 
     for farm, how_new in enumerate(newness):
         assert q(widened, 50, farm) == pytest.approx(0.5)
         assert q(widened, 90, farm) - q(widened, 10, farm) == pytest.approx(0.4 * (1 + 0.4 * how_new), abs=0.001)
+
+
+def test_in_a_fleet_that_is_young_as_a_whole_only_a_new_farm_widens():
+    step = NewFarms.fit(evidence(frames({"old": breeze(100), "young": breeze(100)})))
+    forecast = uniform(NOW, 0.25, 0.75)
+    widened = step.apply(forecast, recent(3))
+    assert [q(widened, 90, farm) > q(forecast, 90, farm) for farm in range(3)] == [False, False, True]

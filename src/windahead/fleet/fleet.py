@@ -176,7 +176,7 @@ class Fleet:
     def trusted(
         self, times: Int[np.ndarray, "*time"], until: int, farms: Int[np.ndarray, " farm"] | None = None
     ) -> Float[np.ndarray, "*time farm"]:
-        """Shares of capacity as known by `until`, with NaN for curtailed or limited readings. By default, all farms'."""
+        """Shares of capacity as known by `until`, with NaN where curtailed or limited. By default, all farms'."""
         farms = self._every_farm if farms is None else farms
         power, curtailed, reported = self.measurements.at(["power", "curtailed", "available"], until, times, farms)
         announced = self.outages.available(until, times, self.step, farms)
