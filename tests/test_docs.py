@@ -1,5 +1,6 @@
 """The manual's examples run."""
 
+import inspect
 import logging
 import re
 import shlex
@@ -7,10 +8,14 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
+import typing
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from types import ModuleType
 from zoneinfo import ZoneInfo
 
+import generate
 import numpy as np
 import polars as pl
 import pytest
@@ -65,7 +70,8 @@ def test_examples_run(page, desk, tmp_path, monkeypatch, capsys, open_meteo):
     for command in commands(page):
         assert not app(command, standalone_mode=False), command
     for block in blocks(page, "python"):
-        exec(block, {})
+        monkeypatch.setitem(sys.modules, "example", script := ModuleType("example"))
+        exec(block, vars(script))
         assert "shape: (" in capsys.readouterr().out
 
 
@@ -83,6 +89,30 @@ def test_the_requests_in_the_service_page_work(desk, tmp_path):
         )
     assert '"stored":1' in stored
     assert forecast.splitlines()[1].startswith("2026-03-01T01:00:00+00:00,2026-03-01T02:00:00+00:00,total")
+
+
+def test_a_model_of_ones_own_takes_under_30_lines_and_a_feature_under_10_and_both_keep_the_contract(monkeypatch):
+    model_example = blocks(ROOT / "docs" / "own-models.md", "python")[0]
+    feature_example = blocks(ROOT / "docs" / "features.md", "python")[1]
+    assert len(model_example.splitlines()) < 30
+    assert len(feature_example.splitlines()) < 10
+    monkeypatch.setitem(sys.modules, "example", script := ModuleType("example"))
+    exec(model_example.partition("fleet =")[0] + feature_example.partition("print(")[0], vars(script))
+    assert windahead.check_model(script.FadingError, features=[script.wind_power_density], farms=[3]).height == 10
+
+
+def test_the_generated_pages_are_up_to_date():
+    for path, text in generate.pages().items():
+        assert path.read_text(encoding="utf-8") == text, f"Run python docs/generate.py for {path.name}"
+
+
+@pytest.mark.parametrize("name", [name for name in windahead.__all__ if name.islower()])
+def test_a_public_function_types_and_describes_each_argument(name):
+    function = getattr(windahead, name)
+    for parameter in inspect.signature(function).parameters.values():
+        assert parameter.kind != parameter.VAR_KEYWORD
+        assert parameter.annotation not in (parameter.empty, typing.Any)
+        assert f"\n    {parameter.name}: " in inspect.getdoc(function)
 
 
 def test_links_lead_somewhere():
