@@ -30,26 +30,34 @@ JOINED_CASES = {  # every third farm is unknown to training, and only those are 
     "gefcom2012-joined": "--horizon 48h --every 12h --from 2010-09-01T00:00Z --to 2010-10-01T00:00Z",
     "longyuan-joined": "--horizon 24h --every 7h --from 2022-08-01T00:00Z --to 2022-08-31T00:00Z",
 }
+UNMETERED_CASES = {  # the same, and those farms' readings stay hidden
+    case.replace("joined", "unmetered"): options for case, options in JOINED_CASES.items()
+}
+ALL_CASES = CASES | NEW_FLEET_CASES | JOINED_CASES | UNMETERED_CASES
 
 
-def without_farms(folder: Path, farms: list[str]) -> Fleet:
+def without_farms(folder: Path, farms: list[str], *names: str) -> Fleet:
+    """The fleet, with some farms taken out of the tables that are named."""
     tables = {name: pl.read_parquet(folder / f"{name}.parquet") for name in ("measurements", "weather")}
     tables["farms"] = pl.read_csv(folder / "farms.csv")
-    kept = {name: table.filter(~pl.col("farm").is_in(farms)) for name, table in tables.items()}
-    return load_fleet(kept | tomllib.loads((folder / "fleet.toml").read_text()))
+    for name in names:
+        tables[name] = tables[name].filter(~pl.col("farm").is_in(farms))
+    return load_fleet(tables | tomllib.loads((folder / "fleet.toml").read_text()))
 
 
-def scores_without_each(folder: Path, options: str, has_joined: bool) -> dict[str | None, dict[str, float]]:
+def scores_without_each(folder: Path, case: str) -> dict[str | None, dict[str, float]]:
     """The farms' mean scores by the step that is off. A model is trained once, and refitted as a backtest does."""
-    given = vars(parser.parse_args([str(folder), *options.split()]))
+    given = vars(parser.parse_args([str(folder), *ALL_CASES[case].split()]))
     fleet = load_fleet(folder)
+    has_joined = case in JOINED_CASES | UNMETERED_CASES
     scored = fleet.names[::3] if has_joined else fleet.names
     horizon = clock.seconds(given["horizon"], "--horizon") // fleet.step
     timetable = Timetable.of(fleet, horizon, given["from"], given["to"], given["every"], given["refit"])
     percents = parse_percents(given["quantiles"])
     (recipe,) = recipes("fleetnet")
 
-    trained_on = without_farms(folder, scored) if has_joined else fleet
+    trained_on = without_farms(folder, scored, "farms", "measurements", "weather") if has_joined else fleet
+    shown = without_farms(folder, scored, "measurements") if case in UNMETERED_CASES else fleet
     first_task = Task.of(trained_on, horizon, int(timetable.origins[0]), seed=0)
     clusters = Clusters.fit(first_task, "auto", "fuzzy")
     first = Forecaster.fit(recipe, first_task, clusters)
@@ -60,7 +68,7 @@ def scores_without_each(folder: Path, options: str, has_joined: bool) -> dict[st
             task = Task.of(trained_on, horizon, int(origins[0]), seed=0).with_folds_of(first_task)
             model = Forecaster.fit(recipe, task, clusters, first.model)
         for step in [ALL_ON, *STEPS]:
-            pieces[step].append(model.without(step).predict(fleet, origins, percents))
+            pieces[step].append(model.without(step).predict(shown, origins, percents))
 
     results = {}
     for step in list(pieces):
@@ -83,11 +91,10 @@ def row_of(results: dict[str | None, dict[str, float]], name: str) -> dict[str, 
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    cases = CASES | NEW_FLEET_CASES | JOINED_CASES
     tables = {"rmse": [], "pinball": [], "coverage80": []}
-    for case in sys.argv[2:] or cases:
+    for case in sys.argv[2:] or ALL_CASES:
         with fleet_of(Path(sys.argv[1]), case) as folder:
-            results = scores_without_each(folder, cases[case], case in JOINED_CASES)
+            results = scores_without_each(folder, case)
         for name, rows in tables.items():
             rows.append({"Case": case} | row_of(results, name))
     for name, rows in tables.items():
