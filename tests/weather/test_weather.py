@@ -1,6 +1,8 @@
 """Fetching weather, from a local stand-in for Open-Meteo."""
 
 import logging
+import socket
+import time
 
 import numpy as np
 import polars as pl
@@ -9,7 +11,8 @@ from helpers import HOUR, T0, frames
 from open_meteo_stand_in import wind
 
 import windahead
-from windahead import InputError, clock
+from windahead import InputError, NetworkError, clock
+from windahead.errors import typed_as_flags
 from windahead.simulation.fleet import write_fleet
 
 RUNS = 8  # twice a day, from the one that covers the first reading to the last that is six hours old
@@ -47,10 +50,53 @@ def test_it_waits_out_a_short_limit_stops_at_a_long_one_and_resumes(fleet, open_
         2: (429, "Minutely API request limit exceeded."),
         4: (429, "Daily API request limit exceeded."),
     }
-    with pytest.raises(InputError, match=r"429 Daily.*the same command resumes"):
+    with pytest.raises(NetworkError, match=r"429 Daily.*the same command resumes"):
         windahead.weather(fleet)
     assert windahead.weather(fleet, most_calls=4).calls_made == 4
     assert windahead.weather(fleet).calls_made == 2 * (RUNS - 2 - 2)
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds of each pause, none of which is taken."""
+    asked = []
+    monkeypatch.setattr(time, "sleep", asked.append)
+    return asked
+
+
+def test_a_failing_server_is_tried_four_times_with_longer_waits(fleet, open_meteo, waits):
+    open_meteo.troubles = dict.fromkeys(range(1, 5), (503, "Busy"))
+    with pytest.raises(NetworkError, match="it answered 503 Busy"):
+        windahead.weather(fleet)
+    assert (len(open_meteo.queries), waits) == (4, [1, 2, 4])
+
+
+def test_a_short_limit_is_waited_out_for_as_long_as_the_server_asks(fleet, open_meteo, waits):
+    open_meteo.troubles = {1: (429, "Minutely API request limit exceeded.")}
+    assert windahead.weather(fleet).calls_made == 2 * RUNS
+    assert waits == [0]
+
+
+def test_a_server_that_is_down_is_a_network_error(fleet, open_meteo, waits):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))  # it holds the port, and does not listen
+        with pytest.raises(NetworkError, match="could not be reached"):
+            windahead.weather(fleet, url=f"http://127.0.0.1:{silent.getsockname()[1]}")
+
+
+def test_what_the_server_refuses_is_an_input_error_and_is_not_tried_again(fleet, open_meteo):
+    open_meteo.troubles = {1: (400, "Invalid value for models")}
+    with pytest.raises(InputError, match="400 Invalid value for models"):
+        windahead.weather(fleet, "ecmwf_typo")
+    assert len(open_meteo.queries) == 1
+
+
+@pytest.mark.parametrize(("name", "value"), [("every", "5h"), ("ahead", "6h"), ("cell", "air"), ("url", "no-scheme")])
+def test_a_wrong_argument_is_named_as_its_caller_typed_it(fleet, open_meteo, name, value):
+    for flags, argument in ((None, name), ({}, f"--{name}")):
+        with typed_as_flags(flags), pytest.raises(InputError, match=f"^{argument}: '{value}' ") as raised:
+            windahead.weather(fleet, **{name: value})
+        assert raised.value.argument == argument
 
 
 def test_an_old_run_that_the_archive_lacks_is_not_asked_for_again_but_a_new_one_is(fleet, open_meteo):

@@ -1,16 +1,14 @@
 """Fetching weather runs for a fleet's farms."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from windahead import clock
-from windahead.errors import InputError
+from windahead.errors import typed
 from windahead.files import PathLike
-from windahead.fleet.load import load_fleet
-from windahead.io.stamps import Instant, instant
-from windahead.weather.weather_runs import PUBLISHED_AFTER, Fetched, Request, fetch_runs, model_names
-
-_CELLS = ("nearest", "land", "sea")
+from windahead.fleet.load import fleet_folder, load_fleet
+from windahead.io.stamps import Instant
+from windahead.weather.request import Request, hours_of, period_of, span_of
+from windahead.weather.weather_runs import Fetched, fetch_runs, model_names
 
 
 def weather(
@@ -28,20 +26,33 @@ def weather(
 ) -> Fetched:
     """Fetch from Open-Meteo the runs that a fleet lacks, newest first: the latest, and those over its measurements.
 
-    `url` and `key` default to the environment's WINDAHEAD_OPEN_METEO_URL and WINDAHEAD_OPEN_METEO_KEY.
+    Each run is stored in the fleet's `weather` folder as it comes, so the same call resumes an interrupted one.
+
+    Args:
+        fleet: A fleet folder whose farms have a `latitude` and a `longitude`.
+        model: Open-Meteo's names of weather models, as a list or like "ecmwf_ifs,icon_global". Each becomes a source.
+        start: The time of the first run. By default, the last run that was known at the first reading. A time without
+            a zone is in the fleet's.
+        every: The time between runs: "3h", "6h", "12h" or "24h".
+        ahead: How much of each run to keep, from "12h" to "14d".
+        cell: Which point of the weather model's grid stands for a farm: "nearest", "land" or "sea".
+        url: Another server. By default the environment's WINDAHEAD_OPEN_METEO_URL, or else Open-Meteo's.
+        key: A paying user's key. By default the environment's WINDAHEAD_OPEN_METEO_KEY. It reaches no log or file.
+        most_calls: Stop after so many calls, of which each place in each run is one. By default 10,000 on the free
+            tier, which is a day's quota, and no limit on other servers.
+        dry_run: Whether only to count the calls.
+
+    Returns:
+        The counts `calls_needed`, `calls_made` and `runs_absent`.
+
+    Raises:
+        NetworkError: The server is out of reach or at fault, or a quota is spent. Try again later.
+        InputError: The fleet or an argument is wrong, or the server refuses the model or the key.
     """
-    models = model_names(model)
-    period, hours = clock.seconds(every, "--every"), clock.seconds(ahead, "--ahead") // clock.HOUR
-    if (
-        period not in (3 * clock.HOUR, 6 * clock.HOUR, 12 * clock.HOUR, clock.DAY)
-        or not 12 <= hours <= 336
-        or cell not in _CELLS
-    ):
-        raise InputError(
-            f"Give --every as 3h, 6h, 12h or 24h, --ahead from 12h to 14d, and --cell as one of {', '.join(_CELLS)}."
-        )
+    models = model_names(model, typed("model"))
+    period = period_of(every)
+    hours = hours_of(ahead)
     loaded = load_fleet(fleet, weather=False)
-    stamps = loaded.stamps()
-    first = int(stamps[0]) - PUBLISHED_AFTER if start is None else instant(start, loaded.timezone, "--from")
-    request = Request(models, first, int(stamps[-1]), period, hours, cell, url, key, most_calls, dry_run)
-    return fetch_runs(Path(fleet).expanduser(), loaded, request)
+    first, last = span_of(loaded, start)
+    request = Request(models, first, last, period, hours, cell, url, key, most_calls, dry_run)
+    return fetch_runs(fleet_folder(fleet), loaded, request)
