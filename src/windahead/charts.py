@@ -186,6 +186,15 @@ def trials(rows: pl.DataFrame, score: str, title: str) -> "Figure":
     return _figure(traces, title, whole_numbers, {"title": f"{score} (% of capacity)"})
 
 
+def measured_power(times: pl.Series, power_mw: Float[np.ndarray, " time"], capacity_mw: float, title: str) -> "Figure":
+    """Readings over time, with a break at each NaN, below a line for the capacity."""
+    wall_clock = _wall_clock(times)
+    measured = _line("measured", wall_clock, pl.Series(power_mw, nan_to_null=True), color=_BLUE, width=1)
+    ends = [wall_clock[0], wall_clock[-1]]
+    capacity = _line("capacity", ends, pl.Series([capacity_mw] * 2), color=_INK, dash="dot") | {"mode": "lines"}
+    return _figure([measured, capacity], title, _time_axis(times), _from_zero("Power (MW)"))
+
+
 def data_coverage(farms: list[str], times: pl.Series, shares: Float[np.ndarray, "farm time"], title: str) -> "Figure":
     """For each farm and each span that begins at one of `times`, the share of its steps that have a reading."""
     heatmap: Trace = {

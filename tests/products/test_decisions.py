@@ -37,7 +37,7 @@ def test_a_dear_shortfall_lowers_the_schedule_to_its_quantile(berlin):
 
 
 def test_a_model_that_falls_short_of_the_day_is_refused(berlin):
-    with pytest.raises(InputError, match="Train one with --gate 06:00"):
+    with pytest.raises(InputError, match="Train one with gate='06:00'"):
         windahead.schedule(*berlin, "6am")
 
 
@@ -58,7 +58,7 @@ def test_energy_between_edges_by_hand():
 
 @pytest.mark.parametrize("text", ["noon", "25:00", "12:75"])
 def test_bad_gates(text):
-    with pytest.raises(InputError, match="--gate"):
+    with pytest.raises(InputError, match=f"^gate: '{text}' is not a time of day"):
         Gate.of(text, "UTC")
 
 
@@ -136,10 +136,10 @@ def test_reliability_and_ties_at_zero():
 
 
 def test_a_gate_needs_a_stated_zone(simulated, served_models):
-    with pytest.raises(InputError, match="--gate needs the fleet's local time"):
+    with pytest.raises(InputError, match="^gate needs the fleet's local time"):
         windahead.schedule(served_models[1], simulated | {"timezone": None}, "12:00")
 
 
 def test_a_capital_m_is_neither_minutes_nor_months(simulated):
-    with pytest.raises(InputError, match="--refit: '1M' may mean minutes or months"):
+    with pytest.raises(InputError, match="^refit: '1M' may mean minutes or months"):
         windahead.backtest(simulated, model="persistence", refit="1M")

@@ -1,16 +1,19 @@
 """A fleet in memory, and the view of it that a model gets. All instants are seconds since 1970."""
 
+import math
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
 
+from windahead import arrays, charts, clock
 from windahead.clock import DAY, HOUR
-from windahead.errors import InputError
+from windahead.errors import InputError, bad_argument, some
 from windahead.fleet import quality
 from windahead.fleet.latest import last_readings
 from windahead.fleet.outages import Outages
@@ -21,8 +24,12 @@ from windahead.io.steps import Grid
 from windahead.io.tables import capacity_of
 from windahead.parallel import batches
 
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
 END_OF_TIME = 2**61  # an instant by which everything has arrived
 _FARMS_AT_ONCE = 64  # bounds the scratch memory of work on the whole history
+_MOST_POINTS = 2000  # in a figure: about one for each pixel across a screen
 _LASTING = 3 * DAY  # a limit that has been reported for this long is taken to go on
 _LASTING_REPORTED = 0.5  # the share of that time in which the availability must have been reported
 
@@ -31,10 +38,12 @@ _LASTING_REPORTED = 0.5  # the share of that time in which the availability must
 class Fleet:
     """Farms with their measurements, weather and outages, read and checked. Make one with `load_fleet`.
 
-    Every function that takes a fleet folder takes a `Fleet` too, which saves reading the folder again.
+    Every function that only reads a fleet takes a `Fleet` too, which saves reading the folder again. It is a
+    copy, so it does not follow later changes to the folder. In a notebook it shows its farms, and `plot` draws their
+    readings. Its instants are seconds since 1970, and a reading's time is the end of its interval.
 
     Attributes:
-        name: The name of its folder.
+        name: The name of its folder, or "fleet" if it was made from frames.
         farms: A row for each farm: `farm`, `capacity_mw`, `latitude`, `longitude`, `hub_height_m` and `region`.
         config: The keys of fleet.toml.
         grid: The time grid that the measurements lie on.
@@ -60,6 +69,62 @@ class Fleet:
     def __repr__(self) -> str:
         kind = "Simulated fleet" if self.simulated else "Fleet"
         return f"<{kind} {self.name}: {len(self.names)} farms>"
+
+    def _repr_html_(self) -> str:
+        first = clock.show(self.measurements.times[0], self.timezone)
+        last = clock.show(self.measurements.times[-1], self.timezone)
+        notes = [
+            f"Farms: {len(self.names):,}, with {self.capacity.sum():,.1f} MW in all.",
+            f"Readings every {clock.spell(self.step)}, ending from {first} to {last}.",
+            f"Weather: {some(self.weather) or 'none'}.",
+        ]
+        if self.faults:
+            notes.append("It has faults that stop training, which `check` lists.")
+        stated = [column.name for column in self.farms if column.count()]
+        return charts.html_summary(self._title, notes, self.farms.select(stated))
+
+    @property
+    def _title(self) -> str:
+        return charts.titled(f"Fleet {self.name}", self.simulated)
+
+    def plot(self, farm: str | None = None) -> "Figure":
+        """Draw the measured power in MW, and the capacity.
+
+        A history of over 2,000 steps is drawn as means over equal spans, each at its span's end.
+
+        Args:
+            farm: The farm to draw. By default, the sum of the farms that have a reading in each span.
+
+        Returns:
+            A Plotly figure.
+        """
+        if farm is None:
+            farms = self._every_farm
+        elif farm in self.names:
+            farms = np.array([self.names.index(farm)])
+        else:
+            raise bad_argument("farm", farm, f"is not in the fleet, which has {some(self.names)}.")
+
+        stamps = self.measurements.times
+        steps = (stamps[-1] - stamps[0]) // self.step + 1
+        steps_in_a_span = math.ceil(steps / _MOST_POINTS)
+        span = steps_in_a_span * self.step
+        starts = np.arange(stamps[0], stamps[-1] + 1, span)
+        times = starts[:, None] + np.arange(steps_in_a_span) * self.step
+        ends = clock.datetimes(times[:, -1].clip(max=stamps[-1]), self.timezone)
+        title = f"{self._title}, {farm or 'total'}, means over {clock.spell(span)}"
+        return charts.measured_power(ends, self._sum_of_means(times, farms), float(self.capacity[farms].sum()), title)
+
+    def _sum_of_means(
+        self, times: Int[np.ndarray, "span step"], farms: Int[np.ndarray, " farm"]
+    ) -> Float[np.ndarray, " span"]:
+        """The sum of the farms' mean readings in each span, in MW. NaN where none has a reading."""
+        means = np.empty((len(times), len(farms)))
+        for part in batches(len(farms), _FARMS_AT_ONCE):
+            (power_mw,) = self.measurements.at(["power_mw"], END_OF_TIME, times, farms[part])
+            means[:, part] = arrays.mean(power_mw, axis=1)
+        has_none = np.isnan(means).all(axis=1)
+        return np.where(has_none, np.nan, np.nansum(means, axis=1))
 
     @cached_property
     def names(self) -> list[str]:
@@ -133,12 +198,13 @@ class Fleet:
         """Text that changes if any of the data does."""
         parts = [self.farms.rows(), self.config, self.outages, list(self.weather)]
         for timeline in (self.measurements, *self.weather.values()):
-            arrays = [timeline.values, *timeline.index.contents()]
-            checksums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
+            contents = [timeline.values, *timeline.index.contents()]
+            checksums = [zlib.crc32(np.ascontiguousarray(array).data) for array in contents]
             parts += [timeline.variables, checksums]
         return " ".join(map(str, parts))
 
     def without_weather(self) -> "Fleet":
+        """The same fleet, as if it had no weather table."""
         return replace(self, weather={})
 
     def check(self, until: int) -> None:
@@ -176,7 +242,7 @@ class Fleet:
     def trusted(
         self, times: Int[np.ndarray, "*time"], until: int, farms: Int[np.ndarray, " farm"] | None = None
     ) -> Float[np.ndarray, "*time farm"]:
-        """Shares of capacity as known by `until`, with NaN for curtailed or limited readings. By default, all farms'."""
+        """Shares of capacity as known by `until`, NaN if curtailed or limited. By default, those of all farms."""
         farms = self._every_farm if farms is None else farms
         power, curtailed, reported = self.measurements.at(["power", "curtailed", "available"], until, times, farms)
         announced = self.outages.available(until, times, self.step, farms)

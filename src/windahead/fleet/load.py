@@ -45,18 +45,21 @@ TableReader = Callable[[Schema], Table | None]  # gives None for a table that th
 
 
 def load_fleet(fleet: FleetLike, *, weather: bool = True, strict: bool = True, since: int | None = None) -> Fleet:
-    """Read and check a fleet.
+    """Read and check a fleet, to look at it or to use it many times.
+
+    The readings are put on one time grid. Impossible values become gaps, with a warning. Every row keeps the time at
+    which it arrived, so that a forecast from a past origin sees only what was known then.
 
     Args:
         fleet: A fleet folder; or a mapping with pandas or Polars frames under `farms`, `measurements` and maybe
             `weather` and `outages`, and any keys of fleet.toml beside them. A `Fleet` is returned as it is.
-        weather: Whether to read the weather table.
+        weather: False leaves the weather table unread.
         strict: Whether rows that disagree are refused at once. If not, they become faults, which stop training but
             not `check`.
         since: In seconds since 1970. Readings and weather that were old by then may be left out, to save time.
 
     Returns:
-        The fleet in memory. Every function takes it in place of the folder.
+        The fleet in memory. `train`, `forecast`, `backtest` and the like take it in place of the folder.
 
     Raises:
         InputError: A table is missing or wrong. Its `file`, `row`, `column` and `value` say where.
