@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ from test_docs import commands
 import windahead
 from windahead import remote
 from windahead.cli.app import app
+from windahead.errors import Unsettled, typed, typed_as_flags
 from windahead.forecasting.forecaster import Forecaster
 from windahead.models.nn import checkpoint
 
@@ -27,7 +29,10 @@ BACKTEST = {"start": "2026-02-15", "end": "2026-02-25", "refit": "4d", "scenario
 
 
 @pytest.fixture(scope="module")
-def cluster():
+def cluster(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    # Without this file, Ray's head asks the clouds' metadata servers where it runs, even with usage statistics off.
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
@@ -35,7 +40,9 @@ def cluster():
         from ray.cluster_utils import Cluster
 
         node = {"num_cpus": 1, "object_store_memory": 100 * 2**20, "node_ip_address": "127.0.0.1"}
-        started = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+        with pytest.MonkeyPatch.context() as for_the_head:
+            for_the_head.setenv("HOME", str(home))
+            started = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
         started.add_node(**node)
         yield started
         started.shutdown()
@@ -75,6 +82,69 @@ def test_members_clusters_and_trials_spread_and_errors_come_home(cluster, simula
             list(remote.spread(windahead.clock.seconds, "x", [7, 7], "Failing"))
 
 
+@pytest.mark.parametrize(
+    "error",
+    [
+        windahead.InputError("Bad.", file="a.csv", row=3, column="time", value="x", argument="start"),
+        Unsettled("decimal", "It is unclear.", "Say which."),
+        windahead.TrainingError("It diverged."),
+        windahead.ModelError("It failed."),
+        ZeroDivisionError("A bug."),
+    ],
+    ids=lambda error: type(error).__name__,
+)
+def test_a_workers_error_keeps_its_class_and_fields(cluster, error):
+    def fail(error, _):
+        raise error
+
+    with remote.cluster(cluster.address), pytest.raises(type(error)) as raised:
+        list(remote.spread(fail, error, [1, 2], "Failing"))
+    assert (type(raised.value), str(raised.value), vars(raised.value)) == (type(error), str(error), vars(error))
+
+
+def test_workers_name_arguments_as_their_caller_does(cluster):
+    def names():
+        return dict(remote.spread(lambda _, name: typed(name), None, ["start", "dry_run"], "Naming"))
+
+    with remote.cluster(cluster.address):
+        with typed_as_flags({"start": "--from"}):
+            assert names() == {0: "--from", 1: "--dry-run"}
+        assert names() == {0: "start", 1: "dry_run"}
+
+
+OWN_MODEL_SCRIPT = """
+import sys
+
+import numpy as np
+import windahead
+
+
+class Mean:
+    def __init__(self, gain: float = 1.0):
+        self.gain = gain
+
+    def fit(self, history):
+        self.mean = history.past["power"].mean()
+
+    def predict(self, snapshot):
+        return np.full(snapshot.future.height, self.gain * self.mean)
+
+
+fleet = windahead.simulate(2, 20, step="1h", end="2026-03-01")
+options = {"model": Mean, "refit": "2d"}
+spread = windahead.backtest(fleet, "3h", **options, ray=sys.argv[1], out="results")
+assert spread.forecasts.equals(windahead.backtest(fleet, "3h", **options).forecasts)
+found = windahead.tune(fleet, "3h", model=Mean, search={"gain": [0.5, 1.0]}, ray=sys.argv[1])
+assert found.trials.height == 2
+"""
+
+
+def test_a_class_that_a_script_defines_travels_to_the_workers(cluster, tmp_path):
+    (tmp_path / "script.py").write_text(OWN_MODEL_SCRIPT)
+    done = subprocess.run([sys.executable, "script.py", cluster.address], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
 def test_the_manuals_example(cluster, folder, tmp_path, monkeypatch):
     shutil.copytree(folder, tmp_path / "my-fleet")
     monkeypatch.chdir(tmp_path)
@@ -101,6 +171,13 @@ def test_under_uv_nothing_is_uploaded(cluster, tmp_path):
 def test_an_address_without_a_port_is_refused(simulated):
     with pytest.raises(windahead.InputError, match="cannot join a cluster at 'nowhere'"):
         windahead.train(simulated, "6h", ray="nowhere")
+
+
+def test_a_cluster_that_is_down_is_a_network_error(simulated):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))  # it holds the port, and does not listen
+        with pytest.raises(windahead.NetworkError, match=r"^ray: cannot join a cluster at '127\.0\.0\.1:"):
+            windahead.train(simulated, "6h", ray=f"127.0.0.1:{silent.getsockname()[1]}")
 
 
 def test_an_interrupted_backtest_resumes_unless_the_data_has_changed(simulated, tmp_path, monkeypatch):

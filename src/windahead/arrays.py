@@ -1,13 +1,17 @@
 """Array operations in which NaN is a gap."""
 
 import numpy as np
+from jaxtyping import Float
+
+_TINY_LENGTH = 1e-6  # keeps a constant column from being divided by zero
 
 
 def mean(values: np.ndarray, axis: int | tuple[int, ...], *, keepdims: bool = False) -> np.ndarray:
-    """The mean of what is there, and NaN where nothing is."""
-    there = ~np.isnan(values)
-    count = there.sum(axis, keepdims=keepdims, dtype=values.dtype)
-    return ratio(np.where(there, values, 0).sum(axis, keepdims=keepdims), count)
+    """The mean of what is there, and NaN where nothing is. Unlike `np.nanmean`, it does not warn of that."""
+    is_there = ~np.isnan(values)
+    count = is_there.sum(axis, keepdims=keepdims, dtype=values.dtype)
+    total = np.where(is_there, values, 0).sum(axis, keepdims=keepdims)
+    return ratio(total, count)
 
 
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
@@ -16,13 +20,15 @@ def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
 
 
 def fill(values: np.ndarray, other: np.ndarray | float) -> np.ndarray:
+    """A copy of `values` with `other` in its gaps."""
     return np.where(np.isnan(values), other, values)
 
 
-def unit_deviations(columns: np.ndarray) -> np.ndarray:
+def unit_deviations(columns: Float[np.ndarray, "row column"]) -> Float[np.ndarray, "row column"]:
     """Each column less its mean, at length one and with gaps as zero, so that products of columns are correlations."""
-    centred = fill(columns - mean(columns, 0), 0)
-    return centred / (np.linalg.norm(centred, axis=0) + 1e-6)
+    deviations = fill(columns - mean(columns, axis=0), 0)
+    lengths = np.linalg.norm(deviations, axis=0)
+    return deviations / (lengths + _TINY_LENGTH)
 
 
 def carry(values: np.ndarray) -> np.ndarray:
@@ -32,6 +38,13 @@ def carry(values: np.ndarray) -> np.ndarray:
     return values
 
 
-def interpolation(points: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    """Weights, with one more axis than `points`, that interpolate linearly between values given at `knots`."""
-    return np.stack([np.interp(points, knots, row) for row in np.eye(len(knots))], -1).astype(np.float32)
+def interpolation(
+    points: Float[np.ndarray, "*point"], anchors: Float[np.ndarray, " anchor"]
+) -> Float[np.ndarray, "*point anchor"]:
+    """Weights that interpolate linearly, at `points`, between values that are given at the rising `anchors`.
+
+    The point 2.5 between the anchors 0 and 10 has the weights 0.75 and 0.25. Beyond the ends, the nearest has it all.
+    """
+    one_at_each_anchor = np.eye(len(anchors))
+    weights = [np.interp(points, anchors, values) for values in one_at_each_anchor]
+    return np.stack(weights, axis=-1).astype(np.float32)

@@ -64,7 +64,11 @@ class Unsettled(InputError):
 
     def __init__(self, key: str, cause: str, remedy: str):
         super().__init__(f"{cause} {remedy}")
-        self.key, self.cause = key, cause
+        self.key, self.cause, self.remedy = key, cause, remedy
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that it can come back from another process. By default an error is rebuilt from its message alone."""
+        return type(self), (self.key, self.cause, self.remedy), self.__dict__
 
 
 _flags: Mapping[str, str] | None = None  # while a command runs, its flags by their names in Python

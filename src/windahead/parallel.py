@@ -17,11 +17,16 @@ most_cores: int | None = None  # set in a process that shares its machine with o
 
 
 def cores() -> int:
-    return most_cores or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    """How many cores this process may use."""
+    if most_cores:
+        return most_cores
+    if hasattr(os, "sched_getaffinity"):  # on Linux, where a process may be held to some of them
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """The results of `work`, in the order of `items`."""
+    """The results of `work`, in the order of `items`. After an error or Ctrl+C, no further item is started."""
     pool = ThreadPoolExecutor(cores())
     try:
         return list(pool.map(work, items))
@@ -42,26 +47,27 @@ class _OneBlasThread(ContextDecorator):
 
     def __enter__(self) -> None:
         with self._lock:
-            if not self._users:
-                self._limits = self._in_passing(lambda: threadpool_limits(1, "blas"))
+            if self._users == 0:
+                self._limits = self._in_a_brief_thread(lambda: threadpool_limits(1, "blas"))
             self._users += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._users -= 1
-            if not self._users:
-                self._in_passing(self._limits.restore_original_limits)
+            if self._users == 0:
+                self._in_a_brief_thread(self._limits.restore_original_limits)
 
     @staticmethod
-    def _in_passing(change: Callable[[], Result]) -> Result:
+    def _in_a_brief_thread(change: Callable[[], Result]) -> Result:
         """threadpoolctl obeys only the first thread to set a limit, while that lives. This one ends at once."""
-        with ThreadPoolExecutor(1) as passing:
-            return passing.submit(change).result()
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(change).result()
 
 
 one_blas_thread = _OneBlasThread()
 
 
 def batches(count: int, size: int) -> list[slice]:
+    """Slices that cover `count` items in order, each of at most `size`, and of at least one."""
     size = max(size, 1)
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]

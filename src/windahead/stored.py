@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict
 from windahead.files import staged
 
 INDEX = "model.json"
+_ARRAY = "$array"  # in the JSON, an object with only this key stands for an array, and names its file
+_QUICKEST = 1  # of the degrees of compression
 
 
 class Stored(BaseModel):
@@ -20,21 +22,30 @@ class Stored(BaseModel):
 
 
 def write_archive(tree: dict[str, Any], path: Path) -> None:
-    with staged(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    """Write nested JSON values, with each NumPy array among them in a file of its own."""
+    with (
+        staged(path) as draft,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=_QUICKEST) as archive,
+    ):
 
         def set_aside(array: np.ndarray) -> dict[str, str]:
             name = f"arrays/{len(archive.namelist())}.npy"
             with archive.open(name, "w", force_zip64=True) as file:
                 np.save(file, array, allow_pickle=False)
-            return {"$array": name}
+            return {_ARRAY: name}
 
-        archive.writestr(INDEX, json.dumps(tree, default=set_aside, ensure_ascii=False, indent=1))
+        index = json.dumps(tree, default=set_aside, ensure_ascii=False, indent=1)
+        archive.writestr(INDEX, index)
 
 
 def read_archive(path: Path) -> dict[str, Any]:
+    """What `write_archive` was given."""
     with zipfile.ZipFile(path) as archive:
 
         def restore(node: dict[str, Any]) -> Any:
-            return np.load(archive.open(node["$array"]), allow_pickle=False) if set(node) == {"$array"} else node
+            if set(node) != {_ARRAY}:
+                return node
+            with archive.open(node[_ARRAY]) as file:
+                return np.load(file, allow_pickle=False)
 
         return json.loads(archive.read(INDEX), object_hook=restore)

@@ -41,6 +41,15 @@ def test_a_year_has_a_plausible_yield_and_respects_its_outages():
     assert (during["power_mw"] <= during["available_mw"] + 1e-2).all()
 
 
+@pytest.mark.parametrize(
+    ("name", "value"), [("farms", 0), ("days", 8000), ("step", "90s"), ("step", "4h"), ("missing", 1.0), ("seed", -1)]
+)
+def test_an_argument_out_of_range_is_named(name, value):
+    with pytest.raises(windahead.InputError, match=f"^{name}: .* is out of range") as raised:
+        windahead.simulate(**{name: value})
+    assert (raised.value.argument, raised.value.value) == (name, value)
+
+
 @pytest.mark.parametrize("farms", [1, 2000])
 def test_sizes_and_seeds(farms):
     first, again, other = (windahead.simulate(farms, 1, end="2026-01-01", seed=seed) for seed in (0, 0, 1))

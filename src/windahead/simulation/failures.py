@@ -47,7 +47,9 @@ def outages(
     return table.sort("start", "farm"), available
 
 
-def lost_readings(times: int, farms: int, probability: float, rng: np.random.Generator) -> Bool[np.ndarray, "time farm"]:
+def lost_readings(
+    times: int, farms: int, probability: float, rng: np.random.Generator
+) -> Bool[np.ndarray, "time farm"]:
     """Which readings are lost, each with `probability`: half of them in spells, and half singly."""
     spells = rng.random((times // _SPELL_STEPS + 1, farms)) < probability / 2
     in_a_spell = spells.repeat(_SPELL_STEPS, axis=0)[:times]
