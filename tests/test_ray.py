@@ -35,14 +35,13 @@ def cluster(tmp_path_factory):
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+        patch.setenv("HOME", str(home))
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps it on loopback, on Linux too
         from ray.cluster_utils import Cluster
 
         node = {"num_cpus": 1, "object_store_memory": 100 * 2**20, "node_ip_address": "127.0.0.1"}
-        with pytest.MonkeyPatch.context() as for_the_head:
-            for_the_head.setenv("HOME", str(home))
-            started = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+        started = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
         started.add_node(**node)
         yield started
         started.shutdown()

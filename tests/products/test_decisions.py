@@ -136,10 +136,10 @@ def test_reliability_and_ties_at_zero():
 
 
 def test_a_gate_needs_a_stated_zone(simulated, served_models):
-    with pytest.raises(InputError, match="^gate needs the fleet's local time"):
+    with pytest.raises(InputError, match=r"^gate needs the fleet's local time"):
         windahead.schedule(served_models[1], simulated | {"timezone": None}, "12:00")
 
 
 def test_a_capital_m_is_neither_minutes_nor_months(simulated):
-    with pytest.raises(InputError, match="^refit: '1M' may mean minutes or months"):
+    with pytest.raises(InputError, match=r"^refit: '1M' may mean minutes or months"):
         windahead.backtest(simulated, model="persistence", refit="1M")
