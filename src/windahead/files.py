@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 import polars.selectors as cs
@@ -17,6 +17,7 @@ import polars.selectors as cs
 from windahead.errors import InputError
 
 PathLike = str | os.PathLike[str]
+Table = TypeVar("Table", bound=pl.DataFrame)
 XLSX_ROWS = 1_048_575  # the most that Excel allows below a header
 _DRAFT = ".windahead-"  # how the name of a scratch folder starts
 _CSV_DECIMALS = 6  # a watt, in MW
@@ -182,7 +183,7 @@ def write_tables(tables: Mapping[str, pl.DataFrame], folder: Path) -> None:
         write_table(table, folder / f"{name}.csv")
 
 
-def also_written(table: pl.DataFrame, path: Path | None) -> pl.DataFrame:
+def also_written(table: Table, path: Path | None) -> Table:
     """The same table, once it has been written to `path`, if one is given."""
     if path:
         with staged(path) as draft:

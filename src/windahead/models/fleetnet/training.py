@@ -60,10 +60,7 @@ def train_networks(
     scarcity = float(np.clip(_USUAL_HISTORY / (len(task.times) * task.step), *_SCARCITY_RANGE))
     noise = settings.noise * scarcity**_NOISE_EXPONENT
     budget = trainer.Budget(steps, settings.learning_rate, settings.weight_decay * scarcity**_DECAY_EXPONENT)
-    import os
-
-    same = os.environ.get("VAR") == "d"
-    jobs = [(_by_cohort(network), _Data(pool, 0 if same else fold, noise)) for fold, network in enumerate(networks)]
+    jobs = [(_by_cohort(network), _Data(pool, fold, noise)) for fold, network in enumerate(networks)]
     trained = trainer.train(_loss, jobs, budget, task.seed, "fleetnet", task.checkpoints)
     return [_whole(grouped) for grouped in trained]
 
