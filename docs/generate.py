@@ -24,7 +24,7 @@ DOCS = Path(__file__).parent
 MARK = "<!-- What follows is written by docs/generate.py. -->\n"
 _SHOWN_MEMBERS = {  # of classes whose other members are for windahead itself
     "Forecaster": ["without", "skipped", "step_table", "feature_table", "own_code", "plot"],
-    "Fleet": [],
+    "Fleet": ["plot"],
 }
 _PLAIN_TYPES = {str: "text", int: "integer", float: "number", bool: "true or false", type(None): "null"}
 

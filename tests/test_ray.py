@@ -183,11 +183,11 @@ def test_an_interrupted_backtest_resumes_unless_the_data_has_changed(simulated, 
     fitted, fit = [], Forecaster.fit
 
     def backtest(fleet, stop_after=None):
-        def counted(recipe, task, clusters):
+        def counted(recipe, task, clusters, earlier):
             if len(fitted) == stop_after:
                 raise KeyboardInterrupt
             fitted.append(recipe.name)
-            return fit(recipe, task, clusters)
+            return fit(recipe, task, clusters, earlier)
 
         fitted.clear()
         monkeypatch.setattr(Forecaster, "fit", counted)

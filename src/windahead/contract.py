@@ -92,7 +92,7 @@ class Trial:
     @cached_property
     def tables(self) -> Tables:
         tables = simulate(self.farms, _DAYS, step="1h", end=_END, seed=1)
-        return with_late_readings(tables, corrected_after=[_CUTOFF, _ORIGIN])
+        return with_late_readings(dict(tables), corrected_after=[_CUTOFF, _ORIGIN])
 
     def train(self, tables: Tables) -> Forecaster:
         return train(tables, _HORIZON, model=self.model, until=_CUTOFF, features=self.features, settings=self.settings)
