@@ -12,8 +12,9 @@ import httpx
 import polars as pl
 from fastapi.testclient import TestClient
 
-from windahead.service.http import application
-from windahead.service.loop import Plan, Service
+from windahead.service.given import given_models
+from windahead.service.service import Service, ServiceSettings
+from windahead.service.web.app import application
 from windahead.simulation.fleet import write_fleet
 
 HOUR = 3600
@@ -50,10 +51,10 @@ def contents(folder):
 
 
 @contextmanager
-def in_process(folder, *models, token=None, **plan):
-    """A client, with the service as its `service`."""
-    with closing(Service(folder, models, Plan(**{"wait": 120} | plan))) as service:
-        service.tick()
+def in_process(folder, *models, token=None, wait=120, **settings):
+    """A client, with the service as its `service`. The other arguments are those of `ServiceSettings`."""
+    with given_models(models) as given, closing(Service(folder, given, ServiceSettings(wait, **settings))) as service:
+        service.scheduler.issue_due()
         with TestClient(application(service, token), base_url="http://localhost") as client:
             client.service = service
             yield client
@@ -65,14 +66,10 @@ def as_process(*arguments, wrapper=()):
     command = [*wrapper, sys.executable, "-m", "windahead", "serve", *map(str, arguments), "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            said = []
-            for line in process.stderr:
-                said.append(line)
-                if address := re.search(r"at (http://\S+)", line):
-                    break
-            assert address, said
-            threading.Thread(target=said.extend, args=[process.stderr], daemon=True).start()
-            with httpx.Client(base_url=address[1], timeout=30, trust_env=False) as client:
+            address = _announced_address(process)
+            log = []
+            threading.Thread(target=log.extend, args=[process.stderr], daemon=True).start()
+            with httpx.Client(base_url=address, timeout=30, trust_env=False) as client:
                 client.process = process
                 yield client
         finally:
@@ -80,7 +77,17 @@ def as_process(*arguments, wrapper=()):
             process.wait()
 
 
+def _announced_address(process):
+    log = []
+    for line in process.stderr:
+        log.append(line)
+        if address := re.search(r"at (http://\S+)", line):
+            return address[1]
+    raise AssertionError(log)
+
+
 def until(condition, seconds=60):
+    """Wait for a function to give something true, and give that."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline

@@ -23,7 +23,7 @@ def table(client, route="forecast", **query):
 
 
 def origin_of(client):
-    return client.service.desks["net"].latest.origin
+    return client.service.deployments["net"].latest.origin
 
 
 def retraining(client):
@@ -44,9 +44,9 @@ def test_a_forecast_waits_for_every_farm_but_not_for_ever(client, set_time):
     assert client.post("measurements", json=last).json() == {"stored": 1, "unchanged": 0, "issued": ["net", "curve"]}
     assert client.post("measurements", json=last).json() == {"stored": 0, "unchanged": 1, "issued": []}
     set_time(2 * HOUR + 119)
-    assert client.service.tick() == []
+    assert client.service.scheduler.issue_due() == []
     set_time(2 * HOUR + 120)
-    assert client.service.tick() == ["net", "curve"]
+    assert client.service.scheduler.issue_due() == ["net", "curve"]
 
 
 def test_late_and_corrected_rows_change_no_past_forecast_and_the_folder_gives_the_live_ones(
@@ -59,7 +59,7 @@ def test_late_and_corrected_rows_change_no_past_forecast_and_the_folder_gives_th
         set_time(hour * HOUR + 20)
         client.post("measurements", json=readings(BEGIN + hour * HOUR, *[hour, 3, 9][: 3 - hour % 2]))
         set_time(hour * HOUR + 600)
-        client.service.tick()
+        client.service.scheduler.issue_due()
         for value in (4, 5):  # a late reading, and its correction in the same second
             client.post("measurements", json=readings(BEGIN + hour * HOUR, value, farms=["sim-3"])).raise_for_status()
         if hour == 20:
@@ -68,7 +68,7 @@ def test_late_and_corrected_rows_change_no_past_forecast_and_the_folder_gives_th
         if hour == 5:
             outage = {"farm": "sim-1", "start": at(BEGIN + 7 * HOUR).isoformat(), "available_mw": 1}
             client.post("outages", json=outage).raise_for_status()
-        client.service.tidy()
+        client.service.scheduler.prepare_next()
         now = contents(served / "service" / "forecasts")
         assert len(now) == 2 * (hour + 1)
         assert before.items() <= now.items()
@@ -109,7 +109,7 @@ def test_scores_follow_the_readings_and_their_corrections(client, set_time, serv
         client.post("measurements", json=readings(BEGIN + HOUR, actual, 1, 1))
         scored = table(client, "scores", unit="sim-1").filter(lead_minutes=60).row(0, named=True)
         assert (scored["n"], scored["bias"]) == (1, pytest.approx((actual - first) / capacity, abs=1e-5))
-    client.service.score()
+    client.service.scoring.update()
     assert set(pl.read_csv(served / "service" / "scores.csv")["model"]) == {"net", "curve"}
     assert 'windahead_farm_rmse{model="net"}' in client.get("metrics").text
 
@@ -119,7 +119,7 @@ def test_dropped_files_count_and_a_bad_one_stops_nothing(client, set_time, serve
         return pl.DataFrame(readings(BEGIN + hour * HOUR, *mw)).write_csv(separator=";")
 
     def actual(hour):
-        client.service.look_at_files()
+        client.service.watcher.look()
         return client.service.fleet.actual_mw(np.array(BEGIN + hour * HOUR)).tolist()
 
     set_time(HOUR + 10)
@@ -129,7 +129,7 @@ def test_dropped_files_count_and_a_bad_one_stops_nothing(client, set_time, serve
     drop(served / "measurements" / "grid.csv", csv(2, 1).replace("22:00", "22:20"))
     drop(served / "weather" / "record.csv", "time,farm,wind_speed\n2026-02-26T00:00Z,sim-1,5\n")
     assert actual(1) == [1, 2, 3]
-    assert client.service.tick() == ["net", "curve"]
+    assert client.service.scheduler.issue_due() == ["net", "curve"]
     assert len(problems := client.get("health").json()["problems"]) == 4
     assert any("name.csv, row 2, column farm: 'nowhere'" in problem for problem in problems)
     assert len(LiveFleet(served).problems) == 4
@@ -143,7 +143,7 @@ def test_dropped_files_count_and_a_bad_one_stops_nothing(client, set_time, serve
     drop(served / "farms.csv", (served / "farms.csv").read_text() + "new,10,,,,\n")
     set_time(2 * HOUR + 200)
     assert len(actual(1)) == 4
-    client.service.tick()
+    client.service.scheduler.issue_due()
     assert "typical farm: new" in client.get("forecast").json()["notices"][0]
 
 
@@ -156,7 +156,7 @@ def test_start_stamps_and_a_delay(simulated, served, served_models, set_time):
         client.post("measurements", content="Time;Farm;Power (MW)\n25.02.2026 21:00;sim-1;1,5\n").raise_for_status()
         assert client.post("measurements", json=readings(BEGIN + 2 * HOUR, 1)).status_code == 422
         set_time(3 * HOUR + 120)
-        client.service.tick()
+        client.service.scheduler.issue_due()
         live = table(client)
     fleet = windahead.load_fleet(served)
     assert fleet.actual_mw(np.array(BEGIN + 2 * HOUR))[0] == 1.5
@@ -168,11 +168,11 @@ def test_health_fails_when_forecasts_stop(client, set_time):
     set_time(2 * HOUR + 121)
     assert client.get("health").status_code == 503
     assert 'windahead_forecast_stale{model="net"} 1.0' in client.get("metrics").text
-    client.service.tick()
+    client.service.scheduler.issue_due()
     assert client.get("health").status_code == 200
     assert "No farm has reported" not in client.get("forecast").text
     set_time(5 * HOUR + 121)
-    client.service.tick()
+    client.service.scheduler.issue_due()
     assert "No farm has reported for 5h" in client.get("forecast").json()["notices"][0]
 
 
@@ -187,7 +187,7 @@ def test_memory_holds_recent_days_and_each_farms_last_reading(served, set_time):
 
 
 def test_a_better_model_is_taken_and_the_earlier_restored(served, served_models, simulated, set_time, tmp_path):
-    """The holder learnt from meters that showed a third of the power, and has since gone on for a week."""
+    """The champion learnt from meters that showed a third of the power, and has since gone on for a week."""
     start = at(BEGIN - 14 * 24 * HOUR)
     wrong = simulated | {"measurements": simulated["measurements"].with_columns(pl.col("power_mw") / 3)}
     windahead.train(wrong, "6h", until=start, model="power-curve", out=(model := tmp_path / "m"))
@@ -205,7 +205,7 @@ def test_a_better_model_is_taken_and_the_earlier_restored(served, served_models,
         assert client.get("forecast").json()["trained_until"] == at(BEGIN - 7 * 24 * HOUR).isoformat()
         client.post("models/m/restore").raise_for_status()
         set_time(2 * HOUR + 200)
-        client.service.tick()
+        client.service.scheduler.issue_due()
         assert client.get("forecast").json()["trained_until"] == start.isoformat()
         assert "no earlier model" in client.post("models/m/restore").text
     assert model.read_bytes() == given
@@ -232,7 +232,7 @@ def test_forecasts_go_on_whatever_the_weather_source_does(trouble, served, serve
         client.service.run_in_background()
         until(
             lambda: {"none": len(client.service.fleet.weather) > 1, "slow": open_meteo.queries}.get(
-                trouble, client.service.troubles
+                trouble, client.service.failures.current
             )
         )
         set_time(14 * HOUR + 200)
@@ -265,7 +265,7 @@ def test_a_thinned_feed_is_gaps_while_the_service_runs_and_after_a_restart(serve
         for hour in range(2, 58, 2):
             set_time(hour * HOUR + 20)
             client.post("measurements", json=readings(BEGIN + hour * HOUR, 1, 2, 3))
-        client.service.live.rebuild()
+        client.service.state.live.rebuild()
         assert client.service.fleet.step == HOUR
     with in_process(served, served_models[1]) as client:
         set_time(57 * HOUR + 20)

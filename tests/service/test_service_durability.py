@@ -71,11 +71,11 @@ def test_a_full_disk_is_an_error_and_a_restart_on_it_works(served, served_models
 def test_a_forecast_that_cannot_be_kept_does_not_go_out(client, set_time, served):
     (served / "service" / "forecasts" / "net" / "2026-02-26").write_text("in the way")
     set_time(4 * HOUR + 200)
-    assert client.service.tick() == ["curve"]
+    assert client.service.scheduler.issue_due() == ["curve"]
     assert client.get("forecast").json()["origin"] == at(BEGIN).isoformat()
     assert client.get("health").json()["problems"][0].startswith("Forecasting with net failed")
     (served / "service" / "forecasts" / "net" / "2026-02-26").unlink()
-    assert client.service.tick() == ["net"]
+    assert client.service.scheduler.issue_due() == ["net"]
     assert client.get("health").json()["problems"] == []
 
 

@@ -4,7 +4,7 @@ import pytest
 from running import BEGIN, HOUR, at, contents, in_process, readings
 
 import windahead
-from windahead.service.http import MOST_BYTES
+from windahead.service.web.feeds import MOST_BYTES
 
 GOOD = readings(BEGIN, 1)
 TOKEN = "a-long-enough-secret"
@@ -108,8 +108,8 @@ def test_a_token_guards_all_but_the_bare_health(served, served_models, set_time)
         ({"host": "0.0.0.0"}, "set a secret token"),
         ({"host": ""}, "set a secret token"),
         ({"token": "short"}, "at least 16"),
-        ({"retrain": "1m"}, "too often"),
-        ({"start": "2026-01-01"}, "Add --replay"),
+        ({"retrain": "1m"}, "^retrain: '1m' is too often"),
+        ({"start": "2026-01-01"}, "start, end and out are for a replay. Add replay=True"),
         ({"replay": True, "once": True, "start": "2030-01-01"}, "nothing to replay"),
     ],
 )

@@ -12,6 +12,8 @@ from typer import Argument, Option
 import windahead
 from windahead.cli import options
 
+_SLOWEST_PACE = 3600  # seconds for a step of a replay
+
 
 class _OneLine(logging.Formatter):
     """Times in UTC, and no line that users' text could start."""
@@ -20,7 +22,21 @@ class _OneLine(logging.Formatter):
         return time.gmtime(seconds)
 
     def formatMessage(self, record: logging.LogRecord) -> str:
-        return "".join(letter if letter.isprintable() else " " for letter in super().formatMessage(record))
+        line = super().formatMessage(record)
+        return "".join(letter if letter.isprintable() else " " for letter in line)
+
+
+def _log_in_lines() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_OneLine("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ"))
+    for name in ("windahead", "uvicorn"):
+        logging.getLogger(name).handlers = [handler]
+
+
+def _exit_cleanly_on_signals() -> None:
+    """Being told to stop is how a service ends, so it closes its folder and exits with status 0."""
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: sys.exit(0))
 
 
 def serve(
@@ -42,19 +58,17 @@ def serve(
         str | None, Option("--from", metavar="TIME", help="A replay's first origin. [default: the model's cut-off]")
     ] = None,
     end: options.To = None,
-    pace: Annotated[float, Option(metavar="SECONDS", min=0, max=3600, help="For each step of a replay.")] = 1.0,
+    pace: Annotated[
+        float, Option(metavar="SECONDS", min=0, max=_SLOWEST_PACE, help="For each step of a replay.")
+    ] = 1.0,
     out: Annotated[Path | None, Option(metavar="DIR", help="Keep a replay's copy and forecasts here.")] = None,
 ) -> None:
     """Forecast each step, with a control-room page and an HTTP API.
 
     Example: windahead serve my-fleet intraday.windahead day-ahead.windahead --weather ecmwf_ifs
     """
-    handler = logging.StreamHandler()
-    handler.setFormatter(_OneLine("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ"))
-    for name in ("windahead", "uvicorn"):
-        logging.getLogger(name).handlers = [handler]
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda *_: sys.exit(0))
+    _log_in_lines()
+    _exit_cleanly_on_signals()
     windahead.serve(
         fleet,
         models,

@@ -1,80 +1,92 @@
-"""A challenger to a model in service. It trains in a process of its own, so that requests never wait for it."""
+"""The trial of a challenger, trained anew, against the champion, which is the model in use."""
 
-import json
-import logging
-import os
-import subprocess
-import sys
-import threading
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float, Int
 
 from windahead import clock
-from windahead.errors import InputError
 from windahead.evaluation.scores import Thresholds, score, summary
 from windahead.features.clustering.clusters import Clusters
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.task import Task
 from windahead.forecasting.forecaster import Forecaster
-from windahead.forecasting.model_file import load_model, write_model
-from windahead.models.registry import recipes
+from windahead.forecasting.model_file import write_model
 from windahead.products.percents import DECILES, parse_percents
 from windahead.service.live import LiveFleet
 
-_TRIAL_AT_MOST = 7 * clock.DAY
-_FEWEST_ORIGINS, _MOST_ORIGINS = 8, 60
-_SCORES = {"farm_rmse": "farm RMSE", "farm_pinball": "pinball loss"}
+_LONGEST_TRIAL = 7 * clock.DAY
+_LONGEST_FOLLOW_UP = clock.DAY  # an origin is tried if readings follow it for its horizon, or for this long
+_FEWEST_ORIGINS = 8  # with fewer, there is no trial
+_MOST_ORIGINS = 60  # more are thinned evenly
+_DECIDING_SCORES = {"farm_rmse": "farm RMSE", "farm_pinball": "pinball loss"}
 
 
-def contest(fleet: Fleet, holder: Forecaster, now: int) -> tuple[Forecaster | None, str]:
-    """A model with the holder's settings if it is no worse, and the verdict in words.
+@dataclass(frozen=True)
+class Challenge:
+    """All that a retraining needs: the fleet's folder, the champion, the time, and where a winner is to be written."""
 
-    Both forecast the latest readings, on which neither has trained: half of what the holder has not seen, up to a week.
+    folder: Path
+    champion: Forecaster
+    now: int
+    winner_file: Path
+
+    def run(self) -> str:
+        """Write the challenger if it wins, and give the verdict in words."""
+        fleet = LiveFleet(self.folder).fleet
+        if not self.champion.weather:
+            fleet = fleet.without_weather()
+        winner, verdict = contest(fleet, self.champion, self.now)
+        if winner:
+            write_model(winner, self.winner_file)
+        return verdict
+
+
+def contest(fleet: Fleet, champion: Forecaster, now: int) -> tuple[Forecaster | None, str]:
+    """A challenger with the champion's settings if it is no worse, and the verdict in words.
+
+    Both forecast the latest readings, on which neither has trained: half of what the champion has not seen, up to a
+    week.
     """
     stamps = fleet.stamps(now)
-    cutoff = fleet.grid.floor(int(stamps[-1]) - min(_TRIAL_AT_MOST, (int(stamps[-1]) - holder.until) // 2))
-    origins = stamps[(stamps >= cutoff) & (stamps <= stamps[-1] - min(holder.horizon * fleet.step, clock.DAY))]
-    if cutoff <= holder.until or len(origins) < _FEWEST_ORIGINS:
+    newest = int(stamps[-1])
+    trial_length = min(_LONGEST_TRIAL, (newest - champion.until) // 2)
+    cutoff = fleet.grid.floor(newest - trial_length)
+    last_origin = newest - min(champion.horizon * fleet.step, _LONGEST_FOLLOW_UP)
+    origins = stamps[(stamps >= cutoff) & (stamps <= last_origin)]
+    if cutoff <= champion.until or len(origins) < _FEWEST_ORIGINS:
         return None, "Kept the model: too few readings have come since it was trained."
-    origins = origins[:: 1 + len(origins) // _MOST_ORIGINS]
-    clusters = holder.clusters
-    if clusters.farms != fleet.names:
-        clusters = Clusters.given(fleet.names, clusters.labels_of(fleet))
-    task = Task.of(fleet, holder.horizon, cutoff, holder.seed)
-    challenger = Forecaster.fit(recipes(holder.name, None, holder.settings)[0], task, clusters)
-    actual = fleet.actual_mw(origins[:, None] + np.arange(1, holder.horizon + 1) * fleet.step, now)
-    runs = [model.predict(fleet, origins, parse_percents(DECILES)) for model in (challenger, holder)]
-    new, old = (summary(score(run, actual, run.values[0], Thresholds())).row(0, named=True) for run in runs)
-    figures = ", ".join(f"{words} {new[name]:.4f} against {old[name]:.4f}" for name, words in _SCORES.items())
-    trial = f"From {clock.show(cutoff, fleet.timezone)}, the new one had {figures}."
-    if all(new[name] <= old[name] for name in _SCORES):
+    stride = 1 + len(origins) // _MOST_ORIGINS
+    origins = origins[::stride]
+
+    challenger = _trained_like(champion, fleet, cutoff)
+    offsets = np.arange(1, champion.horizon + 1) * fleet.step
+    actual_mw = fleet.actual_mw(origins[:, None] + offsets, now)
+    new = _scores(challenger, fleet, origins, actual_mw)
+    old = _scores(champion, fleet, origins, actual_mw)
+
+    figures = [f"{words} {new[name]:.4f} against {old[name]:.4f}" for name, words in _DECIDING_SCORES.items()]
+    trial = f"From {clock.show(cutoff, fleet.timezone)}, the new one had {', '.join(figures)}."
+    if all(new[name] <= old[name] for name in _DECIDING_SCORES):
         return challenger, f"Took a new model. {trial}"
     return None, f"Kept the model. {trial}"
 
 
-def start(folder: Path, holder: Path, now: int, out: Path) -> "subprocess.Popen[str]":
-    """The process prints its verdict and, if the challenger wins, writes it to `out`. It ends when its parent does."""
-    arguments = [sys.executable, "-P", "-m", __name__, str(folder), str(holder), str(now), str(out)]
-    return subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+def _trained_like(champion: Forecaster, fleet: Fleet, cutoff: int) -> Forecaster:
+    clusters = champion.clusters
+    if clusters.farms != fleet.names:
+        clusters = Clusters.given(fleet.names, clusters.labels_of(fleet))
+    task = Task.of(fleet, champion.horizon, cutoff, champion.seed)
+    return Forecaster.fit(champion.recipe, task, clusters)
 
 
-def _main(folder: str, holder: str, now: str, out: str) -> None:
-    def end_with_parent() -> None:
-        os.read(0, 1)
-        os._exit(1)
-
-    threading.Thread(target=end_with_parent, daemon=True).start()
-    logging.disable(logging.WARNING)  # the service has said the same already
-    try:
-        model, fleet = load_model(holder), LiveFleet(Path(folder)).fleet
-        winner, verdict = contest(fleet if model.weather else fleet.without_weather(), model, int(now))
-        if winner:
-            write_model(winner, Path(out))
-    except (InputError, OSError) as error:
-        verdict = f"Kept the model, since retraining failed. {error}"
-    print(json.dumps(verdict))
-
-
-if __name__ == "__main__":
-    _main(*sys.argv[1:])
+def _scores(
+    model: Forecaster,
+    fleet: Fleet,
+    origins: Int[np.ndarray, " origin"],
+    actual_mw: Float[np.ndarray, "origin lead farm"],
+) -> dict[str, float]:
+    forecasts = model.predict(fleet, origins, parse_percents(DECILES))
+    reference_mw = forecasts.mean  # only skill needs a reference, and skill does not decide
+    return summary(score(forecasts, actual_mw, reference_mw, Thresholds())).row(0, named=True)

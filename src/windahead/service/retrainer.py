@@ -1,79 +1,100 @@
-"""When a model in service is challenged, and how a winner or an earlier model takes its place."""
+"""When a champion is challenged, and how a winner or an earlier model takes its place."""
 
-import json
-import os
 import threading
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from windahead import files
-from windahead.errors import InputError
-from windahead.forecasting.model_file import load_model
 from windahead.progress import log
-from windahead.service import challenge
-from windahead.service.desk import Desk, Engine
-
-if TYPE_CHECKING:
-    from windahead.service.loop import Service
+from windahead.service.challenge import Challenge
+from windahead.service.challenge_process import run_apart
+from windahead.service.clocks import ServiceClock
+from windahead.service.deployment import Deployment
+from windahead.service.failures import Failures
+from windahead.service.issued import ReadyModel
+from windahead.service.scheduler import Scheduler
+from windahead.service.state import ServiceState
 
 
 class Retrainer:
-    def __init__(self, service: "Service"):
-        self.service = service
-        self._threads = {name: threading.Thread() for name in service.desks}
-        self._started = dict.fromkeys(service.desks, 0)  # so that a failure is not tried again at once
+    """Challenges each champion every `period` seconds. Without a period, it does so only on request."""
 
-    def is_busy(self, desk: Desk) -> bool:
-        return self._threads[desk.name].is_alive()
+    def __init__(
+        self, state: ServiceState, clock: ServiceClock, scheduler: Scheduler, failures: Failures, period: int | None
+    ):
+        self._state = state
+        self._clock = clock
+        self._scheduler = scheduler
+        self._failures = failures
+        self._period = period
+        self._threads = {name: threading.Thread() for name in state.deployments}
+        self._started = dict.fromkeys(state.deployments, 0)  # so that a failure is not tried again at once
+
+    def is_busy(self, deployment: Deployment) -> bool:
+        return self._threads[deployment.name].is_alive()
+
+    def _is_due(self, deployment: Deployment) -> bool:
+        if not self._period:
+            return False
+        last = max(deployment.model.until, deployment.versions.history.tried, self._started[deployment.name])
+        return self._clock.now() >= last + self._period
 
     def start_if_due(self, wait: bool = False) -> None:
-        """One model at a time, since each takes all the cores that are free."""
-        desks, period = self.service.desks.values(), self.service.plan.retrain
-        for desk in desks:
-            last = max(desk.model.until, desk.versions.state["tried"], self._started[desk.name])
-            if period and self.service.now() >= last + period and not any(map(self.is_busy, desks)):
-                self.start(desk)
-                self._threads[desk.name].join(None if wait else 0)
+        """One model at a time, since each takes all the cores that are free. With `wait`, each that is due in turn."""
+        deployments = self._state.deployments.values()
+        for deployment in deployments:
+            if self._is_due(deployment) and not any(map(self.is_busy, deployments)):
+                self.start(deployment)
+                if wait:
+                    self._threads[deployment.name].join()
 
-    def start(self, desk: Desk) -> None:
-        with self.service.lock:
-            if not self.is_busy(desk):
-                self._started[desk.name] = now = self.service.now()
-                self._threads[desk.name] = threading.Thread(target=self._retrain, args=(desk, now), daemon=True)
-                self._threads[desk.name].start()
+    def start(self, deployment: Deployment) -> None:
+        """Retrain in the background, unless that is under way already."""
+        with self._state.lock:
+            if self.is_busy(deployment):
+                return
+            now = self._clock.now()
+            thread = threading.Thread(target=self._retrain, args=(deployment, now), daemon=True)
+            self._started[deployment.name] = now
+            self._threads[deployment.name] = thread
+            thread.start()
 
-    def _retrain(self, desk: Desk, now: int) -> None:
-        service, versions = self.service, desk.versions
-        log.info(f"{desk.name}: retraining.")
-        with service.attempt(f"Retraining {desk.name}"), files.scratch_in(versions.folder) as scratch:
-            holder, out = versions.current, scratch / "challenger"
-            with challenge.start(service.folder, holder, now, out) as child:
-                with suppress(AttributeError, OSError):
-                    os.setpriority(os.PRIO_PROCESS, child.pid, 19)
-                said = child.stdout.read() if child.stdout else ""
-            if not said:
-                raise InputError(f"Its process ended with status {child.returncode}, as when memory runs out.")
-            verdict, engine = json.loads(said.splitlines()[-1]), self._readied(out) if out.exists() else None
-            with service.lock:
-                if service.stopping.is_set() or versions.current != holder:
-                    return
-                if engine:
-                    versions.push(out, service.now(), verdict, tried=now)
-                    desk.model, desk.engine = engine.model, engine
-                else:
-                    versions.note(service.now(), verdict, tried=now)
-            log.info(f"{desk.name}: {verdict}")
+    def _retrain(self, deployment: Deployment, started: int) -> None:
+        log.info(f"{deployment.name}: retraining.")
+        work = f"Retraining {deployment.name}"
+        with self._failures.attempt(work), files.scratch_in(deployment.versions.folder) as scratch:
+            self._challenge(deployment, started, scratch)
 
-    def _readied(self, model: Path) -> Engine:
-        fleet = self.service.fleet
-        return Engine(load_model(model), fleet).warmed(fleet, self.service.moment().closed)
+    def _challenge(self, deployment: Deployment, started: int, scratch: Path) -> None:
+        state = self._state
+        versions = deployment.versions
+        winner_file = scratch / "challenger"
+        with state.lock:
+            champion_file = versions.current
+            challenge = Challenge(state.live.folder, deployment.model, started, winner_file)
+        verdict = run_apart(challenge, scratch)
+        winner = self._readied(deployment, winner_file) if winner_file.exists() else None
+        with state.lock:
+            restored_meanwhile = versions.current != champion_file
+            if restored_meanwhile or state.stopping.is_set():
+                return
+            versions.record_retraining(started, self._clock.now(), verdict, winner_file if winner else None)
+            if winner:
+                deployment.switch_to(winner)
+        log.info(f"{deployment.name}: {verdict}")
 
-    def restore(self, desk: Desk) -> None:
+    def restore(self, deployment: Deployment) -> None:
         """Go back to the model before the one in use, from the next forecast on."""
-        engine = self._readied(earlier := desk.versions.earlier)
-        with self.service.lock:
-            if desk.versions.earlier == earlier:
-                desk.versions.pop(self.service.now())
-                desk.model, desk.engine = engine.model, engine
-                log.info(f"{desk.name}: restored {earlier.name}.")
+        earlier = deployment.versions.earlier
+        ready = self._readied(deployment, earlier)
+        with self._state.lock:
+            if deployment.versions.earlier == earlier:
+                deployment.versions.go_back(self._clock.now())
+                deployment.switch_to(ready)
+                log.info(f"{deployment.name}: restored {earlier.name}.")
+
+    def _readied(self, deployment: Deployment, model_file: Path) -> ReadyModel:
+        """This is slow, so it runs without the lock."""
+        fleet = self._state.fleet
+        ready = ReadyModel(deployment.given.load(model_file), fleet)
+        ready.warm_up(fleet, self._scheduler.moment().closed)
+        return ready

@@ -1,0 +1,1 @@
+"""The service over HTTP: the guard, the routes and the control room. Start at `app.py`."""
