@@ -51,9 +51,10 @@ def contents(folder):
 
 
 @contextmanager
-def in_process(folder, *models, token=None, wait=120, **settings):
+def in_process(folder, *models, token=None, trusted=(), wait=120, **settings):
     """A client, with the service as its `service`. The other arguments are those of `ServiceSettings`."""
-    with given_models(models) as given, closing(Service(folder, given, ServiceSettings(wait, **settings))) as service:
+    settings = ServiceSettings(wait, **settings)
+    with given_models(models, trusted) as given, closing(Service(folder, given, settings)) as service:
         service.scheduler.issue_due()
         with TestClient(application(service, token), base_url="http://localhost") as client:
             client.service = service

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from windahead import clock
 from windahead.files import PathLike
 from windahead.io.stamps import Instant
-from windahead.service.given import ServedModels, TrustedCode
+from windahead.own_code import Code, Trusted
+from windahead.service.given import ServedModels
 from windahead.service.launch import Launch
 
 
@@ -13,7 +14,7 @@ def serve(
     fleet: PathLike,
     models: ServedModels,
     *,
-    trusted: Sequence[TrustedCode] = (),
+    trusted: Trusted | str | Code = (),
     host: str = "127.0.0.1",
     port: int = 8000,
     token: str | None = None,
@@ -34,8 +35,8 @@ def serve(
         fleet: The fleet folder. The service keeps its forecasts, scores and models in `service/` there.
         models: A model file or a trained model, a list of those, or a mapping from names to those. Without a mapping,
             a file is known by its name less `.windahead`, and a trained model by its `name`.
-        trusted: Your own classes and functions that the model files hold, or their full names. Those in a trained
-            model that is given as an object are trusted already.
+        trusted: Your own classes and functions that the model files hold, or their full names. Those that are
+            installed under an entry point, or are in a model that is given as an object, need not be given.
         host: The address to listen on. Any other than a loopback address needs a token.
         port: The port to listen on. 0 takes any free one.
         token: A secret of 16 or more characters that requests must show. By default, the environment's
@@ -56,6 +57,7 @@ def serve(
     Raises:
         InputError: An argument, a model or the fleet is wrong, another service is using the folder, or a forecast
             failed with `once`.
+        ModelError: A model of your own cannot be saved or, with `once`, failed to forecast.
     """
     Launch(
         fleet=fleet,

@@ -163,7 +163,7 @@ class Forecaster(Stored):
 
     def template(self, fleet: Fleet, count: int, name: str | None = None) -> scenarios.Template:
         """Where each of `count` scenarios lies in each farm's distribution. `name` is the count's, as it was typed."""
-        scenarios.check_count(count, self.horizon * len(fleet.names))
+        scenarios.check_count(count, self.horizon * len(fleet.names), name)
         slots = positions(fleet.names, self.farms)
         return cache(lambda regime: quantiles.position(self.dependence.template(regime, slots, count)))
 

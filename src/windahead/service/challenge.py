@@ -44,7 +44,7 @@ class Challenge:
 
 
 def contest(fleet: Fleet, champion: Forecaster, now: int) -> tuple[Forecaster | None, str]:
-    """A challenger with the champion's settings if it is no worse, and the verdict in words.
+    """A challenger from the champion's recipe if it is no worse, and the verdict in words.
 
     Both forecast the latest readings, on which neither has trained: half of what the champion has not seen, up to a
     week.

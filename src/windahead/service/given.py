@@ -6,7 +6,7 @@ import os
 import re
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,10 +16,10 @@ from windahead.errors import InputError, bad_argument, typed
 from windahead.files import PathLike
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.model_file import load_model, write_model
+from windahead.own_code import Code, Trusted
 
 ServedModel = PathLike | Forecaster
 ServedModels = ServedModel | Sequence[ServedModel] | Mapping[str, ServedModel]
-TrustedCode = str | Callable[..., object]  # a class or a function, or its full name
 
 _SUFFIX = ".windahead"
 _UNSAFE_IN_A_NAME = re.compile(r"[^\w .@+-]+")
@@ -33,12 +33,12 @@ class GivenModel:
 
     name: str
     path: Path
-    trusted: tuple[TrustedCode, ...] = ()
+    trusted: Trusted = ()
     was_object: bool = False
 
     def load(self, version: Path | None = None) -> Forecaster:
         """Read the given file, or another version of the same deployment."""
-        return load_model(version or self.path, trusted=list(self.trusted))  # type: ignore[arg-type]
+        return load_model(version or self.path, trusted=self.trusted)
 
     def digest(self) -> str:
         """Text that changes when the user gives another model.
@@ -51,7 +51,7 @@ class GivenModel:
 
 
 @contextmanager
-def given_models(models: ServedModels, trusted: Sequence[TrustedCode] = ()) -> Iterator[list[GivenModel]]:
+def given_models(models: ServedModels, trusted: Trusted | str | Code = ()) -> Iterator[list[GivenModel]]:
     """Name each model. Objects are written to scratch files, which last as long as the block."""
     named = _named(models)
     distinct_names = {name.lower() for name, _ in named}  # some file systems ignore letter case
@@ -61,7 +61,8 @@ def given_models(models: ServedModels, trusted: Sequence[TrustedCode] = ()) -> I
             "From Python, a mapping from names to models tells them apart too.",
             argument=typed("models"),
         )
-    trusted = (trusted,) if isinstance(trusted, str) else tuple(trusted)
+    if isinstance(trusted, str) or callable(trusted):
+        trusted = [trusted]
     with ExitStack() as scratch_files:
         given = []
         for name, model in named:

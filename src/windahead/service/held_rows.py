@@ -9,6 +9,7 @@ import polars as pl
 
 from windahead.errors import InputError
 from windahead.fleet.fleet import END_OF_TIME
+from windahead.io.places import file_of
 from windahead.io.schema import MEASUREMENTS, OUTAGES, WEATHER, Schema
 from windahead.io.steps import on_the_minute
 from windahead.io.tables import FARM, FILE, Table
@@ -45,9 +46,10 @@ class HeldRows:
             return None
         return Table([sheet.name for sheet in self._sheets], rows)
 
-    def files_at_fault(self, error: InputError) -> set[Path]:
-        """The files that an error about these rows names."""
-        return {sheet.path for sheet in self._sheets if str(error).startswith((f"{sheet.name},", f"{sheet.name} "))}
+    def file_at_fault(self, error: InputError) -> Path | None:
+        """The file that an error points to, if it is one that rows came from."""
+        paths = {file_of(sheet.name): sheet.path for sheet in self._sheets}
+        return paths.get(error.file) if error.file else None
 
     def exchange(self, dropped: set[Path], added: Iterable[tuple[FeedFile, Table]]) -> None:
         """Take away the rows of some files, and put those of others after the rest."""

@@ -93,9 +93,9 @@ class IssuedForecast:
         table = scenarios.ramp_table(self.name, self.distributions, ready.ramp_template, ready.units, ramp)
         return self._labelled(table)
 
-    def scenarios(self, count: int) -> pl.DataFrame:
-        """Equally likely joint paths, in MW."""
-        template = self.ready.model.template(self.fleet, count)
+    def scenarios(self, count: int, argument: str) -> pl.DataFrame:
+        """Equally likely joint paths, in MW. `argument` is what a refusal calls the count."""
+        template = self.ready.model.template(self.fleet, count, name=argument)
         table = scenarios.scenario_table(self.name, self.distributions, template, self.ready.units)
         return self._labelled(table)
 

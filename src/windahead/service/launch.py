@@ -12,7 +12,8 @@ from windahead.errors import InputError, bad_argument, typed
 from windahead.files import PathLike
 from windahead.fleet.load import fleet_folder
 from windahead.io.stamps import Instant
-from windahead.service.given import ServedModels, TrustedCode, given_models
+from windahead.own_code import Code, Trusted
+from windahead.service.given import ServedModels, given_models
 from windahead.service.replay import Replay, replay_folder
 from windahead.service.service import Service, ServiceSettings
 from windahead.service.web.server import answer_requests, checked_token, listening
@@ -27,7 +28,7 @@ class Launch:
 
     fleet: PathLike
     models: ServedModels
-    trusted: Sequence[TrustedCode]
+    trusted: Trusted | str | Code
     host: str
     port: int
     token: str | None

@@ -141,10 +141,9 @@ class LiveFleet:
                 if self.rows.table(MEASUREMENTS) is None and self.problems:
                     causes = list(self.problems.values())[:_PROBLEMS_QUOTED]
                     raise InputError(" ".join(["No readings can be read.", *causes])) from None
-                at_fault = self.rows.files_at_fault(error) - set(map(Path, self.problems))
-                if not at_fault:
+                path = self.rows.file_at_fault(error)
+                if path is None or str(path) in self.problems:  # then leaving out a file would not help
                     raise
-                path = min(at_fault)
                 self._leave_out(path, error)
                 self.rows.drop(path)
 

@@ -68,10 +68,9 @@ class Retrainer:
         state = self._state
         versions = deployment.versions
         winner_file = scratch / "challenger"
-        with state.lock:
-            champion_file = versions.current
-            challenge = Challenge(state.live.folder, deployment.model, started, winner_file)
-        verdict = run_apart(challenge, scratch)
+        champion_file = versions.current
+        champion = deployment.given.load(champion_file)  # a copy, which no other thread uses while it is pickled
+        verdict = run_apart(Challenge(state.live.folder, champion, started, winner_file), scratch)
         winner = self._readied(deployment, winner_file) if winner_file.exists() else None
         with state.lock:
             restored_meanwhile = versions.current != champion_file

@@ -10,7 +10,7 @@ from windahead.fleet.fleet import Fleet
 from windahead.progress import log
 from windahead.service.clocks import ServiceClock
 from windahead.service.deployment import Deployment
-from windahead.service.failures import FETCHING, FORECASTING, Failures
+from windahead.service.failures import FETCHING, Failures, forecasting_with
 from windahead.service.metrics import Metrics
 from windahead.service.state import ServiceState
 
@@ -79,7 +79,7 @@ class Scheduler:
                 # After a restart, the archive's last forecast is served until a new one is ready.
                 due = origin if is_ready else min(deployment.last_archived, origin)
                 if due > deployment.last_served:
-                    with self._failures.attempt(f"{FORECASTING} with {deployment.name}"):
+                    with self._failures.attempt(forecasting_with(deployment.name)):
                         self._issue(deployment, due, now)
                         issued.append(deployment.name)
             return issued

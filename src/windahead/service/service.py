@@ -1,5 +1,6 @@
 """The service without its HTTP: the parts, wired together."""
 
+import atexit
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ from windahead.io.folder import SERVICE
 from windahead.postprocess.recent_errors import MEMORY
 from windahead.service.clocks import ReadingsClock, ServiceClock, WallClock, origin_of_newest_reading
 from windahead.service.deployment import Deployment
-from windahead.service.failures import FETCHING, FORECASTING, Failures
+from windahead.service.failures import FETCHING, Failures, forecasting_with
 from windahead.service.given import GivenModel
 from windahead.service.intake.intake import Intake
 from windahead.service.live import LiveFleet
@@ -81,11 +82,16 @@ class Service:
             raise
 
     def close(self) -> None:
+        self._stop_threads()
+        atexit.unregister(self._stop_threads)
+        with self.state.lock:
+            self._claim.release()
+
+    def _stop_threads(self) -> None:
+        """Only the watcher is waited for, since Python aborts if it exits while a thread is inside watchfiles."""
         self.state.stopping.set()
         if self._watching and self._watching.is_alive():
             self._watching.join()
-        with self.state.lock:
-            self._claim.release()
 
     @property
     def fleet(self) -> Fleet:
@@ -107,9 +113,8 @@ class Service:
         self.scheduler.issue_due(at_once=True)
         self.scoring.update()
         self.retrainer.start_if_due(wait=True)
-        for work, message in self.failures.current.items():
-            if work.startswith(FORECASTING):
-                raise InputError(message)
+        for name in self.deployments:
+            self.failures.raise_if_failing(forecasting_with(name))
 
     def run_in_background(self) -> None:
         """Issue what is due, and start the threads that go on until the service is closed."""
@@ -118,7 +123,7 @@ class Service:
         self._thread("chores", self._chores, _CHORES_REST).start()
         self._thread("weather", self._hourly_weather, _NO_REST).start()
         self._watching = self._thread("watch of the files", self.watcher.watch, _WATCH_REST)
-        self._watching.daemon = False  # Python aborts if it exits while a thread is inside watchfiles
+        atexit.register(self._stop_threads)  # for a service in a daemon thread, which nothing closes
         self._watching.start()
 
     def _thread(self, name: str, work: Callable[[], None], rest: tuple[float, float]) -> threading.Thread:

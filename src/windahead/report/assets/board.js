@@ -107,8 +107,8 @@ function fillFarms() {
 
 function fillLists() {
   const { forecast, scores } = board;
-  const ramp = ({ unit, way, chance, time }) =>
-    `${way === "rise" ? "▲" : "▼"} ${unit}: ${Math.round(100 * chance)}% chance of a ${way}, most likely near ${time}`;
+  const ramp = ({ unit, way, probability, time }) =>
+    `${way === "rise" ? "▲" : "▼"} ${unit}: ${Math.round(100 * probability)}% chance of a ${way}, most likely near ${time}`;
   list("ramps", forecast.ramps.map(ramp), "None.");
   byId("ramp-rule").textContent = forecast.rampRule;
   const silent = Object.entries(board.silent).map(([name, when]) => `${name}: last reading ${when}`);

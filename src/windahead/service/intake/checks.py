@@ -8,7 +8,6 @@ from windahead.errors import InputError
 from windahead.fleet.fleet import Fleet
 from windahead.io.plausibility import screen
 from windahead.io.schema import MEASUREMENTS, OUTAGES, TIMES, WEATHER, Schema
-from windahead.io.sheets import ROW
 from windahead.io.steps import on_the_minute
 from windahead.io.tables import FARM, Table
 
@@ -40,7 +39,7 @@ def _check_values(table: Table, fleet: Fleet) -> None:
     for name in table.variables:
         _, faults, remarks = screen(table, name, arrivals, fleet.capacity)
         if faults:
-            raise InputError(faults[0].message, column=name)
+            raise faults[0].error()
         if remarks:
             raise InputError(f"{remarks[0].detail} Correct it, or leave it empty.", column=name)
     if "available_mw" in rows.columns:
@@ -84,5 +83,4 @@ def _refuse(table: Table, fleet: Fleet, is_bad: pl.Series, column: str, why: str
     index = is_bad.arg_true()[0]
     value = table.rows[column][index]
     shown = clock.show(value, fleet.timezone) if column in TIMES else f"{value:g}"
-    message = f"{table.place(index)}, column {column}: '{shown}' {why}"
-    raise InputError(message, row=table.rows[ROW][index], column=column, value=shown)
+    raise table.error(index, column, f"'{shown}' {why}", shown)

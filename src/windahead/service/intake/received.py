@@ -1,5 +1,6 @@
 """The files of posted rows, in a fleet's `<table>/received`."""
 
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,7 +61,6 @@ class ReceivedFiles:
         return path
 
     def _unused_path(self, schema: Schema) -> Path:
-        number = 1
-        while (path := self._folder(schema) / f"{self._day}-{number:03}.parquet").exists():
-            number += 1
-        return path
+        folder = self._folder(schema)
+        candidates = (folder / f"{self._day}-{number:03}.parquet" for number in count(1))
+        return next(path for path in candidates if not path.exists())

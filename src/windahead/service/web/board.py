@@ -142,7 +142,7 @@ def _ramp_warnings(ramps: pl.DataFrame, ramp: Ramp) -> list[dict[str, object]]:
         ways.append(by_unit)
     likely = pl.concat(ways).filter(pl.col("probability") >= ramp.warn)
     in_order = likely.sort(pl.col("level") != "total", pl.col("level") == "farm", -pl.col("probability"), "unit")
-    return in_order.rename({"probability": "chance"}).to_dicts()
+    return in_order.to_dicts()
 
 
 def _accuracy(scores: pl.DataFrame) -> dict[str, object]:

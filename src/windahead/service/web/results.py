@@ -13,7 +13,7 @@ from fastapi.concurrency import run_in_threadpool
 from windahead import clock
 from windahead.errors import bad_argument
 from windahead.io.stamps import instant
-from windahead.products.scenarios import Ramp
+from windahead.products.scenarios import FEWEST_SCENARIOS, Ramp
 from windahead.service.issued import IssuedForecast
 from windahead.service.scoring import SCORED_DAYS
 from windahead.service.service import Service
@@ -29,7 +29,6 @@ from windahead.service.web.queries import (
 
 USUAL_RAMP_SIZE = 0.2  # as a share of capacity
 _USUAL_SCENARIOS = 100
-_FEWEST_SCENARIOS = 2
 
 # Limits on the work and the memory that one request can ask for.
 _MOST_SCENARIOS = 1000
@@ -39,7 +38,7 @@ _MOST_SCORED_DAYS = 30
 AtQuery = Annotated[str | None, Query(description="The origin of a past forecast. By default, the latest.")]
 SizeQuery = Annotated[float, Query(gt=0, le=1, description="The change, as a share of capacity.")]
 WithinQuery = Annotated[str | None, Query(description="The time within which it counts. By default, 1h.")]
-CountQuery = Annotated[int, Query(ge=_FEWEST_SCENARIOS, le=_MOST_SCENARIOS, description="How many paths.")]
+CountQuery = Annotated[int, Query(ge=FEWEST_SCENARIOS, le=_MOST_SCENARIOS, description="How many paths.")]
 DaysQuery = Annotated[int, Query(ge=1, le=_MOST_SCORED_DAYS, description="How far back the origins reach.")]
 
 
@@ -70,7 +69,7 @@ def add_results(app: FastAPI, service: Service) -> None:
     ) -> Response:
         """The probability of a sharp rise or fall, from the latest forecast."""
         latest = latest_forecast(service, model)
-        ramp = Ramp.of(size, within, service.fleet.step)
+        ramp = Ramp.of(size, within, service.fleet.step, names=("size", "within"))
         return await _cached(latest, ramp, lambda: latest.ramps(ramp), RowChoice(unit, level, format))
 
     @app.get("/scenarios")
@@ -83,10 +82,11 @@ def add_results(app: FastAPI, service: Service) -> None:
     ) -> Response:
         """Equally likely joint paths, from the latest forecast."""
         latest = latest_forecast(service, model)
-        most = max(_MOST_SCENARIO_ROWS // latest.table.height, _FEWEST_SCENARIOS)
+        most = max(_MOST_SCENARIO_ROWS // latest.table.height, FEWEST_SCENARIOS)
         if count > most:
             raise bad_argument("count", count, f"is too many for this fleet and horizon. Give at most {most}.")
-        return await _cached(latest, count, lambda: latest.scenarios(count), RowChoice(unit, level, format))
+        choice = RowChoice(unit, level, format)
+        return await _cached(latest, count, lambda: latest.scenarios(count, argument="count"), choice)
 
     @app.get("/scores")
     def scores(
