@@ -19,33 +19,81 @@ import polars as pl
 from measuring import LAST_READING, WINDAHEAD, WORK, measure, serving, show, simulated
 
 import windahead
+from windahead.products.units import Units
 
-STEPS, READS_A_SECOND, READERS = 120, 500, 20
+STEP = timedelta(minutes=15)  # of a simulated fleet
+WEATHER_DELAY = timedelta(hours=4)  # likewise
+MODEL_AGE = timedelta(days=61)  # so that its calibration has six weeks of errors to go through each midnight
+
+TIMED_STEPS = 120  # 30 hours, which take in a midnight
+STEPS_UNDER_READS = 10
+PAUSE = 0.7  # seconds between timed steps, for the service's background work
+PAUSE_UNDER_READS = 2.7  # with the posting itself, a forecast goes out every 3 seconds
+SETTLING = 3  # seconds after the start, before anything is timed
+
+READS_A_SECOND = 500
+READERS = 20
+QUIET_READING = 20  # seconds
+BUSY_READING = 30  # seconds
+REQUEST = b"GET /forecast?unit=total HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
 
-def cut(source: Path, folder: Path, last: datetime) -> tuple[list[pl.DataFrame], dict[datetime, pl.DataFrame]]:
-    """Copy what had arrived by `last`, and give the later readings by step and the later weather by arrival."""
-    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("*.parquet"))
-    later = []
-    for name, arrival in (("measurements", pl.col("time")), ("weather", pl.col("issued_at") + timedelta(hours=4))):
-        rows = pl.scan_parquet(source / f"{name}.parquet")
-        rows.filter(arrival <= last).sink_parquet(folder / f"{name}.parquet")
-        later.append(rows.filter(arrival > last).collect().group_by(arrival, maintain_order=True))
-    return [rows for _, rows in later[0]], {arrival: rows for (arrival,), rows in later[1]}
+def split_at(last: datetime, table: str, arrival: pl.Expr, source: Path, folder: Path) -> dict[datetime, pl.DataFrame]:
+    """Copy a table's rows that had arrived by `last` into `folder`, and give the others by their arrival."""
+    rows = pl.scan_parquet(source / f"{table}.parquet")
+    rows.filter(arrival <= last).sink_parquet(folder / f"{table}.parquet")
+    later = rows.filter(arrival > last).collect()
+    return {instant: part for (instant,), part in later.group_by(arrival, maintain_order=True)}
+
+
+class Feed:
+    """Copies a fleet into `folder` as it was at `last`, and posts the rest a step at a time."""
+
+    def __init__(self, source: Path, folder: Path, last: datetime):
+        shutil.copytree(source, folder, ignore=shutil.ignore_patterns("*.parquet"))
+        readings = split_at(last, "measurements", pl.col("time"), source, folder)
+        self._steps = iter(readings.items())
+        self._runs = split_at(last, "weather", pl.col("issued_at") + WEATHER_DELAY, source, folder)
+
+    def post(self, client: httpx.Client, count: int, pause: float) -> list[float]:
+        """The seconds from posting each step's readings to having its forecast."""
+        seconds = []
+        for _ in range(count):
+            time.sleep(pause)
+            seconds.append(self._post_step(client))
+        return seconds
+
+    def _post_step(self, client: httpx.Client) -> float:
+        origin, readings = next(self._steps)
+        run = self._runs.get(origin + STEP)
+        if run is not None:
+            client.post("weather", content=run.write_csv()).raise_for_status()
+
+        body = readings.write_csv()
+        started = time.perf_counter()
+        client.post("measurements", content=body).raise_for_status()
+        issued_from = client.get("forecast?unit=total").json()["origin"]
+        if issued_from != origin.isoformat():
+            sys.exit(f"The forecast is from {issued_from}, not {origin}")
+        return time.perf_counter() - started
 
 
 async def read(address: str, seconds: float) -> list[float]:
-    """Read on a fixed timetable, and time each answer from when it was due, so that a stall counts in full."""
-    place, started, waits = urlsplit(address), time.perf_counter() + 0.1, []
+    """Read on a fixed timetable, and time each answer from when it was due, so that a stall counts in full.
 
-    async def reader(number: int) -> None:
+    The requests are written by hand, so that the client takes little of the cores that it shares with the service.
+    """
+    place = urlsplit(address)
+    started = time.perf_counter() + 0.1  # leaves time to connect
+    waits = []
+
+    async def reader(first_turn: int) -> None:
         incoming, outgoing = await asyncio.open_connection(place.hostname, place.port)
-        for turn in range(number, int(seconds * READS_A_SECOND), READERS):
-            await asyncio.sleep((due := started + turn / READS_A_SECOND) - time.perf_counter())
-            outgoing.write(b"GET /forecast?unit=total HTTP/1.1\r\nHost: localhost\r\n\r\n")
-            if not (head := await incoming.readuntil(b"\r\n\r\n")).startswith(b"HTTP/1.1 200"):
-                sys.exit(head.decode())
-            await incoming.readexactly(int(head.partition(b"content-length: ")[2].split()[0]))
+        for turn in range(first_turn, int(seconds * READS_A_SECOND), READERS):
+            due = started + turn / READS_A_SECOND
+            await asyncio.sleep(due - time.perf_counter())
+            outgoing.write(REQUEST)
+            await read_answer(incoming)
             waits.append(time.perf_counter() - due)
         outgoing.close()
 
@@ -53,66 +101,108 @@ async def read(address: str, seconds: float) -> list[float]:
     return waits
 
 
-def summed_up(what: str, seconds: list[float]) -> dict[str, str]:
-    figures = zip(("Median, ms", "p99, ms", "Worst, ms"), np.percentile(seconds, [50, 99, 100]), strict=True)
-    return {"What": what, "Count": str(len(seconds))} | {name: f"{1000 * value:.1f}" for name, value in figures}
+async def read_answer(incoming: asyncio.StreamReader) -> None:
+    head = await incoming.readuntil(b"\r\n\r\n")
+    if not head.startswith(b"HTTP/1.1 200"):
+        sys.exit(head.decode())
+    _, _, from_length = head.partition(b"content-length: ")
+    length = int(from_length.split()[0])
+    await incoming.readexactly(length)
+
+
+async def read_while_posting(address: str, feed: Feed, client: httpx.Client) -> list[float]:
+    posting = asyncio.to_thread(feed.post, client, STEPS_UNDER_READS, PAUSE_UNDER_READS)
+    waits, _ = await asyncio.gather(read(address, BUSY_READING), posting)
+    return waits
+
+
+def summed_up(what: str, seconds: list[float]) -> dict[str, object]:
+    median, p99, worst = 1000 * np.percentile(seconds, [50, 99, 100])
+    return {
+        "What": what,
+        "Count": len(seconds),
+        "Median, ms": f"{median:.1f}",
+        "p99, ms": f"{p99:.1f}",
+        "Worst, ms": f"{worst:.1f}",
+    }
 
 
 def speed(farms: int = 159) -> None:
-    """The model is two months old, so its calibration has six weeks of errors to review each midnight."""
-    source, model, end = simulated(farms, 365), WORK / f"served-{farms}.windahead", datetime.fromisoformat(LAST_READING)
+    source = simulated(farms, days=365)
+    end = datetime.fromisoformat(LAST_READING)
+    model = WORK / f"served-{farms}.windahead"
     if not model.exists():
-        measure([*WINDAHEAD, "train", source, "--until", end - timedelta(days=61), "--out", model])
+        measure([*WINDAHEAD, "train", source, "--until", end - MODEL_AGE, "--out", model])
+
     with tempfile.TemporaryDirectory(dir=WORK) as scratch:
-        steps, runs = cut(source, folder := Path(scratch, "fleet"), end - timedelta(minutes=15 * (STEPS + 10)))
+        folder = Path(scratch, "fleet")
+        feed = Feed(source, folder, last=end - STEP * (TIMED_STEPS + STEPS_UNDER_READS))
         options = ("--follow-readings", "--retrain", "off", "--wait", "0m")
-        with serving(folder, model, *options, JAX_LOG_COMPILES="1") as (address, log), httpx.Client(timeout=60) as web:
+        with (
+            serving(folder, model, *options, JAX_LOG_COMPILES="1") as (address, log),
+            httpx.Client(base_url=address, timeout=60) as client,
+        ):
+            time.sleep(SETTLING)
+            to_forecast = feed.post(client, TIMED_STEPS, PAUSE)
+            quiet_reads = asyncio.run(read(address, QUIET_READING))
+            busy_reads = asyncio.run(read_while_posting(address, feed, client))
+            compilations = sum("Compiling" in line for line in log)
 
-            def step(rows: pl.DataFrame, pause: float) -> float:
-                time.sleep(pause)
-                if (run := runs.get(rows["time"][0] + timedelta(minutes=15))) is not None:
-                    web.post(f"{address}weather", content=run.write_csv()).raise_for_status()
-                body, started = rows.write_csv(), time.perf_counter()
-                web.post(f"{address}measurements", content=body).raise_for_status()
-                origin = web.get(f"{address}forecast?unit=total").json()["origin"]
-                if origin != rows["time"][0].isoformat():
-                    sys.exit(f"The forecast is from {origin}, not {rows['time'][0]}")
-                return time.perf_counter() - started
-
-            async def both() -> list[float]:
-                posting = asyncio.to_thread(lambda: [step(rows, 2.7) for rows in steps[STEPS:]])
-                return (await asyncio.gather(read(address, 30), posting))[0]
-
-            time.sleep(3)
-            rows = [summed_up("A step's readings to its forecast", [step(rows, 0.7) for rows in steps[:STEPS]])]
-            rows += [summed_up(f"{READS_A_SECOND} reads a second", asyncio.run(read(address, 20)))]
-            rows += [summed_up("The same, with a new forecast every 3 seconds", asyncio.run(both()))]
-            rows += [{"What": "Compilations after the start", "Count": sum("Compiling" in line for line in log)}]
+    rows = [
+        summed_up("A step's readings to its forecast", to_forecast),
+        summed_up(f"{READS_A_SECOND} reads a second", quiet_reads),
+        summed_up("The same, with a new forecast every 3 seconds", busy_reads),
+        {"What": "Compilations after the start", "Count": compilations},
+    ]
     show(rows, f"service-{farms}")
 
 
+def memory_until_the_end(address: str, log: list[str]) -> list[float]:
+    """A replay's resident memory each second, in MiB."""
+    memory = []
+    while not any("reached its end" in line for line in log):
+        for line in httpx.get(f"{address}metrics").text.splitlines():
+            if line.startswith("process_resident"):
+                _, resident_bytes = line.split()
+                memory.append(float(resident_bytes) / 2**20)
+        time.sleep(1)
+    return memory
+
+
+def shares(forecasts: pl.DataFrame, units: Units) -> np.ndarray:
+    """Means and quantiles as shares of capacity, in a fixed order."""
+    capacities = dict(zip(units.names, units.capacity.tolist(), strict=True))
+    capacity = pl.col("unit").replace_strict(capacities)
+    in_order = forecasts.sort("origin", "time", "unit")
+    return in_order.select(pl.col(r"^(mean_mw|q\d+)$") / capacity).to_numpy()
+
+
 def replay(fleet: str, first: str, last: str) -> None:
+    step = f"{windahead.load_fleet(fleet).step}s"
+    backtest = windahead.backtest(fleet, "4h", start=first, end=last, every=step)
     with tempfile.TemporaryDirectory() as scratch:
-        step = f"{windahead.load_fleet(fleet).step}s"
-        result = windahead.backtest(fleet, "4h", start=first, end=last, every=step)
-        windahead.save_model(result.models[0], model := Path(scratch, "model"))
-        options, memory = ["--replay", "--retrain", "off", "--pace", 0, "--from", first, "--to", last], []
-        with serving(fleet, model, *options, "--out", copy := Path(scratch, "copy")) as (address, log):
-            while not any("reached its end" in line for line in log[-5:]):
-                lines = httpx.get(f"{address}metrics").text.splitlines()
-                memory += [float(line.split()[1]) / 2**20 for line in lines if line.startswith("process_resident")]
-                time.sleep(1)
+        model = Path(scratch, "model")
+        copy = Path(scratch, "copy")
+        windahead.save_model(backtest.models[0], model)
+        options = ["--replay", "--retrain", "off", "--pace", 0, "--from", first, "--to", last, "--out", copy]
+        with serving(fleet, model, *options) as (address, log):
+            memory = memory_until_the_end(address, log)
         issued = pl.read_parquet(copy / "service/forecasts/*/*/*.parquet")
-    units, numbers = result.runs[0].units, pl.col("^(mean_mw|q\\d+)$")
-    shares = numbers / pl.col("unit").replace_strict(dict(zip(units.names, units.capacity.tolist(), strict=True)))
-    live, tested = (table.sort("origin", "time", "unit").select(shares) for table in (issued, result.forecasts))
-    quarters = ", ".join(f"{part.mean():.0f}" for part in np.array_split(np.array(memory), 4))
+
+    units = backtest.runs[0].units
+    differences = shares(issued, units) - shares(backtest.forecasts, units)
+    quarters = np.array_split(np.array(memory), 4)
     row = {
         "Origins": issued["origin"].n_unique(),
-        "Largest difference": f"{np.abs((live - tested).to_numpy()).max():.1e}",
+        "Largest difference": f"{np.abs(differences).max():.1e}",
+        "MiB in each quarter": ", ".join(f"{quarter.mean():.0f}" for quarter in quarters),
     }
-    show([row | {"MiB in each quarter": quarters}], "replay")
+    show([row], "replay")
 
 
 if __name__ == "__main__":
-    replay(*sys.argv[2:]) if sys.argv[1:2] == ["replay"] else speed(*map(int, sys.argv[1:]))
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["replay"]:
+        replay(*arguments[1:])
+    else:
+        speed(*map(int, arguments))

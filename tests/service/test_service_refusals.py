@@ -4,6 +4,8 @@ import pytest
 from running import BEGIN, HOUR, at, contents, in_process, readings
 
 import windahead
+from windahead.errors import typed_as_flags
+from windahead.products import scenarios
 from windahead.service.web.feeds import MOST_BYTES
 
 GOOD = readings(BEGIN, 1)
@@ -73,6 +75,19 @@ def test_bad_queries(client):
     ):
         reply = client.get(query)
         assert (reply.status_code, cause in reply.json()["detail"]) == (status, True), reply.text
+
+
+def test_a_refusal_names_the_query_parameter_even_under_the_command(client, monkeypatch):
+    monkeypatch.setattr(scenarios, "MOST_VALUES", 100)  # which allows 100 // (6 leads * 3 farms) = 5 scenarios
+    with typed_as_flags({}):
+        for query, start in (
+            ("ramps?within=1m", "within: '1m' is shorter"),
+            ("ramps?within=soon", "within: 'soon'"),
+            ("ramps?size=2", "size: '2' is not valid"),
+            ("forecast?at=soon", "at: 'soon'"),
+            ("scenarios?count=6", "count: 6 is out of range"),
+        ):
+            assert client.get(query).json()["detail"].startswith(start)
 
 
 def test_other_sites_cannot_post_or_borrow_the_address(client, served):
