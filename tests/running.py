@@ -65,6 +65,13 @@ def in_process(folder, *models, token=None, trusted=(), wait=120, **settings):
 def as_process(*arguments, wrapper=()):
     """A client, with the service's process as its `process`."""
     command = [*wrapper, sys.executable, "-m", "windahead", "serve", *map(str, arguments), "--port", "0"]
+    with client_of(command) as client:
+        yield client
+
+
+@contextmanager
+def client_of(command):
+    """Likewise, for any command that serves and logs its address."""
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             address = _announced_address(process)

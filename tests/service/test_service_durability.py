@@ -3,6 +3,7 @@
 import os
 import random
 import resource
+import signal
 import sys
 import threading
 
@@ -11,7 +12,7 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import run
-from running import BEGIN, HOUR, archived, as_process, at, contents, readings
+from running import BEGIN, HOUR, archived, as_process, at, client_of, contents, readings
 
 import windahead
 
@@ -88,3 +89,24 @@ def test_a_second_service_is_refused_while_other_commands_work(served, served_mo
         client.process.terminate()
         assert client.process.wait(20) == 0
     assert archived(served).select(pl.col("origin").n_unique()).item() == 2
+
+
+def test_a_notebook_can_serve_and_an_interrupt_frees_the_folder(served, served_models):
+    """A notebook runs its code inside an event loop."""
+    script = """
+import asyncio, logging, signal, sys, windahead
+
+async def notebook():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        windahead.serve(*sys.argv[1:], port=0, follow_readings=True, retrain=None)
+    except KeyboardInterrupt:
+        windahead.serve(*sys.argv[1:], once=True, follow_readings=True, retrain=None)
+
+logging.basicConfig(level=logging.INFO)
+asyncio.run(notebook())
+"""
+    with client_of([sys.executable, "-c", script, served, served_models[1]]) as client:
+        assert client.get("forecast").json()["origin"] == at(BEGIN).isoformat()
+        client.process.send_signal(signal.SIGINT)
+        assert client.process.wait(60) == 0

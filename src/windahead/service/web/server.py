@@ -1,8 +1,10 @@
 """The socket that the service listens on, and the token that guards it."""
 
+import asyncio
 import os
 import socket
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
 import uvicorn
@@ -15,6 +17,7 @@ from windahead.service.web.guard import TOKEN_SETTING, is_loopback
 
 _SHORTEST_TOKEN = 16  # characters, so that it cannot be guessed
 _SHUTDOWN_WAIT = 5  # seconds that open requests get to finish
+_INTERRUPT_CHECK = 0.2  # seconds; a wait without a limit can sleep through an interrupt
 
 
 def checked_token(token: str | None, host: str | None) -> str | None:
@@ -51,7 +54,31 @@ def answer_requests(service: Service, listener: socket.socket, token: str | None
     if _is_ipv6(host):
         host = f"[{host}]"
     log.info(f"The control room is at http://{host}:{port}/ and the routes at /docs.")
-    uvicorn.Server(config).run([listener])
+    server = uvicorn.Server(config)
+    if _is_in_event_loop():
+        _run_in_thread(server, listener)
+    else:
+        server.run([listener])
+
+
+def _is_in_event_loop() -> bool:
+    """True in a notebook, where uvicorn cannot start its own loop in the caller's thread."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+def _run_in_thread(server: uvicorn.Server, listener: socket.socket) -> None:
+    with ThreadPoolExecutor(max_workers=1) as thread:
+        running = thread.submit(server.run, [listener])
+        try:
+            while not running.done():
+                wait([running], timeout=_INTERRUPT_CHECK)
+            running.result()
+        finally:
+            server.should_exit = True  # as after an interrupt
 
 
 def _is_ipv6(host: str) -> bool:
