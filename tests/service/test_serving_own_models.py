@@ -123,7 +123,7 @@ def test_a_file_needs_trust_and_so_do_its_stored_versions(served, usual, set_tim
     windahead.serve(served, file, trusted=Usual, once=True)
     assert events(served, "mine")[-1].startswith("Took a new model")
 
-    with in_process(served, file, trusted=["test_own_models.Usual"]) as client:
+    with in_process(served, file, trusted=[f"{__name__}.Usual"]) as client:
         assert client.get("models").json()[0]["file"].endswith("/2.windahead")
         assert client.post("models/mine/restore").json()["file"].endswith("/1.windahead")
 
