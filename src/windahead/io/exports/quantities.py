@@ -18,6 +18,8 @@ Units = dict[int, str | None]  # by the position of a column; None for a quantit
 _UNIT_AFTER_NUMBER = r"\d ?([A-Za-z°%][A-Za-z/]*)$"
 _COMPASS = ("N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", "WSW", "W", "WNW", "NW", "NNW")
 _BAD_QUALITY = r"^(bad|invalid|missing|error|fail)"
+_MARKS_OF_GAPS = [*map(float, SENTINELS), -99.9, -999.9, -9999.9]
+_LIKELY_READING_UP_TO = 999  # in the file's unit. A mark this low is taken for a reading, however often it comes.
 _IMPLIED = {"direction": "degrees", "humidity": "%"}  # no one gives these in another unit without saying so
 
 
@@ -25,7 +27,7 @@ def choose_units(columns: Columns, layout: Layout) -> Units:
     export = columns.export
     first = "power_mw" if export.schema is MEASUREMENTS else next(filter(units.kind_of, layout.values), "")
     told = {our_name(name, "unit", columns): unit for name, unit in pairs(export.options.unit, first).items()}
-    typed = {our_name(name, "unit", columns) for name in pairs(export.given.unit, first)}
+    typed_for = {our_name(name, "unit", columns) for name in pairs(export.given.unit, first)}
     chosen: Units = {}
     for name, indices in layout.values.items():
         kind = units.kind_of(name)
@@ -33,7 +35,7 @@ def choose_units(columns: Columns, layout: Layout) -> Units:
         for index in indices:
             said = _said_unit(columns, name, index) if kind else None
             if said and option and said != option:
-                said = export.file_or_option("unit", said, option, name in typed)
+                said = export.file_or_option("unit", said, option, name in typed_for)
             chosen[index] = said or option or _IMPLIED.get(kind or "")
             if kind and not chosen[index]:
                 asked = "UNIT" if name == "power_mw" else f"{name}=UNIT"
@@ -68,10 +70,11 @@ def read_values(sheet: Sheet, columns: Columns, layout: Layout) -> Sheet:
         sheet = read_flag(sheet, columns.label(index))
     indices = [index for indices in layout.values.values() for index in indices]
     for name, own in layout.values.items():
-        for index in own if units.kind_of(name) == "direction" else []:
-            sheet = sheet.with_columns(_from_compass(sheet.rows[columns.label(index)]))
+        if units.kind_of(name) == "direction":
+            sheet = sheet.with_columns(*(_from_compass(sheet.rows[columns.label(index)]) for index in own))
     for index in indices:
-        if unit := _unit_in_cells(columns, index):
+        unit = _unit_in_cells(columns, index)
+        if unit:
             sheet = sheet.with_columns(pl.col(columns.label(index)).str.replace(rf"(?i) ?°?{re.escape(unit)}$", ""))
 
     labels = list(dict.fromkeys(map(columns.label, indices)))
@@ -103,13 +106,14 @@ def without_bad_quality(sheet: Sheet, columns: Columns, layout: Layout) -> Sheet
         is_flagged = pl.lit(words.fill_null(False).gather(sheet.rows[ROW] - export.cells.first_row))
     for label in map(columns.label, layout.values.get("power_mw", [])):
         power = pl.col(label)
-        is_mark = power.is_in([*map(float, SENTINELS), -99.9, -999.9, -9999.9])
+        is_mark = power.is_in(_MARKS_OF_GAPS)
         # 9999 kW can be a true reading, but not the highest of a file over and over.
-        is_repeated_top = (power == power.max()) & ((power == power.max()).sum() > 1) & (power > 999)
-        is_bad = sheet.rows.select(((is_mark & ((power < 0) | is_repeated_top)) | is_flagged) & power.is_not_null())[
-            :, 0
-        ].fill_null(False)
-        if cell := sheet.first_bad(is_bad, label):
+        is_top = power == power.max()
+        is_repeated_top = is_top & (is_top.sum() > 1) & (power > _LIKELY_READING_UP_TO)
+        marks_gap = is_mark & ((power < 0) | is_repeated_top)
+        is_bad = sheet.rows.select((marks_gap | is_flagged) & power.is_not_null()).to_series().fill_null(False)
+        cell = sheet.first_bad(is_bad, label)
+        if cell:
             export.notices.append(f"{cell} is flagged as bad, or marks a gap ({is_bad.sum():,} in all). They are gaps.")
             sheet = sheet.with_columns(sheet.rows[label].set(is_bad, None))
     return sheet
