@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
+from pydantic import Field
 
 from windahead import arrays, parallel
 from windahead.clock import DAY
+from windahead.features.channels import POWER, UnitChannels
 from windahead.features.clustering.components import Components
 from windahead.features.weather import AIR, WeatherScale
 from windahead.fleet.fleet import Known
@@ -16,11 +18,18 @@ from windahead.fleet.names import positions
 from windahead.fleet.task import Task
 from windahead.stored import Stored
 
-QUANTITIES = ("wind_speed", *AIR)
-WITH_COMPONENTS = ("wind_speed", "temperature_c", "humidity_pct")
-YEAR = 365.25 * DAY
-_SAMPLE = 3000
-_VALUES_AT_ONCE = 300_000
+QUANTITIES = ("wind_speed", *AIR)  # what a window can hold beside power
+
+Offsets = Int[np.ndarray, "step #origin"]  # seconds from each origin
+ByFarm = dict[str, Float[np.ndarray, "step origin farm"]]  # by quantity
+
+_WITH_COMPONENTS = ("wind_speed", "temperature_c", "humidity_pct", "power")  # power only if there is nothing else
+_YEAR = 365.25 * DAY
+_HISTORY_FOR_SEASONS = 2 * _YEAR  # with less, the time of year is not read
+_SAMPLED_ORIGINS = 3000  # on which the covariates' ranges and the components are fitted
+_VALUES_AT_ONCE = 300_000  # of one quantity; windows are read in batches of this size, to bound memory
+_PADDING_MEAN = -1  # in place of the mean of a channel that a unit lacks; no true mean is below zero
+_PADDING_VALUE = 0.5  # in place of that channel's values
 
 
 class Window(NamedTuple):
@@ -28,169 +37,177 @@ class Window(NamedTuple):
 
     past: Float[np.ndarray, "origin channel step"]
     ahead: Float[np.ndarray, "origin quantity lead"]  # forecast weather, for models that are set to read it
-    usual: Float[np.ndarray, "origin channel"]  # the mean in training; -1 pads a unit with fewer channels
+    usual: Float[np.ndarray, "origin channel"]  # the mean in training
     calendar: Float[np.ndarray, "origin 3"]  # the angles of the day and the year, and 1 if seasons could be learnt
+
+    @property
+    def has_channel(self) -> Bool[np.ndarray, "origin channel"]:
+        """False for the channels that only pad a unit to the width of the others."""
+        return self.usual >= 0
 
 
 @dataclass(frozen=True)
-class Request:
+class WindowRequest:
     """What a model wants to read."""
 
     steps: int
     quantities: tuple[str, ...]
-    prefer_measured: bool
+    prefer_measured: bool  # to the weather's past, where a fleet has both
     weather_ahead: bool
-    variance: float | None  # that components should explain, or None for no components
-    kernel: bool
-
-
-class Unit(Stored):
-    """One farm's or cluster's channels, and the range of each in training."""
-
-    members: list[str]
-    components: dict[str, Components]
-    channels: list[str]
-    low: Float[np.ndarray, " channel"]
-    span: Float[np.ndarray, " channel"]
-    usual: Float[np.ndarray, " channel"]
+    variance: float | None  # the fraction that components should explain, or None for no components
+    kernel: bool  # use kernel PCA
 
 
 class Windows(Stored):
-    """Each of `quantities` is read from the measurements if it is in `measured`, and else from the weather's past."""
+    """How to read each unit's window. A unit's place in `units` is its slot."""
 
-    steps: int
-    horizon: int
-    delay: int
-    seasons: bool
-    quantities: list[str]
-    measured: list[str]
-    ahead: list[str]
-    weather: WeatherScale
-    units: dict[str, Unit]
+    steps: int = Field(description="The length of a window, in steps.")
+    horizon: int = Field(description="The longest lead, in steps.")
+    delay: int = Field(description="How long before the origin a window ends, in seconds.")
+    seasons: bool = Field(description="Whether the history was long enough to learn the time of year.")
+    quantities: list[str] = Field(description="The quantities of wind and air that a window holds after power.")
+    measured: list[str] = Field(description="The quantities read from measurements, and not from past weather.")
+    ahead: list[str] = Field(description="The quantities whose weather forecast is read for the horizon too.")
+    weather: WeatherScale = Field(description="How the weather table is read.")
+    units: dict[str, UnitChannels] = Field(description="Each farm's or cluster's channels, by its name.")
 
     @classmethod
-    def fit(cls, task: Task, request: Request) -> "Windows":
-        weather, wanted = WeatherScale.fit(task), list(request.quantities)
-        there = ~np.isnan(task.sample("windows").measured(wanted, np.array(-task.delay))).all((1, 2))
-        measured = [
-            name
-            for name, seen in zip(wanted, there, strict=True)
-            if seen and (request.prefer_measured or name not in weather.quantities)
-        ]
-        quantities = [name for name in wanted if name in measured or name in weather.quantities]
-        draft = cls(
+    def fit(cls, task: Task, request: WindowRequest) -> "Windows":
+        """Settle which of the requested quantities the fleet has, and find each unit's components and ranges."""
+        weather = WeatherScale.fit(task)
+        measured = _with_measurements(task, list(request.quantities))
+        if not request.prefer_measured:
+            measured = [name for name in measured if name not in weather.quantities]
+        quantities = [name for name in request.quantities if name in measured or name in weather.quantities]
+        in_weather = [name for name in quantities if name in weather.quantities]
+        without_units = cls(
             steps=request.steps,
             horizon=task.horizon,
             delay=task.delay,
-            seasons=bool(task.times[-1] - task.times[0] >= 2 * YEAR),
+            seasons=bool(task.times[-1] - task.times[0] >= _HISTORY_FOR_SEASONS),
             quantities=quantities,
             measured=measured,
-            ahead=[name for name in quantities if request.weather_ahead and name in weather.quantities],
+            ahead=in_weather if request.weather_ahead else [],
             weather=weather,
             units={},
         )
-        known = task.draw_origins(min(_SAMPLE, len(task.times)), task.rng("units"))
-        units = [draft._unit(known.of(np.array([index])), task.targets[:, index], request) for index in known.farms]
-        return draft.model_copy(update={"units": dict(zip(known.names, units, strict=True))})
+        known = task.draw_origins(min(_SAMPLED_ORIGINS, len(task.times)), task.rng("units"))
+        units = {
+            name: without_units._fit_unit(known.of(np.array([index])), task.targets[:, index], request)
+            for name, index in zip(known.names, known.farms, strict=True)
+        }
+        return without_units.model_copy(update={"units": units})
 
-    def _unit(self, known: Known, power: np.ndarray, request: Request) -> Unit:
-        members, now, components = known.members(0), np.array([[-self.delay]]), {}
-        if request.variance and len(members.farms) > 1:
-            by_farm = self._by_farm(known, now, members.names, with_power=not self.quantities)
-            sources = [name for name in by_farm if name in (*WITH_COMPONENTS, "power")]
-            components = {name: Components.fit(by_farm[name][0], request.variance, request.kernel) for name in sources}
-        channels = self._channels(known, now, members.names, components)
-        series = [power, *(values.ravel() for values in list(channels.values())[1:])]
-        low, high, mean = arrays.fill(
-            np.array([[np.fmin.reduce(s), np.fmax.reduce(s), arrays.mean(s, 0)] for s in series]), 0
-        ).T
-        span = np.maximum(high - low, 1e-3)
-        return Unit(
-            members=members.names,
-            components=components,
-            channels=list(channels),
-            low=low,
-            span=span,
-            usual=(mean - low) / span,
-        )
-
-    def _by_farm(self, known: Known, offsets: np.ndarray, names: list[str], with_power: bool) -> dict[str, np.ndarray]:
-        """Quantities as (step, origin, farm) for the farms `names`, with gaps for any that have left the unit."""
-        members = known.members(0)
-        measured = ["power"] * with_power + self.measured
-        forecast = [name for name in self.quantities if name not in measured]
-        read = dict(zip(measured, members.measured(measured, offsets), strict=True))
-        if forecast:
-            read |= dict(zip(forecast, self.weather.physical(members, forecast, offsets), strict=True))
-        if members.names == names:
-            return read
-        seats = positions(names, members.names)
-        return {name: np.where(seats < 0, np.nan, values[..., seats]) for name, values in read.items()}
-
-    def _channels(
-        self, known: Known, offsets: np.ndarray, names: list[str], components: dict[str, Components]
-    ) -> dict[str, np.ndarray]:
-        by_farm = self._by_farm(known, offsets, names if components else known.members(0).names, "power" in components)
-        channels = {"power": known.measured(["power"], offsets)[0, ..., 0]}
-        channels |= {name: arrays.mean(by_farm[name], -1) for name in self.quantities}
-        for name, reduce in components.items():
-            channels |= {f"{name} PC{number + 1}": values for number, values in enumerate(reduce(by_farm[name]))}
-        return channels
+    def _fit_unit(self, known: Known, targets: Float[np.ndarray, " time"], request: WindowRequest) -> UnitChannels:
+        """Power's range comes from all the unit's targets, and the rest from the freshest step at each origin."""
+        members = known.members(0).names
+        freshest = np.array([[-self.delay]])
+        components = {}
+        if request.variance and len(members) > 1:
+            by_farm = self._by_farm(known, freshest, members, with_power=not self.quantities)
+            for name, values in by_farm.items():
+                if name in _WITH_COMPONENTS:
+                    components[name] = Components.fit(values.squeeze(0), request.variance, request.kernel)
+        samples = self._channels(known, freshest, members, components) | {"power": targets}
+        return UnitChannels.fit(members, components, samples)
 
     @property
     def width(self) -> int:
+        """The channels in a window: the most that any unit has."""
         return max(len(unit.channels) for unit in self.units.values())
 
-    def slots(self, known: Known) -> list[int]:
-        """The unit whose network and scales serve each farm of `known`. A new farm gets the most typical one."""
-        typical = np.argsort([unit.low[0] + unit.span[0] * unit.usual[0] for unit in self.units.values()])[
-            len(self.units) // 2
-        ]
-        return [int(typical if slot < 0 else slot) for slot in positions(known.names, list(self.units))]
-
-    def unit(self, slot: int) -> Unit:
+    def unit(self, slot: int) -> UnitChannels:
         return list(self.units.values())[slot]
 
+    def slots(self, known: Known) -> list[int]:
+        """The unit whose network and scales serve each farm of `known`. A new farm gets the one of median power."""
+        mean_shares = [unit.share(unit.usual[POWER]) for unit in self.units.values()]
+        median = np.argsort(mean_shares)[len(mean_shares) // 2]
+        slots = positions(known.names, list(self.units))
+        return np.where(slots < 0, median, slots).tolist()
+
     def read(self, known: Known, slot: int) -> Window:
-        """The window of the one unit in `known`. A gap takes the value before it, else after it, else the mean."""
-        at_once = _VALUES_AT_ONCE // ((self.steps + self.horizon * bool(self.ahead)) * len(known.members(0).farms))
-        parts = [self._read(known.at(part), self.unit(slot)) for part in parallel.batches(len(known.origins), at_once)]
+        """The windows of the one farm or cluster in `known`, on the scales of the unit at `slot`."""
+        steps = self.steps + self.horizon if self.ahead else self.steps
+        origins_at_once = _VALUES_AT_ONCE // (steps * len(known.members(0).farms))
+        batches = parallel.batches(len(known.origins), origins_at_once)
+        parts = [self._read_batch(known.at(batch), self.unit(slot)) for batch in batches]
         return Window(*(np.concatenate(field, dtype=np.float32) for field in zip(*parts, strict=True)))
 
-    def _read(self, known: Known, unit: Unit) -> Window:
+    def _read_batch(self, known: Known, unit: UnitChannels) -> Window:
         offsets = (np.arange(1 - self.steps, 1) * known.step - self.delay)[:, None]
-        past = np.stack(list(self._channels(known, offsets, unit.members, unit.components).values()), -1)
-        past = self._scaled(past, unit, np.arange(len(unit.channels)))
-        ahead = np.empty((len(known.origins), 0, self.horizon))
-        if self.ahead:
-            leads = np.arange(1, self.horizon + 1)[:, None] * known.step
-            ahead = np.moveaxis(arrays.mean(self.weather.physical(known.members(0), self.ahead, leads), -1), 0, -1)
-            ahead = self._scaled(ahead, unit, positions(self.ahead, unit.channels))
-        spare = self.width - len(unit.channels)
-        usual = np.broadcast_to(np.pad(unit.usual, (0, spare), constant_values=-1), (len(past), self.width))
-        angles = [2 * np.pi * (known.origins % period) / period for period in (DAY, YEAR)]
-        calendar = np.stack([*angles, np.full(len(past), self.seasons)], 1)
-        return Window(np.pad(past, ((0, 0), (0, spare), (0, 0)), constant_values=0.5), ahead, usual, calendar)
+        past = unit.window(self._channels(known, offsets, unit.members, unit.components))
+        lacking = self.width - len(unit.channels)
+        usual = np.pad(unit.usual, (0, lacking), constant_values=_PADDING_MEAN)
+        return Window(
+            past=np.pad(past, ((0, 0), (0, lacking), (0, 0)), constant_values=_PADDING_VALUE),
+            ahead=self._weather_ahead(known, unit),
+            usual=np.broadcast_to(usual, (len(known.origins), self.width)),
+            calendar=self._calendar(known.origins),
+        )
 
-    @staticmethod
-    def _scaled(values: Float[np.ndarray, "step origin channel"], unit: Unit, channels: np.ndarray) -> np.ndarray:
-        values = arrays.carry(arrays.carry((values - unit.low[channels]) / unit.span[channels])[::-1])[::-1]
-        return arrays.fill(values, unit.usual[channels]).clip(-1, 2).transpose(1, 2, 0)
+    def _weather_ahead(self, known: Known, unit: UnitChannels) -> Float[np.ndarray, "origin quantity lead"]:
+        if not self.ahead:
+            return np.empty((len(known.origins), 0, self.horizon))
+        by_farm = self.weather.physical(known.members(0), self.ahead, self._lead_offsets(known))
+        return unit.window(dict(zip(self.ahead, arrays.mean(by_farm, -1), strict=True)))
+
+    def _calendar(self, origins: Int[np.ndarray, " origin"]) -> Float[np.ndarray, "origin 3"]:
+        day_angle = 2 * np.pi * (origins % DAY) / DAY
+        year_angle = 2 * np.pi * (origins % _YEAR) / _YEAR
+        has_seasons = np.full(len(origins), self.seasons)
+        return np.stack([day_angle, year_angle, has_seasons], 1)
+
+    def _lead_offsets(self, known: Known) -> Offsets:
+        return np.arange(1, self.horizon + 1)[:, None] * known.step
+
+    def _channels(
+        self, known: Known, offsets: Offsets, members: list[str], components: dict[str, Components]
+    ) -> dict[str, Float[np.ndarray, "step origin"]]:
+        """The unit's power, the mean of each quantity over its farms, then the components."""
+        farms = members if components else known.members(0).names  # components need the farms that they were fitted on
+        by_farm = self._by_farm(known, offsets, farms, with_power="power" in components)
+        (power,) = known.measured(["power"], offsets)
+        channels = {"power": power.squeeze(-1)}
+        for name in self.quantities:
+            channels[name] = arrays.mean(by_farm[name], -1)
+        for name, project in components.items():
+            for number, values in enumerate(project(by_farm[name]), 1):
+                channels[f"{name} PC{number}"] = values
+        return channels
+
+    def _by_farm(self, known: Known, offsets: Offsets, farms: list[str], with_power: bool) -> ByFarm:
+        """The quantities at each of `farms`, with gaps for any that have left the unit."""
+        members = known.members(0)
+        measured = ["power", *self.measured] if with_power else self.measured
+        from_weather = [name for name in self.quantities if name not in measured]
+        by_farm = dict(zip(measured, members.measured(measured, offsets), strict=True))
+        if from_weather:
+            by_farm |= zip(from_weather, self.weather.physical(members, from_weather, offsets), strict=True)
+        if members.names == farms:
+            return by_farm
+        places = positions(farms, members.names)
+        return {name: np.where(places < 0, np.nan, values[..., places]) for name, values in by_farm.items()}
 
     def outcomes(self, known: Known, slot: int, until: int) -> Float[np.ndarray, "origin quantity lead"]:
-        """What the quantities turned out to be at each lead, as known by `until`, on the channels' scales."""
-        unit, channels = self.unit(slot), slice(1, 1 + len(self.quantities))
-        later = replace(known, origins=np.full_like(known.origins, until))
-        offsets = known.origins - until + np.arange(1, self.horizon + 1)[:, None] * known.step
-        by_farm = self._by_farm(later, offsets, known.members(0).names, with_power=False)
-        means = np.stack([arrays.mean(by_farm[name], -1) for name in self.quantities], -1)
-        return ((means - unit.low[channels]) / unit.span[channels]).transpose(1, 2, 0).astype(np.float32)
+        """What the quantities turned out to be at each lead, as known at the cut-off `until`, on the unit's scales."""
+        at_cutoff = replace(known, origins=np.full_like(known.origins, until))
+        offsets = known.origins - until + self._lead_offsets(known)
+        by_farm = self._by_farm(at_cutoff, offsets, known.members(0).names, with_power=False)
+        means = {name: arrays.mean(by_farm[name], -1) for name in self.quantities}
+        return self.unit(slot).scaled(means).transpose(1, 2, 0).astype(np.float32)
 
     def components_table(self) -> pl.DataFrame:
-        rows = [
-            (label, name, number + 1, share, number < components.axes.shape[1])
-            for label, unit in self.units.items()
-            for name, components in unit.components.items()
-            for number, share in enumerate(components.shares)
-        ]
+        """A row for each unit, quantity and leading component: the variance that it explains, and if it is kept."""
+        rows = []
+        for name, unit in self.units.items():
+            for quantity, components in unit.components.items():
+                for number, explained in enumerate(components.shares, 1):
+                    rows.append((name, quantity, number, explained, number <= components.kept))
         return pl.DataFrame(rows, ["unit", "quantity", "component", "variance_share", "kept"], orient="row")
+
+
+def _with_measurements(task: Task, quantities: list[str]) -> list[str]:
+    """Those of `quantities` that the fleet measures."""
+    freshest = task.sample("windows").measured(quantities, np.array(-task.delay))
+    return [name for name, values in zip(quantities, freshest, strict=True) if not np.isnan(values).all()]

@@ -6,12 +6,12 @@ import pytest
 from windahead.features.tabular import Rows
 from windahead.models.nn import checkpoint, trainer
 from windahead.models.nn.layers import Dense
-from windahead.models.nn.randomness import Chance
+from windahead.models.nn.randomness import RandomStream
 from windahead.models.trees import Trees
 
 
-def squared_error(net, data, chance):
-    x, y = jnp.hstack(data)[chance.below(200, 32)].T
+def squared_error(net, data, random):
+    x, y = jnp.hstack(data)[random.below(200, 32)].T
     return trainer.masked_mean((net(x[None])[0] - jnp.nan_to_num(y)) ** 2, ~jnp.isnan(y))
 
 
@@ -56,8 +56,8 @@ def test_the_papers_schedule_falls_tenfold_every_two_of_ten_epochs():
 
 
 def test_draws_are_uniform_and_independent():
-    chance = Chance(jnp.uint32(7))
-    draws = np.array([chance.uniform(20_000), chance.uniform(20_000), Chance(jnp.uint32(8)).uniform(20_000)])
+    random = RandomStream(jnp.uint32(7))
+    draws = np.array([random.uniform(20_000), random.uniform(20_000), RandomStream(jnp.uint32(8)).uniform(20_000)])
     assert np.histogram(draws, 10, (0, 1))[0] == pytest.approx(6000, rel=0.05)
     np.testing.assert_allclose(np.corrcoef([*draws, np.roll(draws[0], 1)]), np.eye(4), atol=0.03)
 

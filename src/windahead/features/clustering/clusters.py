@@ -1,98 +1,113 @@
 """A fleet's clusters: found from the training span, or given by the user."""
 
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
-
 import numpy as np
 import polars as pl
 from jaxtyping import Float
+from pydantic import Field
 
-from windahead.errors import InputError, choices, some
-from windahead.features.clustering import statistics
-from windahead.features.clustering.fuzzy import c_means
+from windahead.errors import InputError, bad_argument, choices, typed
+from windahead.features.clustering.given import Grouping, given_labels
+from windahead.features.clustering.partitions import Partition, c_means, k_means
+from windahead.features.clustering.statistics import Statistics, fluctuation, standardised, with_physics
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.names import positions
 from windahead.fleet.task import Task
-from windahead.io.config import FleetConfig
-from windahead.io.schema import CLUSTERS
-from windahead.io.sheets import sheets_of
-from windahead.io.tables import FARM, read_table
 from windahead.stored import Stored
 
-Grouping = Any  # "auto", a count, "region", a file or frame with the columns farm and cluster, or such a mapping
-METHODS = ("fuzzy", "kmeans", "physics")
-_MOST_FOUND, _MOST_ASKED = 8, 100
+METHODS = {"fuzzy": c_means, "kmeans": k_means, "physics": c_means}  # physics differs in what describes a farm
+
+_MOST_ASKED = 100  # clusters that a user may ask for
+_MOST_FOUND = 8  # clusters that "auto" tries
+_FARMS_FOR_EACH_FOUND = 3  # beyond two clusters, "auto" tries no more than one for this many farms
+_FEWEST_FARMS_TO_SPLIT = 4  # with fewer, "auto" gives one cluster
 
 
 class Clusters(Stored):
     """Each farm belongs to the cluster in which its membership is highest."""
 
-    farms: list[str]
-    names: list[str]
-    memberships: Float[np.ndarray, "farm cluster"]
-    statistics: dict[str, Float[np.ndarray, " farm"]] = {}  # noqa: RUF012
-    validity: dict[int, float] = {}  # noqa: RUF012
+    farms: list[str] = Field(description="The names of the farms in training.")
+    names: list[str] = Field(description="The names of the clusters.")
+    memberships: Float[np.ndarray, "farm cluster"] = Field(
+        description="How far each farm belongs to each cluster, from 0 to 1."
+    )
+    statistics: Statistics = Field(
+        default={}, description="Each farm's maximum, variance and mean of power (as a share) and of speed (in m/s)."
+    )
+    validity: dict[int, float] = Field(
+        default={}, description="The Xie-Beni index of each number of clusters that was tried; lower is better."
+    )
 
     @classmethod
     def given(cls, farms: list[str], labels: list[str]) -> "Clusters":
+        """Each of `farms` belongs wholly to the cluster that its label names."""
         names = list(dict.fromkeys(labels))
-        return cls(farms=farms, names=names, memberships=np.eye(len(names))[[names.index(label) for label in labels]])
+        numbers = [names.index(label) for label in labels]
+        return cls(farms=farms, names=names, memberships=np.eye(len(names))[numbers])
 
     @classmethod
     def single(cls, farms: list[str], name: str) -> "Clusters":
+        """One cluster, called `name`, of all the `farms`."""
         return cls.given(farms, [name] * len(farms))
 
     @classmethod
-    def fit(cls, task: Task, grouping: Grouping = "auto", method: str = "fuzzy") -> "Clusters":
-        """With "auto", the count is the one with the best Xie-Beni index, from 2 up to a third of the farms or 8."""
-        fleet, word = task.history.fleet, str(grouping).strip().lower()
+    def fit(
+        cls, task: Task, grouping: Grouping = "auto", method: str = "fuzzy", method_argument: str = "cluster_method"
+    ) -> "Clusters":
+        """Group the farms of a task.
+
+        Args:
+            task: The fleet and the span of its history from which the statistics come.
+            grouping: A number of clusters, "region", or a file, frame or mapping from farm to cluster. With "auto",
+                the number is the one with the best Xie-Beni index, from 2 up to a third of the farms or 8.
+            method: "fuzzy", "kmeans" or "physics".
+            method_argument: What the caller's own function calls `method`, for errors.
+
+        Returns:
+            The clusters. Those that are found are called cluster-1 and so on, by falling capacity.
+        """
         if method not in METHODS:
-            raise InputError(f"There is no clustering method '{method}'. {choices(method, METHODS)}")
-        farms, found = len(fleet.names), statistics.fluctuation(task)
-        if word != "auto" and not word.lstrip("-").isdecimal():
-            return cls.given(fleet.names, _users_labels(fleet, grouping)).model_copy(update={"statistics": found})
-        if word != "auto" and not 1 <= int(word) <= (most := min(farms, _MOST_ASKED)):
-            raise InputError(f"--clusters: {word} is out of range for this fleet. Give from 1 to {most}.")
-        counts = (
-            [int(word)] if word != "auto" else [1] if farms < 4 else range(2, np.clip(farms // 3, 2, _MOST_FOUND) + 1)
-        )
-        points = statistics.standardised(np.stack(list(found.values()), 1))
-        points = statistics.with_physics(task, points) if method == "physics" else points
+            message = f"There is no clustering method '{method}'. {choices(method, METHODS)}"
+            raise InputError(message, argument=typed(method_argument), value=method)
+        fleet = task.history.fleet
+        statistics = fluctuation(task)
+        counts = _counts_to_try(grouping, len(fleet.names))
+        if counts is None:
+            given = cls.given(fleet.names, given_labels(fleet, grouping))
+            return given.model_copy(update={"statistics": statistics})
+
+        points = standardised(np.stack(list(statistics.values()), 1))
+        if method == "physics":
+            points = with_physics(task, points)
         by_name = np.argsort(fleet.names)  # so that the order of the farms table does not matter
-        tried = {count: c_means(points[by_name], count, task.rng("clusters"), method == "kmeans") for count in counts}
-        validity = {count: partition.xie_beni for count, partition in tried.items() if count > 1}
-        memberships = tried[min(validity, key=validity.__getitem__, default=1)].memberships[by_name.argsort()]
-        capacity = np.bincount(memberships.argmax(1), fleet.capacity)
-        kept = memberships[:, np.argsort(-capacity, kind="stable")[: np.count_nonzero(capacity)]]
-        names = [f"cluster-{number + 1}" for number in range(kept.shape[1])]
-        return cls(
-            farms=fleet.names, names=names, memberships=kept / kept.sum(1)[:, None], statistics=found, validity=validity
-        )
+        tried = {count: METHODS[method](points[by_name], count, task.rng("clusters")) for count in counts}
+        best, validity = _best_of(tried)
+        in_fleet_order = best.memberships[by_name.argsort()]
+        memberships = _largest_first(in_fleet_order, fleet.capacity)
+        names = [f"cluster-{number + 1}" for number in range(memberships.shape[1])]
+        return cls(farms=fleet.names, names=names, memberships=memberships, statistics=statistics, validity=validity)
 
     def labels_of(self, fleet: Fleet) -> list[str]:
         """Each farm's cluster. A new farm joins that of its nearest neighbour or, without coordinates, the first."""
-        slots = positions(fleet.names, self.farms)
-        index = np.where(slots < 0, 0, self.memberships.argmax(1)[slots])
-        north, east = fleet.radians
-        for new in np.flatnonzero(slots < 0):
-            distance = np.where(
-                slots < 0, np.nan, np.hypot(north - north[new], (east - east[new]) * np.cos(north[new]))
-            )
-            index[new] = 0 if np.isnan(distance).all() else index[np.nanargmin(distance)]
-        return [self.names[number] for number in index]
+        places = positions(fleet.names, self.farms)
+        is_new = places < 0
+        numbers = np.where(is_new, 0, self.memberships.argmax(1)[places])
+        latitude, longitude = fleet.radians
+        for farm in np.flatnonzero(is_new):
+            north = latitude - latitude[farm]
+            east = (longitude - longitude[farm]) * np.cos(latitude[farm])
+            distances = np.where(is_new, np.nan, np.hypot(north, east))
+            if not np.isnan(distances).all():
+                numbers[farm] = numbers[np.nanargmin(distances)]
+        return [self.names[number] for number in numbers]
 
     def table(self, fleet: Fleet) -> pl.DataFrame:
         """A row for each farm: its cluster, capacity and place, its membership of each cluster, and its statistics."""
-        memberships = {
-            f"membership_{name}": column for name, column in zip(self.names, self.memberships.T, strict=True)
-        }
-        table = fleet.farms.select(
-            "farm", pl.Series("cluster", self.labels_of(fleet)), "capacity_mw", "latitude", "longitude"
-        )
-        return table.hstack(
-            pl.DataFrame({"membership": self.memberships.max(1)} | memberships | self.statistics, nan_to_null=True)
-        )
+        labels = pl.Series("cluster", self.labels_of(fleet))
+        farms = fleet.farms.select("farm", labels, "capacity_mw", "latitude", "longitude")
+        columns = {"membership": self.memberships.max(1)}
+        for name, memberships in zip(self.names, self.memberships.T, strict=True):
+            columns[f"membership_{name}"] = memberships
+        return farms.hstack(pl.DataFrame(columns | self.statistics, nan_to_null=True))
 
 
 def sizes(table: pl.DataFrame) -> pl.DataFrame:
@@ -104,22 +119,35 @@ def sizes(table: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _users_labels(fleet: Fleet, grouping: Grouping) -> list[str]:
-    if isinstance(grouping, str) and grouping.strip().lower() in ("region", "regions"):
-        place, labels = "The farms table", dict(enumerate(fleet.farms["region"]))
-    else:
-        if isinstance(grouping, Mapping):
-            grouping = pl.DataFrame({"farm": map(str, grouping), "cluster": map(str, grouping.values())})
-        if isinstance(grouping, str | Path) and not Path(grouping).is_file():
-            raise InputError(
-                f"--clusters: '{grouping}' is not a file. Give auto, a number, region, or a table of farm and cluster."
-            )
-        table = read_table(sheets_of(grouping, CLUSTERS, "utf-8"), CLUSTERS, FleetConfig(), fleet.names)
-        if (twice := ~table.rows.select(pl.col("cluster") == pl.col("cluster").first().over(FARM))[:, 0]).any():
-            raise InputError(
-                f"{table.place(twice.arg_true()[0])}, column cluster: this farm has another cluster too. Keep one."
-            )
-        place, labels = table.files[0], dict(table.rows.select(FARM, "cluster").rows())
-    if lacking := [name for index, name in enumerate(fleet.names) if not labels.get(index)]:
-        raise InputError(f"{place} gives no group for {some(lacking)}. Give every farm one.")
-    return [labels[index] for index in range(len(fleet.names))]
+def _counts_to_try(grouping: Grouping, farms: int) -> list[int] | None:
+    """The numbers of clusters to choose among, or None if `grouping` gives the clusters themselves."""
+    word = str(grouping).strip().lower()
+    if word == "auto":
+        if farms < _FEWEST_FARMS_TO_SPLIT:
+            return [1]
+        most = np.clip(farms // _FARMS_FOR_EACH_FOUND, 2, _MOST_FOUND)
+        return list(range(2, most + 1))
+    if not word.removeprefix("-").isdecimal():
+        return None
+    count = int(word)
+    most = min(farms, _MOST_ASKED)
+    if not 1 <= count <= most:
+        raise bad_argument(typed("clusters"), count, f"is out of range for this fleet. Give from 1 to {most}.")
+    return [count]
+
+
+def _best_of(tried: dict[int, Partition]) -> tuple[Partition, dict[int, float]]:
+    """The partition with the lowest Xie-Beni index, and that index by count. A single cluster has none."""
+    validity = {count: partition.xie_beni for count, partition in tried.items() if count > 1}
+    best_count = min(validity, key=lambda count: validity[count], default=1)
+    return tried[best_count], validity
+
+
+def _largest_first(
+    memberships: Float[np.ndarray, "farm cluster"], capacity_mw: Float[np.ndarray, " farm"]
+) -> Float[np.ndarray, "farm kept"]:
+    """The memberships of the clusters that have a farm, by falling capacity, and adding up to 1 again."""
+    cluster_mw = np.bincount(memberships.argmax(1), capacity_mw)
+    order = np.argsort(-cluster_mw, kind="stable")
+    kept = memberships[:, order[: np.count_nonzero(cluster_mw)]]
+    return kept / kept.sum(1)[:, None]

@@ -12,7 +12,7 @@ from windahead.features.examples import Inputs, Pool
 from windahead.fleet.task import Task
 from windahead.models.fleetnet.network import ROWS, Backend, Network, Own
 from windahead.models.nn import trainer
-from windahead.models.nn.randomness import Chance
+from windahead.models.nn.randomness import RandomStream
 from windahead.models.nn.trainer import Grouped
 from windahead.models.nn.weights import Weights
 from windahead.models.quantiles import KNOTS
@@ -25,14 +25,14 @@ _WARM_SHARE, _FEWEST_WARM_STEPS = 0.35, 400
 _USUAL_HISTORY = 270 * DAY  # a shorter history gets more weight decay and noise, and a longer one less
 
 
-def _loss(grouped: Grouped, data: tuple[Pool, Array, Array], chance: Chance) -> Float[Array, ""]:
+def _loss(grouped: Grouped, data: tuple[Pool, Array, Array], random: RandomStream) -> Float[Array, ""]:
     """The squared error of the mean and the pinball loss of the quantiles, outside the member's held-out fold."""
     pool, held_out, noise = data
     net, (_, origins, seats, leads) = grouped.shared._replace(own=grouped.own[0]), pool.targets.shape
-    index = chance.below(origins, ROWS // (seats * leads))
+    index = random.below(origins, ROWS // (seats * leads))
     x, targets, folds = jax.tree.map(lambda array: array[grouped.number, index], pool)
-    backend = Backend(jnp, jax.nn.sigmoid, jax.lax.optimization_barrier, lambda *shape: noise * chance.noise(*shape))
-    output = net(x, 0, chance.uniform(seats) > 0.03, backend)
+    backend = Backend(jnp, jax.nn.sigmoid, jax.lax.optimization_barrier, lambda *shape: noise * random.noise(*shape))
+    output = net(x, 0, random.uniform(seats) > 0.03, backend)
     targets = targets.transpose(1, 2, 0)[:, None]
     error, levels = jnp.nan_to_num(targets) - output, np.pad(KNOTS, (1, 0))[:, None, None]
     losses = jnp.where(levels > 0, error * (levels - (error < 0)) / len(KNOTS), 0.7 * error**2)

@@ -1,231 +1,247 @@
 """The one compiled loop that trains every network."""
 
-import math
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 from jax.flatten_util import ravel_pytree
-from jaxtyping import Array, Float
-from platformdirs import user_cache_path
+from jaxtyping import Array, Float, Int, PyTree, UInt32
 
 from windahead import parallel, remote
-from windahead.errors import InputError
+from windahead.errors import TrainingError
 from windahead.models.nn.checkpoint import Checkpoint
-from windahead.models.nn.randomness import Chance
+from windahead.models.nn.packing import Grouped, Packing, StepView, pack
+from windahead.models.nn.randomness import RandomStream
+from windahead.models.nn.runtime import COMPILER_OPTIONS, on_device
 from windahead.models.nn.weights import Weights
 from windahead.progress import bar, log
 
-# Each thread then runs its own network on its own core, where a queue would run them one after another.
-jax.config.update("jax_cpu_enable_async_dispatch", False)
-
-# A GPU's memory is taken as it is needed, so that a retraining or another job can share it.
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-
-if not jax.config.values["jax_compilation_cache_dir"]:
-    jax.config.update("jax_compilation_cache_dir", str(user_cache_path("windahead") / "compiled"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-
 Net = TypeVar("Net")  # a tree of weights
-Loss = Callable[[Any, Any, Chance], Float[Array, ""]]  # of a network and its data; it draws its own batch
-Schedule = Literal["cosine", "constant", "tenfold"]
-OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+Loss = Callable[[PyTree, PyTree, RandomStream], Float[Array, ""]]  # of a network and its data; it draws its own batch
+RateSchedule = Literal["cosine", "constant", "tenfold"]
+
 _CHUNK = 25  # steps between two returns to Python
+_WARM_UP = 0.08  # the fraction of the steps over which the cosine schedule rises from zero
+_TENFOLD_STAGES = 5  # the multi-step Informer paper cuts its rate after every two of ten epochs
+_LONGEST_GRADIENT = 1.0  # a gradient with a larger norm is scaled down to this
+_ADAM_B2 = 0.99  # how much of its mean of squared gradients Adam keeps at each step
 
 
 @dataclass(frozen=True)
 class Budget:
+    """How long and how fast to train. `learning_rate` is the schedule's peak, and `weight_decay` is AdamW's."""
+
     steps: int
     learning_rate: float
     weight_decay: float = 0.0
-    schedule: Schedule = "cosine"
+    schedule: RateSchedule = "cosine"
 
     def rates(self) -> Float[np.ndarray, " step"]:
-        done = (np.arange(self.steps) + 0.5) / self.steps
-        shares = {
-            "cosine": np.minimum(done / 0.08, (1 + np.cos(np.pi * done)) / 2),  # after a short warm-up
+        """The learning rate of each step."""
+        progress = (np.arange(self.steps) + 0.5) / self.steps
+        factors = {
+            "cosine": np.minimum(progress / _WARM_UP, (1 + np.cos(np.pi * progress)) / 2),
             "constant": np.ones(self.steps),
-            "tenfold": 0.1 ** np.floor(5 * done),  # after each fifth of the steps
+            "tenfold": 0.1 ** np.floor(_TENFOLD_STAGES * progress),
         }
-        return (self.learning_rate * shares[self.schedule]).astype(np.float32)
+        return (self.learning_rate * factors[self.schedule]).astype(np.float32)
 
 
-class Grouped(NamedTuple):
-    """A network with weights for each of many groups. A step trains one group's, so its cost does not grow with them.
+class _Learnt(NamedTuple):
+    """All that a step changes."""
 
-    The loss gets that group's weights alone in `own`, and its `number`.
-    """
+    weights: Float[Array | np.ndarray, " weight"]
+    optimiser: optax.OptState
 
-    own: list[Any]
-    shared: Any
-    number: Any = None
+    @classmethod
+    def start(cls, weights: Float[np.ndarray, " weight"]) -> "_Learnt":
+        """The optimiser's state starts as zeros. NumPy makes them, so that JAX has nothing to compile for it."""
+        blank = jax.eval_shape(_optimiser(0, 0).init, weights)
+        return cls(weights, jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), blank))
+
+
+class _Chunk(NamedTuple):
+    """The next steps to take. The arrays always have `_CHUNK` entries, of which the first `steps` are used."""
+
+    steps: int
+    seeds: UInt32[Array | np.ndarray, " step"]
+    rates: Float[Array | np.ndarray, " step"]
+    weight_decay: float
 
 
 def _optimiser(rate: Array | float, decay: Array | float) -> optax.GradientTransformation:
-    return optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(rate, b2=0.99, weight_decay=decay))
+    return optax.chain(optax.clip_by_global_norm(_LONGEST_GRADIENT), optax.adamw(rate, b2=_ADAM_B2, weight_decay=decay))
 
 
-class _Layout(NamedTuple):
-    """A network as one vector, which the optimiser moves in one operation: each group's weights, then the rest."""
+@partial(jax.jit, static_argnames=("loss", "view"), donate_argnames="learnt", compiler_options=COMPILER_OPTIONS)
+def _take_steps(loss: Loss, view: StepView, learnt: _Learnt, data: PyTree, chunk: _Chunk) -> _Learnt:
+    """The data and the chunk are arguments, not constants, so that one compilation serves every run."""
 
-    shape: Any  # as the loss sees it
-    groups: int
-    own: int  # weights in each group
+    def step(index: Int[Array, ""], whole: _Learnt) -> _Learnt:
+        random = RandomStream(jnp.asarray(chunk.seeds)[index])
+        group = random.below(view.groups) if view.groups else jnp.zeros((), int)
+        part = jax.tree.map(partial(view.take, group=group), whole)
+        part = jax.lax.optimization_barrier(part)  # taken once, not again inside each operation that reads it
 
-    def of_group(self, vector: Array, group: Array) -> Array:
-        if self.groups < 2 or not vector.ndim:
-            return vector
-        own = jax.lax.dynamic_slice(vector, [group * self.own], [self.own])
-        return jnp.concatenate([own, vector[self.groups * self.own :]])
+        def loss_of(net: PyTree) -> Float[Array, ""]:
+            if isinstance(net, Grouped):
+                net = net._replace(number=group)
+            return loss(net, data, random)
 
-    def put_back(self, vector: Array, part: Array, group: Array) -> Array:
-        if self.groups < 2 or not vector.ndim:
-            return part
-        vector = jax.lax.dynamic_update_slice(vector, part[: self.own], [group * self.own])
-        return jax.lax.dynamic_update_slice(vector, part[self.own :], [self.groups * self.own])
+        gradient, _ = ravel_pytree(jax.grad(loss_of)(view.packing.unpack(part.weights)))
+        strides = view.strides(len(part.weights))
+        optimiser = _optimiser(jnp.asarray(chunk.rates)[index], chunk.weight_decay * strides)
+        change, state = optimiser.update(gradient, part.optimiser, part.weights)
+        moved = _Learnt(part.weights + strides * change, state)
+        return jax.tree.map(partial(view.put_back, group=group), whole, moved)
 
-
-@partial(jax.jit, static_argnums=(0, 1), donate_argnums=2, compiler_options=OPTIONS)
-def _advance(
-    loss: Loss, layout: _Layout, carry: Any, data: Any, seeds: Array, rates: Array, count: int, decay: float
-) -> Any:
-    """Take `count` steps. Data, rates and the count are arguments, so one compilation serves every run."""
-
-    def step(index: Array, carry: Any) -> Any:
-        chance = Chance(seeds[index])
-        group = chance.below(layout.groups) if layout.groups else jnp.zeros((), int)
-        weights, state = jax.lax.optimization_barrier(jax.tree.map(lambda whole: layout.of_group(whole, group), carry))
-
-        def loss_of(net: Any) -> Array:
-            return loss(net._replace(number=group) if layout.groups else net, data, chance)
-
-        gradient = ravel_pytree(jax.grad(loss_of)(_unflatten(layout.shape, weights)))[0]
-        # A group's turn is rare, so it moves and decays as far as it would have if every step had updated it.
-        stride = jnp.where(jnp.arange(len(weights)) < layout.own, layout.groups**0.5, 1) if layout.groups > 1 else 1
-        change, state = _optimiser(rates[index], decay * stride).update(gradient, state, weights)
-        return jax.tree.map(partial(layout.put_back, group=group), carry, (weights + stride * change, state))
-
-    return jax.lax.fori_loop(0, count, step, carry)
-
-
-def _shape(net: Any) -> Any:
-    leaves, structure = jax.tree.flatten(net)
-    return structure, tuple(leaf.shape for leaf in leaves)
-
-
-def _layout(net: Any) -> _Layout:
-    if not isinstance(net, Grouped):
-        return _Layout(_shape(net), 0, 0)
-    one = net._replace(own=net.own[:1])
-    return _Layout(_shape(one), len(net.own), sum(leaf.size for leaf in jax.tree.leaves(one.own)))
-
-
-def _unflatten(shape: Any, weights: Any) -> Any:
-    structure, shapes = shape
-    ends = np.cumsum([0, *map(math.prod, shapes)])
-    return structure.unflatten(weights[a:b].reshape(leaf) for a, b, leaf in zip(ends, ends[1:], shapes, strict=False))
+    return jax.lax.fori_loop(0, chunk.steps, step, learnt)
 
 
 class _Run:
     """One network's training, a chunk at a time. Its random numbers follow from the step, so it resumes exactly."""
 
-    def __init__(self, net: Any, data: Any, budget: Budget, seed: list[int], folder: Path | None):
-        self.shape, self.layout = _shape(net), _layout(net)
-        weights = np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(net)])
-        self.data, self.budget, self.seed, self.rates = on_device(data), budget, seed, budget.rates()
-        state = jax.eval_shape(_optimiser(0, 0).init, weights)
-        carry = (weights, jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), state))
-        self.checkpoint = Checkpoint(folder, f"{self.shape} {budget} {seed}", [weights, *jax.tree.leaves(self.data)])
-        self.done, leaves = self.checkpoint.read() or (0, jax.tree.leaves(carry))
-        self.carry = on_device(jax.tree.unflatten(jax.tree.structure(carry), leaves))
+    def __init__(self, net: PyTree, data: PyTree, budget: Budget, seed: list[int], folder: Path | None):
+        self.packing = Packing.of(net)
+        self.view = StepView.of(net)
+        self.data = on_device(data)
+        self.budget = budget
+        self.rates = budget.rates()
+        self.seed = seed
+        self.done = 0
+
+        learnt = _Learnt.start(pack(net))
+        inputs = [learnt.weights, *jax.tree.leaves(self.data)]
+        self.checkpoint = Checkpoint(folder, f"{self.packing} {budget} {seed}", inputs)
+        if saved := self.checkpoint.read():
+            self.done = saved.steps_done
+            learnt = jax.tree.unflatten(jax.tree.structure(learnt), saved.arrays)
+        self.learnt = on_device(learnt)
+
+    @property
+    def is_finished(self) -> bool:
+        return self.done >= self.budget.steps
 
     def advance(self, loss: Loss) -> int:
+        """Take the next chunk of steps, and return how many they were."""
         rates = self.rates[self.done : self.done + _CHUNK]
-        seeds = np.random.default_rng([*self.seed, self.done]).integers(2**32, size=_CHUNK, dtype=np.uint32)
-        arguments = (self.data, seeds, np.resize(rates, _CHUNK), len(rates), float(self.budget.weight_decay))
-        self.carry = jax.block_until_ready(_advance(loss, self.layout, self.carry, *arguments))
-        self.done += len(rates)
-        self.checkpoint.write(self.done, jax.tree.leaves(self.carry), finished=self.done == self.budget.steps)
-        return len(rates)
+        rng = np.random.default_rng([*self.seed, self.done])
+        chunk = _Chunk(
+            steps=len(rates),
+            seeds=rng.integers(2**32, size=_CHUNK, dtype=np.uint32),
+            rates=np.resize(rates, _CHUNK),
+            weight_decay=float(self.budget.weight_decay),
+        )
+        self.learnt = jax.block_until_ready(_take_steps(loss, self.view, self.learnt, self.data, chunk))
+        self.done += chunk.steps
+        self.checkpoint.write(self.done, jax.tree.leaves(self.learnt), self.is_finished)
+        return chunk.steps
+
+
+class _Training(NamedTuple):
+    """The arguments of `train`, which travel together to each machine of a cluster."""
+
+    loss: Loss
+    jobs: Sequence[tuple[PyTree, PyTree]]
+    budget: Budget
+    seed: int
+    label: str
+    checkpoints: Path | None
 
 
 def train(
-    loss: Loss, jobs: Sequence[tuple[Net, Any]], budget: Budget, seed: int, label: str, checkpoints: Path | None = None
+    loss: Loss,
+    jobs: Sequence[tuple[Net, PyTree]],
+    budget: Budget,
+    seed: int,
+    label: str,
+    checkpoints: Path | None = None,
 ) -> list[Net]:
-    """Train networks side by side, each on its data. Arrays that jobs share should come from `on_device`."""
-    if remote.workers() and len(jobs) > 1:
-        found = dict(
-            remote.spread(
-                _train_some,
-                (loss, jobs, budget, seed, label, None),
-                [[n] for n in range(len(jobs))],
-                f"Training {label}",
-            )
-        )
-        return [found[number][0] for number in range(len(jobs))]
-    return _train_some((loss, jobs, budget, seed, label, checkpoints), range(len(jobs)))
+    """Train networks side by side, on this machine's cores or on the Ray cluster in use.
+
+    Args:
+        loss: What to minimise. It gets a network, its data and random numbers, and draws its own batch.
+        jobs: Each network with its data. Arrays that jobs share should come from `on_device`.
+        budget: The steps and rates of each network.
+        seed: With a job's place in `jobs`, it fixes that job's random numbers.
+        label: What progress bars and messages call the networks.
+        checkpoints: A folder in which to save progress, and from which to resume.
+
+    Returns:
+        The trained networks, in the order of `jobs`, with NumPy arrays as weights.
+
+    Raises:
+        TrainingError: A network diverged.
+    """
+    training = _Training(loss, jobs, budget, seed, label, checkpoints)
+    numbers = range(len(jobs))
+    if not remote.workers() or len(jobs) < 2:
+        return _train_here(training, numbers)
+    without_files = training._replace(checkpoints=None)  # a cluster's machines share none
+    one_job_each = [[number] for number in numbers]
+    trained = dict(remote.spread(_train_here, without_files, one_job_each, f"Training {label}"))
+    return [trained[number][0] for number in numbers]
 
 
-def _train_some(
-    training: tuple[Loss, Sequence[Any], Budget, int, str, Path | None], numbers: Sequence[int]
-) -> list[Any]:
-    loss, jobs, budget, seed, label, checkpoints = training
-    runs = [_Run(jobs[number][0], jobs[number][1], budget, [seed, number], checkpoints) for number in numbers]
-    waiting, stop = deque(run for run in runs if run.done < budget.steps), threading.Event()
-    if resumed := sum(run.done for run in runs):
-        log.info(f"Resuming {label} from a checkpoint, {resumed / budget.steps / len(runs):.0%} done.")
+def _train_here(training: _Training, numbers: Sequence[int]) -> list[PyTree]:
+    """Train the jobs with these numbers on this machine."""
+    runs = []
+    for number in numbers:
+        net, data = training.jobs[number]
+        runs.append(_Run(net, data, training.budget, [training.seed, number], training.checkpoints))
 
-    def work(_: int) -> None:
-        """Take turns over the networks, so that all cores stay busy to the end."""
+    all_steps = training.budget.steps * len(runs)
+    resumed_steps = sum(run.done for run in runs)
+    if resumed_steps:
+        log.info(f"Resuming {training.label} from a checkpoint, {resumed_steps / all_steps:.0%} done.")
+    with bar(f"Training {training.label}", all_steps - resumed_steps) as count_steps:
+        _take_turns(runs, training.loss, count_steps)
+
+    vectors = [np.asarray(run.learnt.weights) for run in runs]
+    if not all(np.isfinite(vector).all() for vector in vectors):
+        raise TrainingError(f"Training {training.label} diverged. Lower its learning_rate or weight_decay.")
+    return [run.packing.unpack(vector) for run, vector in zip(runs, vectors, strict=True)]
+
+
+def _take_turns(runs: list[_Run], loss: Loss, count_steps: Callable[[int], object]) -> None:
+    """Finish the runs. Threads take turns over them, a chunk at a time, so that all cores stay busy to the end."""
+    waiting = deque(run for run in runs if not run.is_finished)
+    stop = threading.Event()
+
+    def work(_core: int) -> None:
         while not stop.is_set():
             try:
                 run = waiting.popleft()
             except IndexError:
                 return
-            advance(run.advance(loss))
-            if run.done < budget.steps:
+            count_steps(run.advance(loss))
+            if not run.is_finished:
                 waiting.append(run)
 
-    with bar(f"Training {label}", budget.steps * len(runs) - resumed) as advance:
-        try:
-            parallel.each(work, range(parallel.cores()))
-        finally:
-            stop.set()
-    if not all(np.isfinite(run.carry[0]).all() for run in runs):
-        raise InputError(f"Training {label} diverged. Lower its learning_rate or weight_decay.")
-    return [_unflatten(run.shape, np.asarray(run.carry[0])) for run in runs]
+    try:
+        parallel.each(work, range(parallel.cores()))
+    finally:
+        stop.set()  # after an error or an interruption, the other threads end with their chunk
 
 
-def on_device(tree: Any) -> Any:
-    return jax.device_put(tree)
-
-
-def weights_of(net: Any) -> Weights:
-    return {jax.tree_util.keystr(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(net)}
+def weights_of(net: PyTree) -> Weights:
+    """A network's weights as they are saved: NumPy arrays by their attribute path, such as ".out.bias"."""
+    return {jax.tree_util.keystr(path): np.asarray(array) for path, array in jax.tree.leaves_with_path(net)}
 
 
 def with_weights(net: Net, weights: Weights) -> Net:
+    """A network like `net` with the saved `weights` in place of its own, on the device."""
     return on_device(jax.tree.map_with_path(lambda path, _: weights[jax.tree_util.keystr(path)], net))
 
 
 def masked_mean(values: Array, weights: Array) -> Float[Array, ""]:
+    """The mean of the `values` whose weight is 1 or True, and 0 if there are none."""
     return (values * weights).sum() / jnp.maximum(weights.sum(), 1.0)
-
-
-def in_batches(function: Callable[[Any], Any], inputs: Any, size: int) -> Any:
-    """Apply a compiled function along the first axis, in padded batches of one size so that it compiles once."""
-    count, size = len(jax.tree.leaves(inputs)[0]), max(size, 1)
-    results = []
-    for part in parallel.batches(count, size):
-        index = np.arange(part.start, part.start + size).clip(max=count - 1)
-        results.append(function(on_device(jax.tree.map(lambda array, index=index: array[index], inputs))))
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)

@@ -2,31 +2,40 @@
 
 from typing import ClassVar
 
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from windahead.features.windows import Window
-from windahead.models.nn.layers import Dense
-from windahead.models.nn.randomness import Chance
-from windahead.models.papers.windowed import Network, Shape, Windowed, WindowSettings
+from windahead.models.nn.layers import Dense, relu
+from windahead.models.nn.randomness import RandomStream
+from windahead.models.papers.network import Shape, WindowNetwork
+from windahead.models.papers.settings import WindowSettings
+from windahead.models.papers.windowed import Windowed
+
+_OUT_GAIN = 0.1  # small, so that the untrained network stays near its first guess
 
 
-class DnnNetwork(Network):
+class DnnNetwork(WindowNetwork):
+    """Three hidden layers over all the window's values."""
+
     layers: list[Dense]
     out: Dense
 
     def __init__(self, rng: np.random.Generator, shape: Shape, settings: WindowSettings):
         super().__init__(rng, shape, settings)
-        inputs, width = (shape.channels + shape.ahead) * shape.steps, settings.width
-        self.layers = [Dense(rng, size, width) for size in (inputs, width, width)]
-        self.out = Dense(rng, width, shape.horizon, gain=0.1)
+        width = settings.width
+        self.layers = [
+            Dense(rng, shape.series * shape.steps, width),
+            Dense(rng, width, width),
+            Dense(rng, width, width),
+        ]
+        self.out = Dense(rng, width, shape.horizon, gain=_OUT_GAIN)
 
-    def __call__(self, x: Window, chance: Chance | None = None) -> Float[Array, "lead batch"]:
-        hidden = self.series(x, chance).reshape(-1, x.past.shape[-1])
+    def __call__(self, x: Window, random: RandomStream | None = None) -> Float[Array, "lead batch"]:
+        hidden = self.series(x, random).reshape(self.shape.series * self.shape.steps, -1)
         for layer in self.layers:
-            hidden = self.drop(jnp.maximum(layer(hidden), 0), chance)
-        return self.anchor(x) + self.out(hidden)
+            hidden = self.drop(relu(layer(hidden)), random)
+        return self.first_guess(x) + self.out(hidden)
 
 
 class Dnn(Windowed):

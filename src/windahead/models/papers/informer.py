@@ -1,36 +1,47 @@
-"""The Informer (Zhou and others, 2021). Inside, arrays are (feature, batch, token)."""
+"""The Informer (Zhou and others, 2021): its settings, its network and the model."""
 
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 from pydantic import Field
 
 from windahead import clock
 from windahead.features.windows import Window
-from windahead.models.nn.attention import Heads, attend, prob_sparse
-from windahead.models.nn.layers import Convolution, Dense, LayerNorm
-from windahead.models.nn.randomness import Chance
-from windahead.models.nn.weights import swish
-from windahead.models.papers.windowed import Network, Shape, Span, Windowed, WindowSettings
+from windahead.models.nn.layers import Dense, pad
+from windahead.models.nn.randomness import RandomStream
+from windahead.models.papers.informer_layers import Block, BlockSizes, Embedding, EncoderStack, Hidden, drop_features
+from windahead.models.papers.network import Shape, WindowNetwork, scaled_weather
+from windahead.models.papers.settings import Span, WindowSettings
+from windahead.models.papers.windowed import Windowed
 
-_PAPER = {"width": 512, "feedforward": 2048, "heads": 8, "layers": 3, "decoder_layers": 2, "token": "1m", "batch": 32}
-_PAPER |= {
-    "epochs": 10,
-    "learning_rate": 1e-5,
-    "schedule": "tenfold",
-    "weight_decay": 0,
-    "dropout": 0.05,
-    "noise": 0,
-    "residual": False,
-}
+_OUT_GAIN = 0.002  # small, so that the untrained network stays near its first guess
 
 
 class InformerSettings(WindowSettings):
-    presets: ClassVar[dict[str, dict[str, Any]]] = {"fast": {"steps": 80}, "paper": _PAPER}
+    """The preset `paper` is the size and training of the multi-step Informer paper."""
+
+    presets: ClassVar = {
+        "fast": {"steps": 80},
+        "paper": {
+            "width": 512,
+            "feedforward": 2048,
+            "heads": 8,
+            "layers": 3,
+            "decoder_layers": 2,
+            "token": "1m",
+            "batch": 32,
+            "epochs": 10,
+            "learning_rate": 1e-5,
+            "schedule": "tenfold",
+            "weight_decay": 0,
+            "dropout": 0.05,
+            "noise": 0,
+            "residual": False,
+        },
+    }
     search: ClassVar = {
         "window": ["12h", "24h", "48h"],
         "width": [16, 32],
@@ -57,126 +68,88 @@ class InformerSettings(WindowSettings):
     factor: int = Field(3, ge=1, le=1000, description="ProbSparse attention keeps factor x ln(tokens) queries")
 
 
-class Embedding(eqx.Module):
-    """The sum of a token's values (with those of its neighbours), its position and its calendar."""
+class InformerNetwork(WindowNetwork):
+    """An encoder of the past, and a decoder that gives all leads at once."""
 
-    value: Convolution
-    calendar: Dense
-
-    def __init__(self, rng: np.random.Generator, inputs: int, width: int):
-        self.value, self.calendar = Convolution(rng, inputs, width, (1, 0, -1)), Dense(rng, 6, width, gain=0.5)
-
-    def __call__(self, values: Array, calendar: Any, seconds: np.ndarray) -> Array:
-        """`seconds` places each token relative to the origin."""
-        width = len(self.calendar.weight)
-        angles = np.arange(len(seconds)) / 10_000 ** (np.arange(width)[:, None] // 2 * 2 / width)
-        position = np.where(np.arange(width)[:, None] % 2, np.cos(angles), np.sin(angles)).astype(np.float32)
-        day = calendar[0, :, None] + (2 * np.pi / clock.DAY * seconds).astype(np.float32)
-        waves = [wave(turns * day) for turns in (1, 2) for wave in (jnp.sin, jnp.cos)]
-        waves += [
-            jnp.broadcast_to((calendar[2] * wave(calendar[1]))[:, None], day.shape) for wave in (jnp.sin, jnp.cos)
-        ]
-        return self.value(values, -1) + self.calendar(jnp.stack(waves)) + position[:, None]
-
-
-class Block(eqx.Module):
-    """ProbSparse self-attention and a feed-forward layer. In the decoder it is masked, and also attends the encoder."""
-
-    own: Heads
-    cross: Heads | None
-    widen: Dense
-    narrow: Dense
-    norms: list[LayerNorm]
-    factor: int = eqx.field(static=True)
-
-    def __init__(self, rng: np.random.Generator, settings: InformerSettings, decoder: bool):
-        width, self.factor = settings.width, settings.factor
-        self.own = Heads(rng, width, settings.heads)
-        self.cross = Heads(rng, width, settings.heads) if decoder else None
-        self.widen, self.narrow = (
-            Dense(rng, width, settings.feedforward),
-            Dense(rng, settings.feedforward, width, gain=0.5),
-        )
-        self.norms = [LayerNorm(width) for _ in range(2 + decoder)]
-
-    def __call__(self, x: Array, memory: Any, drop: Any, chance: Chance | None, last: int = 0) -> Array:
-        """With `last`, only that many final tokens are needed, and the rest are not worked out past self-attention."""
-        query, key, value = self.own.split(x, x)
-        answers = prob_sparse(query, key, value, self.factor, self.cross is not None, chance)
-        x = self.norms[0](x[..., -last:] + drop(self.own.join(answers[..., -last:]), chance))
-        if self.cross:
-            x = self.norms[2](x + drop(self.cross.join(attend(*self.cross.split(x, memory))), chance))
-        return self.norms[1](x + drop(self.narrow(swish(self.widen(x))), chance))
-
-
-def distil(convolution: Convolution, x: Array) -> Array:
-    """Convolution, ELU and max-pooling over three tokens, which halves their number."""
-    x = jnp.pad(convolution(x, -1), ((0, 0), (0, 0), (0, x.shape[-1] % 2)), "edge")
-    even, odd = jnp.moveaxis(x.reshape(*x.shape[:2], -1, 2), -1, 0)
-    before = jnp.concatenate([even[..., :1], odd[..., :-1]], -1)
-    return jax.nn.elu(jnp.maximum(jnp.maximum(before, even), odd))  # ELU only rises, so pooling may come first
-
-
-class Stack(eqx.Module):
-    blocks: list[Block]
-    distillers: list[Convolution]
-
-    def __init__(self, rng: np.random.Generator, settings: InformerSettings, layers: int):
-        self.blocks = [Block(rng, settings, decoder=False) for _ in range(layers)]
-        self.distillers = [Convolution(rng, settings.width, settings.width, (1, 0, -1)) for _ in range(layers - 1)]
-
-    def __call__(self, x: Array, drop: Any, chance: Chance | None) -> Array:
-        for block, convolution in zip(self.blocks, self.distillers, strict=False):
-            x = distil(convolution, block(x, None, drop, chance))
-        return self.blocks[-1](x, None, drop, chance)
-
-
-class InformerNetwork(Network):
-    embeddings: tuple[Embedding, Embedding]
-    stacks: list[Stack]
+    embeddings: tuple[Embedding, Embedding]  # the encoder's and the decoder's
+    stacks: list[EncoderStack]  # the main one, and perhaps one for the later half of the window
     decoder: list[Block]
     out: Dense
-    token: int = eqx.field(static=True)
+    token_steps: int = eqx.field(static=True)  # the steps that one token covers
 
     def __init__(self, rng: np.random.Generator, shape: Shape, settings: InformerSettings):
         super().__init__(rng, shape, settings)
-        self.token = int(np.clip(clock.seconds(settings.token, "token") // shape.step_seconds, 1, shape.steps))
-        inputs = (shape.channels * self.token, (shape.channels + shape.ahead) * self.token)
-        self.embeddings = (Embedding(rng, inputs[0], settings.width), Embedding(rng, inputs[1], settings.width))
-        depths = (settings.layers, (settings.layers - 1) * settings.half_stack)
-        self.stacks = [Stack(rng, settings, layers) for layers in depths if layers]
-        self.decoder = [Block(rng, settings, decoder=True) for _ in range(settings.decoder_layers)]
-        self.out = Dense(rng, settings.width, self.token, gain=0.002)
+        asked_steps = clock.seconds(settings.token, "token") // shape.step_seconds
+        self.token_steps = int(np.clip(asked_steps, 1, shape.steps))
+        self.embeddings = (
+            Embedding(rng, shape.channels * self.token_steps, settings.width),
+            Embedding(rng, shape.series * self.token_steps, settings.width),
+        )
+        sizes = BlockSizes(settings.width, settings.heads, settings.feedforward, settings.factor, shape.dropout)
+        depths = [settings.layers]
+        if settings.half_stack and settings.layers > 1:
+            depths.append(settings.layers - 1)  # half the tokens and one distilling fewer end at the same length
+        self.stacks = [EncoderStack(rng, sizes, layers) for layers in depths]
+        self.decoder = [Block(rng, sizes, in_decoder=True) for _ in range(settings.decoder_layers)]
+        self.out = Dense(rng, settings.width, self.token_steps, gain=_OUT_GAIN)
 
-    def drop(self, values: Array, chance: Chance | None) -> Array:
-        """Drops a feature for all of a window's tokens at once, which costs far less than drawing for each."""
-        return values * super().drop(jnp.ones((*values.shape[:-1], 1)), chance) if chance else values
-
-    def _tokens(self, series: Float[Array, "channel step batch"], before: int, after: int) -> Array:
-        series = jnp.pad(series, ((0, 0), (before, after), (0, 0)))
-        tokens = series.reshape(len(series), series.shape[1] // self.token, self.token, series.shape[2])
-        return tokens.transpose(0, 2, 3, 1).reshape(len(series) * self.token, series.shape[2], tokens.shape[1])
-
-    def encode(self, past: Array, calendar: Any, chance: Chance | None = None) -> Array:
-        """The main stack on the whole window, and a stack with one layer fewer on its later half, end to end."""
-        seconds = np.arange(1 - past.shape[-1], 1) * self.token * self.shape.step_seconds
-        x = self.drop(self.embeddings[0](past, calendar, seconds), chance)
-        parts = zip(self.stacks, (x, x[..., x.shape[-1] // 2 :]), strict=False)
-        return jnp.concatenate([stack(part, self.drop, chance) for stack, part in parts], -1)
-
-    def __call__(self, x: Window, chance: Chance | None = None) -> Float[Array, "lead batch"]:
-        """All leads at once, from a start token and placeholders: zeros, beside any forecast weather."""
+    def __call__(self, x: Window, random: RandomStream | None = None) -> Float[Array, "lead batch"]:
         shape = self.shape
-        past = self._tokens(self.series(x, chance)[: shape.channels], -shape.steps % self.token, 0)
-        ahead = self._tokens(3 * x.ahead - 1, 0, -shape.horizon % self.token)
-        start, coming = past[..., past.shape[-1] // 2 :], ahead.shape[-1]
-        given = jnp.pad(start, ((0, 0), (0, 0), (0, coming))), jnp.pad(ahead, ((0, 0), (0, 0), (start.shape[-1], 0)))
-        seconds = np.arange(1 - start.shape[-1], coming + 1) * self.token * shape.step_seconds
-        y = self.drop(self.embeddings[1](jnp.concatenate(given), x.calendar, seconds), chance)
-        memory = self.encode(past, x.calendar, chance)
-        for block in self.decoder:
-            y = block(y, memory, self.drop, chance, coming if block is self.decoder[-1] else 0)
-        return self.anchor(x) + self.out(y).transpose(2, 0, 1).reshape(-1, y.shape[1])[: shape.horizon]
+        # Zeros fill the first token of the past and the last of the horizon, so that tokens meet at the origin.
+        past = self._as_tokens(pad(self.channels(x, random), 1, before=-shape.steps % self.token_steps))
+        ahead = self._as_tokens(pad(scaled_weather(x.ahead), 1, after=-shape.horizon % self.token_steps))
+        start = _later_half(past)
+
+        hidden = self._decoder_input(start, ahead, x.calendar, random)
+        encoded = self.encode(past, x.calendar, random)
+        *earlier_blocks, last_block = self.decoder
+        for block in earlier_blocks:
+            hidden = block(hidden, random, encoded)
+        hidden = last_block(hidden, random, encoded, first_needed=_length(start))
+
+        by_token = self.out(hidden).transpose(2, 0, 1)  # (token, step of the token, batch)
+        by_lead = by_token.reshape(_length(ahead) * self.token_steps, -1)
+        return self.first_guess(x) + by_lead[: shape.horizon]
+
+    def encode(
+        self, past: Hidden, calendar: Float[Array | np.ndarray, "3 batch"], random: RandomStream | None = None
+    ) -> Hidden:
+        """The main stack on the whole window, and the other on its later half, end to end."""
+        embed, _ = self.embeddings
+        hidden = embed(past, calendar, self._seconds(before=_length(past), after=0))
+        hidden = drop_features(hidden, self.shape.dropout, random)
+        parts = (hidden, _later_half(hidden))
+        return jnp.concatenate([stack(part, random) for stack, part in zip(self.stacks, parts, strict=False)], -1)
+
+    def _decoder_input(
+        self, start: Hidden, ahead: Hidden, calendar: Float[np.ndarray, "3 batch"], random: RandomStream | None
+    ) -> Hidden:
+        """The start tokens, then a placeholder for each token of the horizon: zeros, beside any weather ahead."""
+        _, embed = self.embeddings
+        channels = pad(start, -1, after=_length(ahead))
+        weather = pad(ahead, -1, before=_length(start))
+        seconds = self._seconds(before=_length(start), after=_length(ahead))
+        hidden = embed(jnp.concatenate([channels, weather]), calendar, seconds)
+        return drop_features(hidden, self.shape.dropout, random)
+
+    def _as_tokens(self, values: Float[Array, "series step batch"]) -> Hidden:
+        """A token's features are each series at each of its steps."""
+        series, steps, batch = values.shape
+        tokens = steps // self.token_steps
+        by_token = values.reshape(series, tokens, self.token_steps, batch)
+        return by_token.transpose(0, 2, 3, 1).reshape(series * self.token_steps, batch, tokens)
+
+    def _seconds(self, before: int, after: int) -> Int[np.ndarray, " token"]:
+        """From the origin to the end of each token, for `before` tokens up to the origin and `after` beyond it."""
+        return np.arange(1 - before, after + 1) * self.token_steps * self.shape.step_seconds
+
+
+def _length(tokens: Hidden) -> int:
+    return tokens.shape[-1]
+
+
+def _later_half(tokens: Hidden) -> Hidden:
+    return tokens[..., _length(tokens) // 2 :]
 
 
 class Informer(Windowed):

@@ -8,48 +8,65 @@ from jaxtyping import Array, Float
 
 from windahead.features.windows import Window
 from windahead.models.nn.layers import Dense, LstmLayer
-from windahead.models.nn.randomness import Chance
-from windahead.models.papers.windowed import Network, Shape, Windowed, WindowSettings, squared_error
+from windahead.models.nn.randomness import RandomStream
+from windahead.models.papers.network import Shape, WindowNetwork, squared_error
+from windahead.models.papers.settings import WindowSettings
+from windahead.models.papers.windowed import Windowed
+
+_OUT_GAIN = 0.2  # small, so that an untrained network stays near its first guess
+_REBUILDING_WEIGHT = 0.02  # in the autoencoder's loss, beside 1 for the forecast
 
 
-class LstmNetwork(Network):
+class LstmNetwork(WindowNetwork):
+    """The forecast is read from the upper layer's last output."""
+
     layers: tuple[LstmLayer, LstmLayer]
     out: Dense
 
     def __init__(self, rng: np.random.Generator, shape: Shape, settings: WindowSettings):
         super().__init__(rng, shape, settings)
-        self.layers = (LstmLayer(rng, shape.features, settings.width), LstmLayer(rng, settings.width, settings.width))
-        self.out = Dense(rng, settings.width, shape.horizon, gain=0.2)
+        width = settings.width
+        self.layers = (LstmLayer(rng, shape.features, width), LstmLayer(rng, width, width))
+        self.out = Dense(rng, width, shape.horizon, gain=_OUT_GAIN)
 
-    def encode(self, x: Window, chance: Chance | None) -> Float[Array, "unit batch"]:
-        return self.drop(self.layers[1](self.drop(self.layers[0](self.tokens(x, chance)), chance))[-1], chance)
+    def summarise(self, x: Window, random: RandomStream | None) -> Float[Array, "feature batch"]:
+        lower, upper = self.layers
+        hidden = self.drop(lower(self.tokens(x, random)), random)
+        last_output = upper(hidden)[-1]
+        return self.drop(last_output, random)
 
-    def __call__(self, x: Window, chance: Chance | None = None) -> Float[Array, "lead batch"]:
-        return self.anchor(x) + self.out(self.encode(x, chance))
+    def __call__(self, x: Window, random: RandomStream | None = None) -> Float[Array, "lead batch"]:
+        return self.first_guess(x) + self.out(self.summarise(x, random))
 
 
-class BiLstmNetwork(Network):
-    layers: list[tuple[LstmLayer, LstmLayer]]
+class BiLstmNetwork(WindowNetwork):
+    """The forecast is read from the upper layer's last output in each direction."""
+
+    layers: list[tuple[LstmLayer, LstmLayer]]  # of each layer, the LSTM that reads forwards and the one that reads back
     out: Dense
 
     def __init__(self, rng: np.random.Generator, shape: Shape, settings: WindowSettings):
         super().__init__(rng, shape, settings)
         width = settings.width
         self.layers = [
-            (LstmLayer(rng, inputs, width), LstmLayer(rng, inputs, width)) for inputs in (shape.features, 2 * width)
+            (LstmLayer(rng, shape.features, width), LstmLayer(rng, shape.features, width)),
+            (LstmLayer(rng, 2 * width, width), LstmLayer(rng, 2 * width, width)),
         ]
-        self.out = Dense(rng, 2 * width, shape.horizon, gain=0.2)
+        self.out = Dense(rng, 2 * width, shape.horizon, gain=_OUT_GAIN)
 
-    def __call__(self, x: Window, chance: Chance | None = None) -> Float[Array, "lead batch"]:
-        steps = self.tokens(x, chance)
-        for forwards, backwards in self.layers:
-            there, back = forwards(steps), backwards(steps[::-1])
-            steps = self.drop(jnp.concatenate([there, back[::-1]], 1), chance)
-        return self.anchor(x) + self.out(self.drop(jnp.concatenate([there[-1], back[-1]]), chance))
+    def __call__(self, x: Window, random: RandomStream | None = None) -> Float[Array, "lead batch"]:
+        hidden = self.tokens(x, random)
+        for read_forwards, read_backwards in self.layers:
+            forwards = read_forwards(hidden)
+            backwards = read_backwards(hidden[::-1])
+            both_ways = jnp.concatenate([forwards, backwards[::-1]], 1)
+            hidden = self.drop(both_ways, random)
+        last_outputs = jnp.concatenate([forwards[-1], backwards[-1]])
+        return self.first_guess(x) + self.out(self.drop(last_outputs, random))
 
 
 class AutoencoderNetwork(LstmNetwork):
-    """The forecast is read from a code from which a decoder must also rebuild the window, latest step first."""
+    """The forecast is read from a summary from which a decoder must also rebuild the window, latest token first."""
 
     decoder: LstmLayer
     rebuild: Dense
@@ -59,10 +76,14 @@ class AutoencoderNetwork(LstmNetwork):
         self.decoder = LstmLayer(rng, settings.width, settings.width)
         self.rebuild = Dense(rng, settings.width, shape.features)
 
-    def loss(self, x: Window, y: Float[Array, "lead batch"], chance: Chance) -> Float[Array, ""]:
-        code, window = self.encode(x, chance), self.tokens(x, None)[::-1].swapaxes(0, 1)
-        rebuilt = self.rebuild(self.decoder(jnp.broadcast_to(code, (window.shape[1], *code.shape))).swapaxes(0, 1))
-        return squared_error(self.anchor(x) + self.out(code), y) + 0.02 * ((rebuilt - window) ** 2).mean()
+    def loss(self, x: Window, target: Float[Array, "lead batch"], random: RandomStream) -> Float[Array, ""]:
+        summary = self.summarise(x, random)
+        latest_first = self.tokens(x, None)[::-1].swapaxes(0, 1)  # (feature, token, batch), without noise
+        summary_for_each_token = jnp.broadcast_to(summary, (self.shape.tokens, *summary.shape))
+        rebuilt = self.rebuild(self.decoder(summary_for_each_token).swapaxes(0, 1))
+        forecast_error = squared_error(self.first_guess(x) + self.out(summary), target)
+        rebuilding_error = ((rebuilt - latest_first) ** 2).mean()
+        return forecast_error + _REBUILDING_WEIGHT * rebuilding_error
 
 
 class Lstm(Windowed):

@@ -1,5 +1,6 @@
 """A temporal convolutional network (Bai, Kolter and Koltun, 2018)."""
 
+import math
 from typing import ClassVar
 
 import jax.numpy as jnp
@@ -7,35 +8,53 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from windahead.features.windows import Window
-from windahead.models.nn.layers import Dense
-from windahead.models.nn.randomness import Chance
-from windahead.models.papers.windowed import Network, Shape, Windowed, WindowSettings
+from windahead.models.nn.layers import Dense, pad, relu
+from windahead.models.nn.randomness import RandomStream
+from windahead.models.papers.network import Shape, WindowNetwork
+from windahead.models.papers.settings import WindowSettings
+from windahead.models.papers.windowed import Windowed
+
+Hidden = Float[Array, "feature token batch"]
+
+_RESIDUAL_GAIN = 0.5  # of the starting weights through which a block adds to its input
+_OUT_GAIN = 0.05  # small, so that the untrained network stays near its first guess
 
 
-class TcnNetwork(Network):
+class TcnNetwork(WindowNetwork):
     """Residual blocks of causal convolutions with two taps, whose dilation doubles until they span the window.
 
-    Only the last step is read out, so each block computes only the steps that feed it: every second one of its input.
+    Only the last token is read out, so each block computes only the tokens that feed it: every second one of its input.
     """
 
     embed: Dense
-    blocks: list[tuple[Dense, Dense]]
+    blocks: list[tuple[Dense, Dense]]  # of each, the convolution's two taps, and the layer that mixes their result
     out: Dense
 
     def __init__(self, rng: np.random.Generator, shape: Shape, settings: WindowSettings):
         super().__init__(rng, shape, settings)
-        width, depth = settings.width, max(1, (-(-shape.steps // shape.patch) - 1).bit_length())
+        width = settings.width
+        depth = max(1, math.ceil(math.log2(shape.tokens)))
         self.embed = Dense(rng, shape.features, width)
-        self.blocks = [(Dense(rng, 2 * width, width), Dense(rng, width, width, gain=0.5)) for _ in range(depth)]
-        self.out = Dense(rng, width, shape.horizon, gain=0.05)
+        self.blocks = [
+            (Dense(rng, 2 * width, width), Dense(rng, width, width, gain=_RESIDUAL_GAIN)) for _ in range(depth)
+        ]
+        self.out = Dense(rng, width, shape.horizon, gain=_OUT_GAIN)
 
-    def __call__(self, x: Window, chance: Chance | None = None) -> Float[Array, "lead batch"]:
-        steps = self.embed(self.tokens(x, chance).swapaxes(0, 1))
+    def __call__(self, x: Window, random: RandomStream | None = None) -> Float[Array, "lead batch"]:
+        hidden = self.embed(self.tokens(x, random).swapaxes(0, 1))
         for taps, mix in self.blocks:
-            pairs = jnp.pad(steps, ((0, 0), (steps.shape[1] % 2, 0), (0, 0))).reshape(len(steps), -1, 2, steps.shape[2])
-            earlier, later = pairs[:, :, 0], pairs[:, :, 1]
-            steps = later + mix(self.drop(jnp.maximum(taps(jnp.concatenate([earlier, later])), 0), chance))
-        return self.anchor(x) + self.out(steps[:, -1])
+            earlier, later = _in_pairs(hidden)
+            convolved = relu(taps(jnp.concatenate([earlier, later])))
+            hidden = later + mix(self.drop(convolved, random))
+        last_token = hidden[:, -1]
+        return self.first_guess(x) + self.out(last_token)
+
+
+def _in_pairs(hidden: Hidden) -> tuple[Hidden, Hidden]:
+    """The earlier and the later token of each pair. If their number is odd, zeros come before the first."""
+    features, tokens, batch = hidden.shape
+    pairs = pad(hidden, 1, before=tokens % 2).reshape(features, -1, 2, batch)
+    return pairs[:, :, 0], pairs[:, :, 1]
 
 
 class Tcn(Windowed):
