@@ -4,11 +4,11 @@ import pytest
 from helpers import HOUR, T0, frames
 from hypothesis import given
 from hypothesis import strategies as st
+from windahead.features.clustering.fuzzy import c_means
 
 import windahead
 from windahead import InputError
 from windahead.features.clustering.components import Components
-from windahead.features.clustering.fuzzy import c_means
 from windahead.features.cohorts import Cohorts
 from windahead.fleet.groups import KnownGroups
 from windahead.fleet.task import Task
