@@ -13,8 +13,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # before JAX counts the cores
-
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -27,7 +25,7 @@ from windahead.models.nn.randomness import RandomStream
 from windahead.models.nn.runtime import COMPILER_OPTIONS
 from windahead.models.nn.weights import swish
 
-ROUNDS = 15
+ROUNDS = 9
 ROUND_SECONDS = 0.03
 REPEATS = 10  # steps inside one compiled call, so that the cost of the call itself does not count
 
@@ -38,7 +36,6 @@ INFORMER_BATCH, TOKENS, HEADS, FEEDFORWARD = 32, 24, 4, 64
 FLEETNET_ROWS = 2304
 
 RNG = np.random.default_rng(0)
-KEY = jax.random.key(0)
 
 
 class Side(NamedTuple):
@@ -83,18 +80,20 @@ def each_token(layer: Callable, x: jax.Array) -> jax.Array:
 
 def dense() -> tuple[Side, Side]:
     ours = training(Dense(RNG, WIDTH, WIDTH), direct, WIDTH, BATCH)
-    return ours, training(eqx.nn.Linear(WIDTH, WIDTH, key=KEY), each_example, BATCH, WIDTH)
+    return ours, training(eqx.nn.Linear(WIDTH, WIDTH, key=jax.random.key(0)), each_example, BATCH, WIDTH)
 
 
 def dense_on_tokens() -> tuple[Side, Side]:
     ours = training(Dense(RNG, WIDTH, FEEDFORWARD), direct, WIDTH, INFORMER_BATCH, TOKENS)
-    return ours, training(eqx.nn.Linear(WIDTH, FEEDFORWARD, key=KEY), each_token, INFORMER_BATCH, TOKENS, WIDTH)
+    return ours, training(
+        eqx.nn.Linear(WIDTH, FEEDFORWARD, key=jax.random.key(0)), each_token, INFORMER_BATCH, TOKENS, WIDTH
+    )
 
 
 def convolution() -> tuple[Side, Side]:
     layer = Convolution(RNG, WIDTH, WIDTH, (1, 0, -1))
     ours = training(layer, lambda layer, x: layer(x, -1), WIDTH, INFORMER_BATCH, TOKENS)
-    theirs = eqx.nn.Conv1d(WIDTH, WIDTH, 3, padding=1, key=KEY)
+    theirs = eqx.nn.Conv1d(WIDTH, WIDTH, 3, padding=1, key=jax.random.key(0))
     return ours, training(theirs, each_example, INFORMER_BATCH, WIDTH, TOKENS)
 
 
@@ -113,7 +112,7 @@ def lstm() -> tuple[Side, Side]:
         return jax.lax.scan(advance, (start, start), steps)[1]
 
     ours = training(LstmLayer(RNG, WIDTH, WIDTH), direct, STEPS, WIDTH, BATCH)
-    return ours, training(eqx.nn.LSTMCell(WIDTH, WIDTH, key=KEY), scanned, STEPS, BATCH, WIDTH)
+    return ours, training(eqx.nn.LSTMCell(WIDTH, WIDTH, key=jax.random.key(0)), scanned, STEPS, BATCH, WIDTH)
 
 
 def attention() -> tuple[Side, Side]:
@@ -125,7 +124,7 @@ def attention() -> tuple[Side, Side]:
 
     ours = training(Heads(RNG, WIDTH, HEADS), our_way, WIDTH, INFORMER_BATCH, TOKENS)
     biases = {f"use_{part}_bias": True for part in ("query", "key", "value", "output")}
-    theirs = eqx.nn.MultiheadAttention(HEADS, WIDTH, **biases, key=KEY)
+    theirs = eqx.nn.MultiheadAttention(HEADS, WIDTH, **biases, key=jax.random.key(0))
     return ours, training(theirs, their_way, INFORMER_BATCH, TOKENS, WIDTH)
 
 
@@ -193,6 +192,7 @@ def microseconds(side: Side) -> float:
 
 
 def main() -> None:
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # before JAX's first array, when it counts the cores
     jax.config.update("jax_enable_compilation_cache", False)
     rows = []
     for (our_name, their_name), build in PAIRS.items():

@@ -10,74 +10,145 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from measuring import show
 
-ROUNDS = 2
+ROUNDS = 2  # of each side, of which the quickest counts
+WINDOWS = 2000  # random ones, from which a network draws its batches
+STEP_SECONDS = 600
+GPU_STEPS = 500  # a GPU is so quick that fewer steps would time little but the call
+LEARNING_RATE = 1e-5
+
+
+class Case(NamedTuple):
+    """A network at the sizes that its peer is given."""
+
+    settings: dict | str  # or the name of a preset
+    channels: int
+    window: int
+    horizon: int
+    batch: int
+    dropout: float
+    timed_steps: int
+
+
+class Work(NamedTuple):
+    """What both sides are timed on."""
+
+    cores: int
+    networks: int  # that we train side by side
+    farms: int | None = None  # that the peer's whole training loop gets; with None, its bare step is timed
+
+
+# The peer's Informer has one stack.
 INFORMER = {"width": 64, "feedforward": 128, "heads": 4, "layers": 2, "token": "10m", "factor": 3, "half_stack": False}
-# The settings, then channels, window, horizon, batch and dropout, and the steps to time. The peer has one stack.
-NETWORKS = {
-    "stan": ({}, (9, 16, 16, 128, 0.2), 200),
-    "lstm": ({"width": 64}, (5, 48, 16, 128, 0), 100),
-    "tcn": ({"width": 64}, (5, 48, 16, 128, 0), 200),
-    "informer": (INFORMER, (1, 144, 144, 32, 0.05), 25),
-    "informer, paper": ("paper", (1, 144, 144, 32, 0.05), 3),
+CASES = {
+    "stan": Case({}, channels=9, window=16, horizon=16, batch=128, dropout=0.2, timed_steps=200),
+    "lstm": Case({"width": 64}, channels=5, window=48, horizon=16, batch=128, dropout=0, timed_steps=100),
+    "tcn": Case({"width": 64}, channels=5, window=48, horizon=16, batch=128, dropout=0, timed_steps=200),
+    "informer": Case(INFORMER, channels=1, window=144, horizon=144, batch=32, dropout=0.05, timed_steps=25),
+    "informer, paper": Case("paper", channels=1, window=144, horizon=144, batch=32, dropout=0.05, timed_steps=3),
+}
+BARE_STEPS = {
+    "Bare step, one core": Work(cores=1, networks=1),
+    "Bare step": Work(cores=2, networks=1),
+    "Bare step, two networks at once": Work(cores=2, networks=2),
+}
+TRAININGS = {
+    "Training, one farm": Work(cores=2, networks=1, farms=1),
+    "Training, 24 farms": Work(cores=2, networks=2, farms=24),
 }
 
 
-def ours(model: str, networks: int) -> float:
-    """Milliseconds for one step of one network, while `networks` of them train side by side."""
-    import jax
+def random_jobs(name: str, networks: int) -> list[tuple]:
+    """Untrained networks of a case, each with the same random windows and targets."""
     import numpy as np
 
     from windahead.features.windows import Window
-    from windahead.models.nn import trainer
-    from windahead.models.papers import windowed
+    from windahead.models.papers.network import Shape
     from windahead.models.registry import model_class
 
-    kind, rng = model_class(model.partition(",")[0]), np.random.default_rng(0)
-    given, (channels, window, horizon, batch, dropout), steps = NETWORKS[model]
-    settings = kind.settings_type(**kind.settings_type.presets[given] if isinstance(given, str) else given)
-    shape = windowed.Shape(channels, window, 0, horizon, 600, batch, dropout, 0, False)
-    steps = steps if jax.default_backend() == "cpu" else 500
-    sizes = [(channels, window), (0, horizon), (channels,), (3,), (horizon,)]
-    *x, y = (rng.random((2000, *size), np.float32) for size in sizes)
-    jobs = [(kind.network(rng, shape, settings), (Window(*x), y)) for _ in range(networks)]
-    trainer.train(windowed.window_loss, jobs, trainer.Budget(1, 1e-5), 0, model)
+    case = CASES[name]
+    kind = model_class(name.partition(",")[0])
+    values = kind.settings_type.presets[case.settings] if isinstance(case.settings, str) else case.settings
+    settings = kind.settings_type(**values)
+    shape = Shape(
+        channels=case.channels,
+        steps=case.window,
+        ahead=0,
+        horizon=case.horizon,
+        step_seconds=STEP_SECONDS,
+        batch=case.batch,
+        dropout=case.dropout,
+        noise=0,
+        residual=False,
+    )
+    rng = np.random.default_rng(0)
+
+    def draw(*size: int) -> np.ndarray:
+        return rng.random((WINDOWS, *size), np.float32)
+
+    x = Window(
+        draw(case.channels, case.window), ahead=draw(0, case.horizon), usual=draw(case.channels), calendar=draw(3)
+    )
+    targets = draw(case.horizon)
+    return [(kind.network(rng, shape, settings), (x, targets)) for _ in range(networks)]
+
+
+def ours(name: str, networks: int) -> float:
+    """Milliseconds for one step of one network, while `networks` of them train side by side."""
+    import jax
+
+    from windahead.models.nn import trainer
+    from windahead.models.papers.training import window_loss
+
+    jobs = random_jobs(name, networks)
+    steps = CASES[name].timed_steps if jax.default_backend() == "cpu" else GPU_STEPS
+    trainer.train(window_loss, jobs, trainer.Budget(1, LEARNING_RATE), 0, name)  # compiles the loop
     started = time.perf_counter()
-    trainer.train(windowed.window_loss, jobs, trainer.Budget(steps, 1e-5), 0, model)
+    trainer.train(window_loss, jobs, trainer.Budget(steps, LEARNING_RATE), 0, name)
     return 1000 * (time.perf_counter() - started) / steps / networks
 
 
 def milliseconds(*arguments: object, **environment: str) -> float:
+    """The last number that Python prints when it is run with these arguments."""
     command = [sys.executable, *map(str, arguments)]
-    return float(subprocess.check_output(command, env=os.environ | environment, stderr=subprocess.DEVNULL).split()[-1])
+    output = subprocess.check_output(command, env=os.environ | environment, stderr=subprocess.DEVNULL)
+    return float(output.split()[-1])
 
 
-def beside_peer(model: str, script: str | None = None) -> None:
-    available, rows = sorted(os.sched_getaffinity(0)), []
-    peer = [script] if script else [Path(__file__).with_name("peers") / "step.py", model]
-    ways = {"Bare step, one core": (1, 1, []), "Bare step": (2, 1, []), "Bare step, two networks at once": (2, 2, [])}
-    ways |= {} if script else {"Training, one farm": (2, 1, [1]), "Training, 24 farms": (2, 2, [24])}
-    for way, (threads, networks, farms) in ways.items():
-        os.sched_setaffinity(0, available[:threads])
-        times = [
-            (milliseconds(*peer, threads, *farms), milliseconds(__file__, "ours", model, networks))
-            for _ in range(ROUNDS)
-        ]
-        theirs, own = (min(column) for column in zip(*times, strict=True))
-        figures = {"Peer, ms": f"{theirs:.2f}", "windahead, ms": f"{own:.2f}", "Ratio": f"{theirs / own:.2f}x"}
-        rows.append({"Network": model, "Work": way} | figures)
-    show(rows, f"steps-{model}")
+def beside_peer(name: str, script: str | None = None) -> None:
+    all_cores = sorted(os.sched_getaffinity(0))
+    peer = [script] if script else [Path(__file__).with_name("peers") / "step.py", name]
+    works = BARE_STEPS if script else BARE_STEPS | TRAININGS
+    rows = []
+    for title, work in works.items():
+        os.sched_setaffinity(0, all_cores[: work.cores])
+        farms = [work.farms] if work.farms else []
+        their_times, our_times = [], []
+        for _ in range(ROUNDS):
+            their_times.append(milliseconds(*peer, work.cores, *farms))
+            our_times.append(milliseconds(__file__, "ours", name, work.networks))
+        their_time, our_time = min(their_times), min(our_times)
+        row = {
+            "Network": name,
+            "Work": title,
+            "Peer, ms": f"{their_time:.2f}",
+            "windahead, ms": f"{our_time:.2f}",
+            "Ratio": f"{their_time / our_time:.2f}x",
+        }
+        rows.append(row)
+    show(rows, f"steps-{name}")
 
 
 def on_devices() -> None:
-    def on(model: str, platform: str) -> str:
-        return f"{milliseconds(__file__, 'ours', model, 1, JAX_PLATFORMS=platform):.2f}"
-
-    show(
-        [{"Network": model, "GPU, ms": on(model, "cuda"), "CPU, ms": on(model, "cpu")} for model in NETWORKS], "devices"
-    )
+    rows = []
+    for name in CASES:
+        on_gpu = milliseconds(__file__, "ours", name, 1, JAX_PLATFORMS="cuda")
+        on_cpu = milliseconds(__file__, "ours", name, 1, JAX_PLATFORMS="cpu")
+        rows.append({"Network": name, "GPU, ms": f"{on_gpu:.2f}", "CPU, ms": f"{on_cpu:.2f}"})
+    show(rows, "devices")
 
 
 if __name__ == "__main__":

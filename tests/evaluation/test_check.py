@@ -74,11 +74,12 @@ def test_curtailment_that_nobody_flagged_does_not_bend_the_power_curve(simulated
 
 
 def test_long_histories_with_long_windows_take_no_more_than_a_budget():
-    from windahead.models.papers import windowed
     from windahead.models.papers.dnn import Dnn
+    from windahead.models.papers.settings import WindowSettings
+    from windahead.models.papers.training import examples
 
     fleet = windahead.load_fleet(windahead.simulate(1, 730, step="10m", end="2026-01-01") | {"weather": None})
     task = Task.of(fleet, 288, fleet.latest_origin(), 0)
-    past = windowed.examples(task, Dnn.prepare(task, windowed.WindowSettings(window="30d"), ())[0])[0].x.past
+    past = examples(task, Dnn.prepare(task, WindowSettings(window="30d"), ())[0])[0].x.past
     assert past.shape[1:] == (1, 4320)
     assert past.nbytes < 40e6 < len(task.times) * 4320 * 4 / 40

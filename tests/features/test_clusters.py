@@ -4,11 +4,11 @@ import pytest
 from helpers import HOUR, T0, frames
 from hypothesis import given
 from hypothesis import strategies as st
-from windahead.features.clustering.fuzzy import c_means
 
 import windahead
 from windahead import InputError
 from windahead.features.clustering.components import Components
+from windahead.features.clustering.partitions import c_means, k_means
 from windahead.features.cohorts import Cohorts
 from windahead.fleet.groups import KnownGroups
 from windahead.fleet.task import Task
@@ -26,10 +26,10 @@ def planted(sizes=(4, 6, 5), scales=(2, 5, 9)):
     ), names
 
 
-@given(st.integers(0, 10**6), st.integers(1, 5), st.booleans())
-def test_the_objective_never_rises_and_memberships_add_up(seed, count, hard):
+@given(st.integers(0, 10**6), st.integers(1, 5), st.sampled_from([c_means, k_means]))
+def test_the_objective_never_rises_and_memberships_add_up(seed, count, method):
     rng = np.random.default_rng(seed)
-    partition = c_means(rng.normal(size=(12, 3)).round(seed % 2 * 5), count, rng, hard)
+    partition = method(rng.normal(size=(12, 3)).round(seed % 2 * 5), count, rng)
     assert (np.diff(partition.objectives) <= 1e-9).all()
     np.testing.assert_allclose(partition.memberships.sum(1), 1)
 
@@ -97,7 +97,7 @@ def test_the_fewest_components_that_reach_the_share_are_kept():
         [6, 3, 1]
     )
     components = Components.fit(values, 0.7, kernel=False)
-    assert components.shares == pytest.approx([0.6, 0.3, 0.1])
+    assert components.explained == pytest.approx([0.6, 0.3, 0.1])
     np.testing.assert_allclose(components(values), values.T[:2], atol=1e-6)
 
 

@@ -7,7 +7,7 @@ from windahead.evaluation.backtest import Backtest
 from windahead.evaluation.rivals import Rivals
 from windahead.evaluation.scores import Thresholds
 from windahead.evaluation.timetable import DEFAULT_EVERY
-from windahead.features.clustering.clusters import Grouping
+from windahead.features.clustering.given import Grouping
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike
 from windahead.forecasting import arguments

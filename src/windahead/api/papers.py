@@ -3,7 +3,7 @@
 from windahead.api.backtests import backtest
 from windahead.evaluation.papers.catalogue import paper_named
 from windahead.evaluation.papers.claims import Reproduction
-from windahead.features.clustering.clusters import Grouping
+from windahead.features.clustering.given import Grouping
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike, load_fleet
 from windahead.forecasting import arguments

@@ -7,7 +7,8 @@ import polars as pl
 
 from windahead import clock, files, remote
 from windahead.errors import InputError
-from windahead.features.clustering.clusters import Clusters, Grouping
+from windahead.features.clustering.clusters import Clusters
+from windahead.features.clustering.given import Grouping
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike, load_fleet
 from windahead.fleet.task import Task

@@ -8,7 +8,7 @@ from windahead.errors import InputError, typed
 from windahead.evaluation.rivals import Rivals, read_rivals
 from windahead.evaluation.scores import Thresholds
 from windahead.evaluation.timetable import Timetable
-from windahead.features.clustering.clusters import Grouping
+from windahead.features.clustering.given import Grouping
 from windahead.fleet.fleet import END_OF_TIME, Fleet
 from windahead.fleet.timeline import Timeline
 from windahead.forecasting import arguments, notices

@@ -69,7 +69,9 @@ class Windows(Stored):
     measured: list[str] = Field(description="The quantities read from measurements, and not from past weather.")
     ahead: list[str] = Field(description="The quantities whose weather forecast is read for the horizon too.")
     weather: WeatherScale = Field(description="How the weather table is read.")
-    units: dict[str, UnitChannels] = Field(description="Each farm's or cluster's channels, by its name.")
+    units: dict[str, UnitChannels] = Field(
+        description="Each farm's or cluster's channels by its name, in the order of their networks."
+    )
 
     @classmethod
     def fit(cls, task: Task, request: WindowRequest) -> "Windows":
@@ -92,10 +94,10 @@ class Windows(Stored):
             units={},
         )
         known = task.draw_origins(min(_SAMPLED_ORIGINS, len(task.times)), task.rng("units"))
-        units = {
-            name: without_units._fit_unit(known.of(np.array([index])), task.targets[:, index], request)
-            for name, index in zip(known.names, known.farms, strict=True)
-        }
+        units = {}
+        for name, index in zip(known.names, known.farms, strict=True):
+            of_unit = known.of(np.array([index]))
+            units[name] = without_units._fit_unit(of_unit, task.targets[:, index], request)
         return without_units.model_copy(update={"units": units})
 
     def _fit_unit(self, known: Known, targets: Float[np.ndarray, " time"], request: WindowRequest) -> UnitChannels:
@@ -132,7 +134,8 @@ class Windows(Stored):
         origins_at_once = _VALUES_AT_ONCE // (steps * len(known.members(0).farms))
         batches = parallel.batches(len(known.origins), origins_at_once)
         parts = [self._read_batch(known.at(batch), self.unit(slot)) for batch in batches]
-        return Window(*(np.concatenate(field, dtype=np.float32) for field in zip(*parts, strict=True)))
+        parts_by_field = zip(*parts, strict=True)
+        return Window._make(np.concatenate(field, dtype=np.float32) for field in parts_by_field)
 
     def _read_batch(self, known: Known, unit: UnitChannels) -> Window:
         offsets = (np.arange(1 - self.steps, 1) * known.step - self.delay)[:, None]
@@ -202,7 +205,7 @@ class Windows(Stored):
         rows = []
         for name, unit in self.units.items():
             for quantity, components in unit.components.items():
-                for number, explained in enumerate(components.shares, 1):
+                for number, explained in enumerate(components.explained, 1):
                     rows.append((name, quantity, number, explained, number <= components.kept))
         return pl.DataFrame(rows, ["unit", "quantity", "component", "variance_share", "kept"], orient="row")
 

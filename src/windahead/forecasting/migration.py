@@ -1,5 +1,6 @@
 """Model files of format 1, as 0.1.0 and 0.2.0 wrote them, turned into format 2. Nothing else knows of format 1."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,21 @@ _FLEETNET_WEIGHTS = {
     ".out": "out",
     ".bias": "out_bias",
 }
+_WINDOWED_WEIGHTS = {  # patterns in the names of the papers' weights, which went by their place in a tuple
+    r"^\.encoder\[0\]": ".lower_encoder",  # stan
+    r"^\.encoder\[1\]": ".upper_encoder",
+    r"\.cell\.": ".lstm.",
+    r"^(\.layers\[\d+\])\[0\]": r"\1.forwards",  # bilstm
+    r"^(\.layers\[\d+\])\[1\]": r"\1.backwards",
+    r"^(\.blocks\[\d+\])\[0\]": r"\1.taps",  # tcn
+    r"^(\.blocks\[\d+\])\[1\]": r"\1.mix",
+    r"\.embeddings\[0\]": ".encoder_embedding",  # informer and msin
+    r"\.embeddings\[1\]": ".decoder_embedding",
+    r"\.norms\[0\]": ".own_norm",
+    r"\.norms\[1\]": ".feedforward_norm",
+    r"\.norms\[2\]": ".cross_norm",
+}
+_LSTM_WEIGHTS = {r"^\.layers\[0\]": ".lower", r"^\.layers\[1\]": ".upper"}  # apart, since dnn keeps these names
 _SHAPE = ("channels", "steps", "ahead", "horizon", "step_seconds", "batch", "dropout", "noise", "residual")
 
 
@@ -62,8 +78,8 @@ def _model(tagged: Fields, step: int) -> Fields:
     kind, fields = tagged["kind"], dict(tagged["fields"])
     if "inputs" in fields:
         fields["features"] = _features(fields.pop("inputs"), step)
-    if "shape" in fields:
-        fields["shape"] = dict(zip(_SHAPE, fields["shape"], strict=True))
+    if "windows" in fields:
+        fields = _windowed(kind, fields)
     match kind:
         case "fleetnet":
             del fields["sizes"]
@@ -81,6 +97,41 @@ def _model(tagged: Fields, step: int) -> Fields:
 
 def _renamed(weights: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return {_FLEETNET_WEIGHTS[name]: array for name, array in weights.items()}
+
+
+def _windowed(kind: str, old: Fields) -> Fields:
+    """The fields of one of the papers' models."""
+    patterns = _LSTM_WEIGHTS if kind in ("lstm", "lstm-autoencoder") else _WINDOWED_WEIGHTS
+    units = {name: _unit_channels(unit) for name, unit in old["windows"]["units"].items()}
+    new = old | {
+        "shape": dict(zip(_SHAPE, old["shape"], strict=True)),
+        "windows": old["windows"] | {"units": units},
+        "weights": _renamed_by_patterns(old["weights"], patterns),
+    }
+    if kind == "msin":
+        new["branches"] = [_renamed_by_patterns(of_unit, patterns) for of_unit in old["branches"]]
+    return new
+
+
+def _renamed_by_patterns(networks: list[Fields], patterns: dict[str, str]) -> list[Fields]:
+    def new_name(name: str) -> str:
+        for pattern, replacement in patterns.items():
+            name = re.sub(pattern, replacement, name)
+        return name
+
+    renamed = []
+    for weights in networks:
+        renamed.append({new_name(name): array for name, array in weights.items()})
+    return renamed
+
+
+def _unit_channels(old: Fields) -> Fields:
+    components = {}
+    for quantity, old_components in old["components"].items():
+        fields = dict(old_components)
+        fields["explained"] = fields.pop("shares")
+        components[quantity] = fields
+    return old | {"components": components}
 
 
 def _climatology(old: Fields) -> Fields:

@@ -6,18 +6,19 @@ from helpers import frames, hours
 
 import windahead
 from windahead.features.windows import Window
+from windahead.models.papers.network import Shape
+from windahead.models.papers.settings import WindowSettings
 from windahead.models.papers.stan import StanNetwork
-from windahead.models.papers.windowed import Shape, WindowSettings
 
 
 def relu(x):
     return np.maximum(x, 0)
 
 
-def lstm_step(weight, x, hidden, cell):
+def lstm_step(weight, x, hidden, memory):
     enter, keep, show, candidate = np.split(weight @ np.r_[x, hidden, 1], 4)
-    cell = cell / (1 + np.exp(-keep)) + np.tanh(candidate) / (1 + np.exp(-enter))
-    return np.tanh(cell) / (1 + np.exp(-show)), cell
+    memory = memory / (1 + np.exp(-keep)) + np.tanh(candidate) / (1 + np.exp(-enter))
+    return np.tanh(memory) / (1 + np.exp(-show)), memory
 
 
 def transcription(net, series, last, leads):
@@ -28,7 +29,7 @@ def transcription(net, series, last, leads):
         for x, own in zip(series, net.identity, strict=True)
     ]
     temporal = list(series.T)
-    for layer in net.encoder:
+    for layer in (net.lower_encoder, net.upper_encoder):
         state = np.zeros((2, width))
         temporal = [(state := lstm_step(layer.weight, x, *state))[0] for x in temporal]
     states, y, path = [np.zeros((2, width))] * 2, last, []
@@ -40,7 +41,7 @@ def transcription(net, series, last, leads):
                 weight * item for weight, item in zip(np.exp(e) / np.exp(e).sum(), memory, strict=True)
             )  # eq. 6
             reduced = relu(half.read[1:] @ context + half.bias[1:, 0])  # eq. 8, 9
-            states[k] = lstm_step(half.cell.weight, np.r_[reduced, y], *states[k])
+            states[k] = lstm_step(half.lstm.weight, np.r_[reduced, y], *states[k])
         y = net.out.weight[0] @ np.r_[states[0][0], states[1][0]] + net.out.bias[0, 0]
         path.append(y)
     return path
@@ -48,7 +49,10 @@ def transcription(net, series, last, leads):
 
 def test_stan_matches_a_plain_transcription_of_its_equations():
     rng = np.random.default_rng(0)
-    net = StanNetwork(rng, Shape(3, 5, 0, 4, 900, 2, 0.2, 0, False), WindowSettings(width=6))
+    shape = Shape(
+        channels=3, steps=5, ahead=0, horizon=4, step_seconds=900, batch=2, dropout=0.2, noise=0, residual=False
+    )
+    net = StanNetwork(rng, shape, WindowSettings(width=6))
     net = jax.tree.map(lambda leaf: rng.normal(0, 0.7, leaf.shape).astype("f4"), net)
     past = rng.random((3, 5, 2), "f4")
     ours = net(Window(past, np.zeros((0, 4, 2), "f4"), np.zeros((3, 2), "f4"), np.zeros((3, 2), "f4")))

@@ -14,6 +14,7 @@ _MOST_KEPT = 8  # components, however little of the variance they explain
 _MOST_LISTED = 10  # components whose variance is saved, for the table that explains a model
 _MOST_LANDMARKS = 200  # kernel PCA is fitted on this many times at most, since a forecast compares with each
 _KERNEL_WIDTH = 4  # the Gaussian falls to 1/e at a squared distance of this many times the total variance
+_SMALLEST_WIDTH = 1e-9  # keeps the Gaussian's width above zero for constant values
 _ROUNDING = 1e-9  # components that miss the asked variance by this little still reach it
 
 Spectrum = tuple[Float[np.ndarray, " component"], Float[np.ndarray, "input component"]]  # variances, falling, and axes
@@ -29,7 +30,7 @@ class Components(Stored):
     axes: Float[np.ndarray, "input component"] = Field(
         description="Each kept component as a vector of length 1, over the farms or over the landmarks."
     )
-    shares: list[float] = Field(description="The fraction of the variance that each leading component explains.")
+    explained: list[float] = Field(description="The fraction of the variance that each leading component explains.")
 
     @classmethod
     def fit(cls, values: Float[np.ndarray, "time farm"], variance: float, kernel: bool) -> "Components":
@@ -48,7 +49,7 @@ class Components(Stored):
             means=means,
             landmarks=landmarks.astype(np.float32) if kernel else None,
             axes=_largest_entry_positive(axes[:, : min(needed, _MOST_KEPT)]).astype(np.float32),
-            shares=explained[:_MOST_LISTED].tolist(),
+            explained=explained[:_MOST_LISTED].tolist(),
         )
 
     @property
@@ -92,5 +93,5 @@ def _gaussian_kernel(
     point_squares = (points**2).sum(1)[:, None]
     landmark_squares = (landmarks**2).sum(1)
     minus_squared_distances = 2 * points @ landmarks.T - point_squares - landmark_squares
-    width = _KERNEL_WIDTH * landmark_squares.mean() + 1e-9  # above zero even for constant values
+    width = _KERNEL_WIDTH * landmark_squares.mean() + _SMALLEST_WIDTH
     return np.exp(minus_squared_distances / width)

@@ -17,6 +17,7 @@ from windahead.models.fleetnet.settings import FleetNetSettings
 from windahead.models.nn import trainer
 from windahead.models.nn.packing import Grouped
 from windahead.models.nn.randomness import RandomStream
+from windahead.models.nn.runtime import on_device
 from windahead.models.quantiles import KNOTS
 
 _LEADS = 6  # for each origin in training, so that a step's cost does not grow with the horizon
@@ -46,7 +47,7 @@ def train_networks(
     """The members of the ensemble, of which number k holds out fold k. They go on from any `earlier` ones."""
     most_rows = _POOL_ROWS if features.curves else _POOL_ROWS_WITHOUT_WEATHER
     rows = min(most_rows, steps * ROWS // _TIMES_EACH_ROW_IS_SEEN)
-    pool = trainer.on_device(gather_pool(features, task, rows, _LEADS))
+    pool = on_device(gather_pool(features, task, rows, _LEADS))
 
     if earlier:
         networks = earlier

@@ -121,7 +121,8 @@ class _Run:
         learnt = _Learnt.start(pack(net))
         inputs = [learnt.weights, *jax.tree.leaves(self.data)]
         self.checkpoint = Checkpoint(folder, f"{self.packing} {budget} {seed}", inputs)
-        if saved := self.checkpoint.read():
+        saved = self.checkpoint.read()
+        if saved:
             self.done = saved.steps_done
             learnt = jax.tree.unflatten(jax.tree.structure(learnt), saved.arrays)
         self.learnt = on_device(learnt)

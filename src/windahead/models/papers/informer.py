@@ -71,7 +71,8 @@ class InformerSettings(WindowSettings):
 class InformerNetwork(WindowNetwork):
     """An encoder of the past, and a decoder that gives all leads at once."""
 
-    embeddings: tuple[Embedding, Embedding]  # the encoder's and the decoder's
+    encoder_embedding: Embedding
+    decoder_embedding: Embedding
     stacks: list[EncoderStack]  # the main one, and perhaps one for the later half of the window
     decoder: list[Block]
     out: Dense
@@ -81,10 +82,8 @@ class InformerNetwork(WindowNetwork):
         super().__init__(rng, shape, settings)
         asked_steps = clock.seconds(settings.token, "token") // shape.step_seconds
         self.token_steps = int(np.clip(asked_steps, 1, shape.steps))
-        self.embeddings = (
-            Embedding(rng, shape.channels * self.token_steps, settings.width),
-            Embedding(rng, shape.series * self.token_steps, settings.width),
-        )
+        self.encoder_embedding = Embedding(rng, shape.channels * self.token_steps, settings.width)
+        self.decoder_embedding = Embedding(rng, shape.series * self.token_steps, settings.width)
         sizes = BlockSizes(settings.width, settings.heads, settings.feedforward, settings.factor, shape.dropout)
         depths = [settings.layers]
         if settings.half_stack and settings.layers > 1:
@@ -115,21 +114,20 @@ class InformerNetwork(WindowNetwork):
         self, past: Hidden, calendar: Float[Array | np.ndarray, "3 batch"], random: RandomStream | None = None
     ) -> Hidden:
         """The main stack on the whole window, and the other on its later half, end to end."""
-        embed, _ = self.embeddings
-        hidden = embed(past, calendar, self._seconds(before=_length(past), after=0))
+        hidden = self.encoder_embedding(past, calendar, self._seconds(before=_length(past), after=0))
         hidden = drop_features(hidden, self.shape.dropout, random)
         parts = (hidden, _later_half(hidden))
-        return jnp.concatenate([stack(part, random) for stack, part in zip(self.stacks, parts, strict=False)], -1)
+        encoded = [stack(part, random) for stack, part in zip(self.stacks, parts, strict=False)]
+        return jnp.concatenate(encoded, -1)
 
     def _decoder_input(
         self, start: Hidden, ahead: Hidden, calendar: Float[np.ndarray, "3 batch"], random: RandomStream | None
     ) -> Hidden:
         """The start tokens, then a placeholder for each token of the horizon: zeros, beside any weather ahead."""
-        _, embed = self.embeddings
         channels = pad(start, -1, after=_length(ahead))
         weather = pad(ahead, -1, before=_length(start))
         seconds = self._seconds(before=_length(start), after=_length(ahead))
-        hidden = embed(jnp.concatenate([channels, weather]), calendar, seconds)
+        hidden = self.decoder_embedding(jnp.concatenate([channels, weather]), calendar, seconds)
         return drop_features(hidden, self.shape.dropout, random)
 
     def _as_tokens(self, values: Float[Array, "series step batch"]) -> Hidden:

@@ -89,7 +89,9 @@ class Block(eqx.Module):
     cross: Heads | None  # for attention to the encoder, in the decoder only
     widen: Dense
     narrow: Dense
-    norms: list[LayerNorm]  # after self-attention, after the feed-forward layer, and after attention to the encoder
+    own_norm: LayerNorm
+    feedforward_norm: LayerNorm
+    cross_norm: LayerNorm | None
     sizes: BlockSizes = eqx.field(static=True)
 
     def __init__(self, rng: np.random.Generator, sizes: BlockSizes, in_decoder: bool):
@@ -97,29 +99,32 @@ class Block(eqx.Module):
         self.cross = Heads(rng, sizes.width, sizes.heads) if in_decoder else None
         self.widen = Dense(rng, sizes.width, sizes.feedforward)
         self.narrow = Dense(rng, sizes.feedforward, sizes.width, gain=_RESIDUAL_GAIN)
-        self.norms = [LayerNorm(sizes.width) for _ in range(3 if in_decoder else 2)]
+        self.own_norm = LayerNorm(sizes.width)
+        self.feedforward_norm = LayerNorm(sizes.width)
+        self.cross_norm = LayerNorm(sizes.width) if in_decoder else None
         self.sizes = sizes
 
     def __call__(
         self, x: Hidden, random: RandomStream | None, encoded: Hidden | None = None, first_needed: int = 0
     ) -> Hidden:
         """The tokens from `first_needed` on; earlier ones are only attended to. The decoder gives `encoded`."""
-        own_norm, feedforward_norm = self.norms[:2]
-        cross_norm = self.norms[-1]
 
         def added(x: Hidden, change: Hidden) -> Hidden:
             return x + drop_features(change, self.sizes.dropout, random)
 
         query, key, value = self.own.split(x, x)
         answers = prob_sparse(query, key, value, self.sizes.factor, causal=self.cross is not None, random=random)
-        x = own_norm(added(x[..., first_needed:], self.own.join(answers[..., first_needed:])))
+        needed = x[..., first_needed:]
+        from_own = self.own.join(answers[..., first_needed:])
+        x = self.own_norm(added(needed, from_own))
 
-        if self.cross is not None and encoded is not None:
+        if self.cross and self.cross_norm and encoded is not None:
             query, key, value = self.cross.split(x, encoded)
-            x = cross_norm(added(x, self.cross.join(attend(query, key, value))))
+            from_encoder = self.cross.join(attend(query, key, value))
+            x = self.cross_norm(added(x, from_encoder))
 
         wide = swish(self.widen(x))
-        return feedforward_norm(added(x, self.narrow(wide)))
+        return self.feedforward_norm(added(x, self.narrow(wide)))
 
 
 def distil(convolution: Convolution, x: Hidden) -> Hidden:

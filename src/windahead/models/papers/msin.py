@@ -25,7 +25,7 @@ from windahead.models.papers.msin_network import (
     correction_terms,
 )
 from windahead.models.papers.network import Shape
-from windahead.models.papers.training import Lesson, UnitExamples, apply, examples, forecast, train
+from windahead.models.papers.training import NetworkJob, UnitExamples, apply, examples, forecast, train
 from windahead.models.papers.windowed import Windowed
 from windahead.progress import log
 
@@ -48,12 +48,12 @@ class Msin(Windowed):
         frozen = pretrain(task, windows, shape, settings, units)
 
         rng = task.rng("networks")
-        lessons = []
+        jobs = []
         for slot, unit in enumerate(units):
             network = MsinNetwork(rng, shape, settings, branches_of(windows))
             inputs = _inputs(windows, slot, unit.x, frozen[slot])
-            lessons.append(Lesson(network, inputs, unit.power, unit.held_out))
-        networks = train(lessons, task, settings, "msin")
+            jobs.append(NetworkJob(network, inputs, unit.power, unit.held_out))
+        networks = train(jobs, task, settings, "msin")
 
         model = cls(
             settings=settings.model_dump(),
@@ -120,13 +120,13 @@ def pretrain(
         return [[] for _ in units]
 
     rng = task.rng("branches")
-    lessons = []
+    jobs = []
     for slot, unit in enumerate(units):
         outcomes = windows.outcomes(unit.known, slot, task.until)
         for index, branch in enumerate(branches):
             network = branch.network(rng, shape, settings)
-            lessons.append(Lesson(network, branch.window(unit.x, axis=1), outcomes[:, index], unit.held_out))
-    trained = train(lessons, task, settings, "the branches of msin")
+            jobs.append(NetworkJob(network, branch.window(unit.x, axis=1), outcomes[:, index], unit.held_out))
+    trained = train(jobs, task, settings, "the branches of msin")
     return [trained[first : first + len(branches)] for first in range(0, len(trained), len(branches))]
 
 

@@ -7,7 +7,7 @@ import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from windahead import arrays, clock
 from windahead.features.channels import POWER
@@ -37,14 +37,6 @@ class Shape(Stored):
     dropout: float = Field(description="The probability that training drops a feature.")
     noise: float = Field(description="The standard deviation of training's noise on a covariate, over its range.")
     residual: bool = Field(description="Whether the network forecasts the change from the last reading.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_list(cls, value: object) -> object:
-        """Format 1 lists the values in the order of the fields."""
-        if isinstance(value, list | tuple):
-            return dict(zip(cls.model_fields, value, strict=True))
-        return value
 
     @property
     def series(self) -> int:
@@ -105,9 +97,9 @@ class WindowNetwork(eqx.Module):
     def series(self, x: Window, random: RandomStream | None) -> Float[Array, "series step batch"]:
         """The channels about their means, then any weather ahead, stretched or squeezed to the window's length."""
         past = self.channels(x, random)
-        horizon_to_window = arrays.interpolation(
-            np.linspace(0, 1, self.shape.steps), np.linspace(0, 1, self.shape.horizon)
-        )
+        step_places = np.linspace(0, 1, self.shape.steps)
+        lead_places = np.linspace(0, 1, self.shape.horizon)
+        horizon_to_window = arrays.interpolation(step_places, lead_places)
         return jnp.concatenate([past, scaled_weather(horizon_to_window @ x.ahead)])
 
     def channels(self, x: Window, random: RandomStream | None) -> Float[Array, "channel step batch"]:

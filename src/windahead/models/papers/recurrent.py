@@ -1,6 +1,6 @@
 """The LSTM rivals of the papers' models."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -20,45 +20,53 @@ _REBUILDING_WEIGHT = 0.02  # in the autoencoder's loss, beside 1 for the forecas
 class LstmNetwork(WindowNetwork):
     """The forecast is read from the upper layer's last output."""
 
-    layers: tuple[LstmLayer, LstmLayer]
+    lower: LstmLayer
+    upper: LstmLayer
     out: Dense
 
     def __init__(self, rng: np.random.Generator, shape: Shape, settings: WindowSettings):
         super().__init__(rng, shape, settings)
         width = settings.width
-        self.layers = (LstmLayer(rng, shape.features, width), LstmLayer(rng, width, width))
+        self.lower = LstmLayer(rng, shape.features, width)
+        self.upper = LstmLayer(rng, width, width)
         self.out = Dense(rng, width, shape.horizon, gain=_OUT_GAIN)
 
     def summarise(self, x: Window, random: RandomStream | None) -> Float[Array, "feature batch"]:
-        lower, upper = self.layers
-        hidden = self.drop(lower(self.tokens(x, random)), random)
-        last_output = upper(hidden)[-1]
+        hidden = self.drop(self.lower(self.tokens(x, random)), random)
+        last_output = self.upper(hidden)[-1]
         return self.drop(last_output, random)
 
     def __call__(self, x: Window, random: RandomStream | None = None) -> Float[Array, "lead batch"]:
         return self.first_guess(x) + self.out(self.summarise(x, random))
 
 
+class TwoWayLayer(NamedTuple):
+    """Two LSTMs that read the same tokens, one from the earliest and one from the latest."""
+
+    forwards: LstmLayer
+    backwards: LstmLayer
+
+
 class BiLstmNetwork(WindowNetwork):
     """The forecast is read from the upper layer's last output in each direction."""
 
-    layers: list[tuple[LstmLayer, LstmLayer]]  # of each layer, the LSTM that reads forwards and the one that reads back
+    layers: list[TwoWayLayer]
     out: Dense
 
     def __init__(self, rng: np.random.Generator, shape: Shape, settings: WindowSettings):
         super().__init__(rng, shape, settings)
         width = settings.width
         self.layers = [
-            (LstmLayer(rng, shape.features, width), LstmLayer(rng, shape.features, width)),
-            (LstmLayer(rng, 2 * width, width), LstmLayer(rng, 2 * width, width)),
+            TwoWayLayer(LstmLayer(rng, shape.features, width), LstmLayer(rng, shape.features, width)),
+            TwoWayLayer(LstmLayer(rng, 2 * width, width), LstmLayer(rng, 2 * width, width)),
         ]
         self.out = Dense(rng, 2 * width, shape.horizon, gain=_OUT_GAIN)
 
     def __call__(self, x: Window, random: RandomStream | None = None) -> Float[Array, "lead batch"]:
         hidden = self.tokens(x, random)
-        for read_forwards, read_backwards in self.layers:
-            forwards = read_forwards(hidden)
-            backwards = read_backwards(hidden[::-1])
+        for layer in self.layers:
+            forwards = layer.forwards(hidden)
+            backwards = layer.backwards(hidden[::-1])
             both_ways = jnp.concatenate([forwards, backwards[::-1]], 1)
             hidden = self.drop(both_ways, random)
         last_outputs = jnp.concatenate([forwards[-1], backwards[-1]])

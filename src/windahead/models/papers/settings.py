@@ -51,12 +51,12 @@ class WindowSettings(Settings):
     learning_rate: float = Field(0.01, gt=0, le=0.1, description="at its peak")
     schedule: RateSchedule = Field("cosine", description="of the learning rate: cosine, constant or tenfold")
     weight_decay: float = Field(0.1, ge=0, le=10, description="as in AdamW")
-    dropout: float = Field(0.1, ge=0, le=0.9, description="the share of units dropped in training")
-    noise: float = Field(0.2, ge=0, le=2, description="shifts each covariate in training, as a share of its range")
+    dropout: float = Field(0.1, ge=0, le=0.9, description="the fraction of units dropped in training")
+    noise: float = Field(0.2, ge=0, le=2, description="shifts each covariate in training, as a fraction of its range")
     residual: bool = Field(True, description="predict the change from the last reading")
     covariates: bool = Field(True, description="read past wind and air beside power")
     weather_ahead: bool = Field(False, description="read the weather forecast for the horizon too")
     components: Literal["linear", "kernel", "none"] = Field(
         "linear", description="PCA of a cluster: linear, kernel or none"
     )
-    variance: float = Field(0.7, gt=0, le=1, description="the share that the kept components explain")
+    variance: float = Field(0.7, gt=0, le=1, description="the fraction that the kept components explain")

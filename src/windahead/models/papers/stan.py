@@ -35,13 +35,13 @@ class Attender(eqx.Module):
     query: Weight  # (1, feature): the decoder's part of a score
     read: Weight  # (1 + context, feature): an item's part of its score, then of the context
     bias: Weight  # (1 + context, 1)
-    cell: LstmLayer  # reads the context and the forecast of the lead before
+    lstm: LstmLayer  # reads the context and the forecast of the lead before
 
     def __init__(self, rng: np.random.Generator, width: int):
         self.query = normal(rng, width, 1).T
         self.read = normal(rng, width, 1 + _CONTEXT).T
         self.bias = zeros(1 + _CONTEXT, 1) + _STARTING_BIAS
-        self.cell = LstmLayer(rng, _CONTEXT + 1, width)
+        self.lstm = LstmLayer(rng, _CONTEXT + 1, width)
 
     def project(self, memory: Memory) -> Projected:
         """The memory's terms of eq. 5 (or 7) and eq. 8 (or 9), once for all leads.
@@ -67,7 +67,7 @@ class Attender(eqx.Module):
         attention = odds / odds.sum(0)
         terms = jax.lax.optimization_barrier(attention * item_contexts)  # fused with the sum, this is four times slower
         context = relu(terms.sum(1))  # eq. 6, and eq. 8 or 9
-        return self.cell.step(state, jnp.concatenate([context, previous])), attention
+        return self.lstm.step(state, jnp.concatenate([context, previous])), attention
 
 
 def _times_each(matrix: Weight, items: Float[Array, "item input batch"]) -> Float[Array, "item output batch"]:
@@ -93,7 +93,8 @@ class StanNetwork(WindowNetwork):
 
     embed: Dense
     identity: Weight  # one for each series, since a shared embedding cannot tell alike-looking series apart
-    encoder: tuple[LstmLayer, LstmLayer]
+    lower_encoder: LstmLayer
+    upper_encoder: LstmLayer
     spatial: Attender
     temporal: Attender
     out: Dense
@@ -103,7 +104,8 @@ class StanNetwork(WindowNetwork):
         width = settings.width
         self.embed = Dense(rng, shape.steps, width)
         self.identity = normal(rng, shape.series, width, 1)
-        self.encoder = (LstmLayer(rng, shape.features, width), LstmLayer(rng, width, width))
+        self.lower_encoder = LstmLayer(rng, shape.features, width)
+        self.upper_encoder = LstmLayer(rng, width, width)
         self.spatial = Attender(rng, width)
         self.temporal = Attender(rng, width)
         self.out = Dense(rng, 2 * width, 1, gain=_OUT_GAIN)
@@ -115,9 +117,8 @@ class StanNetwork(WindowNetwork):
 
     def temporal_memory(self, x: Window, random: RandomStream | None) -> Memory:
         """The encoder's output at each token."""
-        lower, upper = self.encoder
-        hidden = lower(self.tokens(x, random))
-        return upper(self.drop(hidden, random))
+        hidden = self.lower_encoder(self.tokens(x, random))
+        return self.upper_encoder(self.drop(hidden, random))
 
     def decode(self, x: Window, random: RandomStream | None = None) -> Decoded:
         """Forecast one lead after another, each from the one before."""
@@ -136,7 +137,7 @@ class StanNetwork(WindowNetwork):
             forecast = first_guess + self.out(dropout_mask * outputs)
             return _DecoderState(spatial, temporal, forecast), Decoded(forecast.squeeze(0), on_series, on_tokens)
 
-        start = _DecoderState(self.spatial.cell.start(batch), self.temporal.cell.start(batch), last_reading(x)[None])
+        start = _DecoderState(self.spatial.lstm.start(batch), self.temporal.lstm.start(batch), last_reading(x)[None])
         _, decoded = jax.lax.scan(next_lead, start, (self.first_guess(x), dropout_masks))
         return decoded
 
@@ -154,14 +155,10 @@ class Stan(Windowed):
         step_minutes = known.step // clock.MINUTE
         rows = []
         for name, (slot, decoded) in zip(known.names, self.run(known, StanNetwork.decode), strict=True):
-            halves = {
-                "spatial": (decoded.spatial.mean(0), self._series_names(slot)),
-                "temporal": (decoded.temporal.mean(0), self._token_names(step_minutes)),
-            }
-            for kind, (by_lead, items) in halves.items():
-                for lead, weights in enumerate(by_lead, 1):
-                    minutes = lead * step_minutes
-                    rows += [(name, kind, minutes, item, float(weights[index])) for index, item in items.items()]
+            spatial = _mean_attention(decoded.spatial, self._series_names(slot), step_minutes)
+            temporal = _mean_attention(decoded.temporal, self._token_names(step_minutes), step_minutes)
+            rows += [(name, "spatial", *row) for row in spatial]
+            rows += [(name, "temporal", *row) for row in temporal]
         attention = pl.DataFrame(rows, ["unit", "kind", "lead_minutes", "input", "weight"], orient="row")
         return super().explain(known) | {"attention": attention}
 
@@ -177,3 +174,14 @@ class Stan(Windowed):
         token_minutes = self.shape.patch * step_minutes
         last = self.shape.tokens - 1
         return {index: f"{(index - last) * token_minutes}m" for index in range(self.shape.tokens)}
+
+
+def _mean_attention(
+    attention: Float[Array, "origin lead item"], names: dict[int, str], step_minutes: int
+) -> list[tuple[int, str, float]]:
+    """For each lead and each item that has a name: the lead in minutes, the name, and the item's mean weight."""
+    rows = []
+    for lead, weights in enumerate(attention.mean(0), 1):
+        for item, name in names.items():
+            rows.append((lead * step_minutes, name, float(weights[item])))
+    return rows

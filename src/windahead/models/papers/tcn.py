@@ -1,7 +1,7 @@
 """A temporal convolutional network (Bai, Kolter and Koltun, 2018)."""
 
 import math
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -20,6 +20,13 @@ _RESIDUAL_GAIN = 0.5  # of the starting weights through which a block adds to it
 _OUT_GAIN = 0.05  # small, so that the untrained network stays near its first guess
 
 
+class TcnBlock(NamedTuple):
+    """The weights of one residual block."""
+
+    taps: Dense  # the convolution, over an earlier and a later token
+    mix: Dense  # from the convolution's result to what the block adds to the later token
+
+
 class TcnNetwork(WindowNetwork):
     """Residual blocks of causal convolutions with two taps, whose dilation doubles until they span the window.
 
@@ -27,7 +34,7 @@ class TcnNetwork(WindowNetwork):
     """
 
     embed: Dense
-    blocks: list[tuple[Dense, Dense]]  # of each, the convolution's two taps, and the layer that mixes their result
+    blocks: list[TcnBlock]
     out: Dense
 
     def __init__(self, rng: np.random.Generator, shape: Shape, settings: WindowSettings):
@@ -35,17 +42,19 @@ class TcnNetwork(WindowNetwork):
         width = settings.width
         depth = max(1, math.ceil(math.log2(shape.tokens)))
         self.embed = Dense(rng, shape.features, width)
-        self.blocks = [
-            (Dense(rng, 2 * width, width), Dense(rng, width, width, gain=_RESIDUAL_GAIN)) for _ in range(depth)
-        ]
+        self.blocks = []
+        for _ in range(depth):
+            taps = Dense(rng, 2 * width, width)
+            mix = Dense(rng, width, width, gain=_RESIDUAL_GAIN)
+            self.blocks.append(TcnBlock(taps, mix))
         self.out = Dense(rng, width, shape.horizon, gain=_OUT_GAIN)
 
     def __call__(self, x: Window, random: RandomStream | None = None) -> Float[Array, "lead batch"]:
         hidden = self.embed(self.tokens(x, random).swapaxes(0, 1))
-        for taps, mix in self.blocks:
+        for block in self.blocks:
             earlier, later = _in_pairs(hidden)
-            convolved = relu(taps(jnp.concatenate([earlier, later])))
-            hidden = later + mix(self.drop(convolved, random))
+            convolved = relu(block.taps(jnp.concatenate([earlier, later])))
+            hidden = later + block.mix(self.drop(convolved, random))
         last_token = hidden[:, -1]
         return self.first_guess(x) + self.out(last_token)
 

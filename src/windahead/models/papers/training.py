@@ -43,7 +43,7 @@ class UnitExamples(NamedTuple):
     held_out: Bool[np.ndarray, "origin lead"]  # the targets that no network trains on
 
 
-class Lesson(NamedTuple, Generic[Net]):
+class NetworkJob(NamedTuple, Generic[Net]):
     """An untrained network, and what it is to learn."""
 
     network: Net
@@ -87,14 +87,14 @@ def _examples_of_unit(task: Task, windows: Windows, slot: int, count: int) -> Un
     return UnitExamples(known, windows.read(known, slot), power, held_out=folds.T == _HELD_OUT_FOLD)
 
 
-def train(lessons: Sequence[Lesson[Net]], task: Task, settings: WindowSettings, label: str) -> list[Net]:
-    """Train each lesson's network on its targets outside the held-out fold. `label` names them in messages."""
+def train(jobs: Sequence[NetworkJob[Net]], task: Task, settings: WindowSettings, label: str) -> list[Net]:
+    """Train each job's network on its targets outside the held-out fold. `label` names them in messages."""
     budget = trainer.Budget(_steps(task, settings), settings.learning_rate, settings.weight_decay, settings.schedule)
-    jobs = []
-    for lesson in lessons:
-        targets = np.where(lesson.held_out, np.nan, lesson.targets).astype(np.float32)
-        jobs.append((lesson.network, (lesson.inputs, targets)))
-    return trainer.train(window_loss, jobs, budget, task.seed, label, task.checkpoints)
+    networks_with_data = []
+    for job in jobs:
+        targets = np.where(job.held_out, np.nan, job.targets).astype(np.float32)
+        networks_with_data.append((job.network, (job.inputs, targets)))
+    return trainer.train(window_loss, networks_with_data, budget, task.seed, label, task.checkpoints)
 
 
 def _steps(task: Task, settings: WindowSettings) -> int:

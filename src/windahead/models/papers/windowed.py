@@ -7,22 +7,20 @@ from typing import ClassVar
 
 import numpy as np
 import polars as pl
-from jaxtyping import Int, PyTree
+from jaxtyping import PyTree
 from pydantic import Field
 
 from windahead import clock
 from windahead.features.windows import QUANTITIES, WindowRequest, Windows
 from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
-from windahead.models.base import Fit, FittedModel, Prediction
+from windahead.models.base import USUAL_LOOKBACK, Fit, FittedModel, Leads, Prediction
 from windahead.models.nn import trainer
 from windahead.models.nn.weights import Weights
 from windahead.models.papers.network import Shape, WindowNetwork
 from windahead.models.papers.settings import WindowSettings
-from windahead.models.papers.training import Lesson, Outputs, apply, examples, forecast, train
+from windahead.models.papers.training import NetworkJob, Outputs, apply, examples, forecast, train
 from windahead.progress import log
-
-_LOOKBACK_MARGIN = 6 * clock.DAY  # beyond the window: the lookback that a model has by default
 
 
 class Windowed(FittedModel):
@@ -35,7 +33,7 @@ class Windowed(FittedModel):
     settings: dict[str, bool | int | float | str] = Field(description="The settings that it was trained with, by name.")
     shape: Shape = Field(description="The sizes that all its networks share.")
     windows: Windows = Field(description="What each unit's network reads, and on which scales.")
-    weights: list[Weights] = Field(description="For each unit, its network's weights by their attribute path.")
+    weights: list[Weights] = Field(description="For each unit of `windows`, its network's weights by name.")
 
     @classmethod
     def prepare(cls, task: Task, settings: WindowSettings, quantities: tuple[str, ...]) -> tuple[Windows, Shape]:
@@ -69,18 +67,18 @@ class Windowed(FittedModel):
     def fit(cls, task: Task, settings: WindowSettings) -> Fit:
         windows, shape = cls.prepare(task, settings, _wanted_quantities(settings))
         rng = task.rng("networks")
-        lessons = [
-            Lesson(cls.network(rng, shape, settings), unit.x, unit.power, unit.held_out)
-            for unit in examples(task, windows)
-        ]
-        networks = train(lessons, task, settings, cls.__name__.lower())
+        jobs = []
+        for unit in examples(task, windows):
+            network = cls.network(rng, shape, settings)
+            jobs.append(NetworkJob(network, unit.x, unit.power, unit.held_out))
+        networks = train(jobs, task, settings, cls.__name__.lower())
         weights = [trainer.weights_of(net) for net in networks]
         model = cls(settings=settings.model_dump(), shape=shape, windows=windows, weights=weights)
         return Fit(model, [model])  # it did not see the held-out fold, so it is its own stand-in
 
     @property
     def lookback(self) -> int:
-        return self.shape.steps * self.shape.step_seconds + _LOOKBACK_MARGIN
+        return self.shape.steps * self.shape.step_seconds + USUAL_LOOKBACK
 
     def blank(self) -> WindowNetwork:
         """An untrained network, for saved weights to go into."""
@@ -108,8 +106,10 @@ class Windowed(FittedModel):
             results.append((slot, apply(function, self.networks[slot], inputs)))
         return results
 
-    def predict(self, known: Known, leads: Int[np.ndarray, "lead 1"]) -> Prediction:
-        by_farm = [self.windows.unit(slot).share(scaled) for slot, scaled in self.run(known, forecast)]
+    def predict(self, known: Known, leads: Leads) -> Prediction:
+        by_farm = []
+        for slot, scaled_power in self.run(known, forecast):
+            by_farm.append(self.windows.unit(slot).share(np.asarray(scaled_power)))
         every_lead = np.stack(by_farm, -1).swapaxes(0, 1)  # (lead, origin, farm), from a lead of one step
         return Prediction(every_lead[leads.ravel() - 1])
 
