@@ -45,6 +45,11 @@ class Side(NamedTuple):
     compile_seconds: float
 
 
+def key() -> jax.Array:
+    """For a library layer's starting weights."""
+    return jax.random.key(0)
+
+
 def compiled(function: Callable, *arguments: object) -> Side:
     started = time.process_time()
     program = jax.jit(function, compiler_options=COMPILER_OPTIONS).lower(*arguments).compile()
@@ -80,20 +85,18 @@ def each_token(layer: Callable, x: jax.Array) -> jax.Array:
 
 def dense() -> tuple[Side, Side]:
     ours = training(Dense(RNG, WIDTH, WIDTH), direct, WIDTH, BATCH)
-    return ours, training(eqx.nn.Linear(WIDTH, WIDTH, key=jax.random.key(0)), each_example, BATCH, WIDTH)
+    return ours, training(eqx.nn.Linear(WIDTH, WIDTH, key=key()), each_example, BATCH, WIDTH)
 
 
 def dense_on_tokens() -> tuple[Side, Side]:
     ours = training(Dense(RNG, WIDTH, FEEDFORWARD), direct, WIDTH, INFORMER_BATCH, TOKENS)
-    return ours, training(
-        eqx.nn.Linear(WIDTH, FEEDFORWARD, key=jax.random.key(0)), each_token, INFORMER_BATCH, TOKENS, WIDTH
-    )
+    return ours, training(eqx.nn.Linear(WIDTH, FEEDFORWARD, key=key()), each_token, INFORMER_BATCH, TOKENS, WIDTH)
 
 
 def convolution() -> tuple[Side, Side]:
     layer = Convolution(RNG, WIDTH, WIDTH, (1, 0, -1))
     ours = training(layer, lambda layer, x: layer(x, -1), WIDTH, INFORMER_BATCH, TOKENS)
-    theirs = eqx.nn.Conv1d(WIDTH, WIDTH, 3, padding=1, key=jax.random.key(0))
+    theirs = eqx.nn.Conv1d(WIDTH, WIDTH, 3, padding=1, key=key())
     return ours, training(theirs, each_example, INFORMER_BATCH, WIDTH, TOKENS)
 
 
@@ -112,7 +115,7 @@ def lstm() -> tuple[Side, Side]:
         return jax.lax.scan(advance, (start, start), steps)[1]
 
     ours = training(LstmLayer(RNG, WIDTH, WIDTH), direct, STEPS, WIDTH, BATCH)
-    return ours, training(eqx.nn.LSTMCell(WIDTH, WIDTH, key=jax.random.key(0)), scanned, STEPS, BATCH, WIDTH)
+    return ours, training(eqx.nn.LSTMCell(WIDTH, WIDTH, key=key()), scanned, STEPS, BATCH, WIDTH)
 
 
 def attention() -> tuple[Side, Side]:
@@ -124,7 +127,7 @@ def attention() -> tuple[Side, Side]:
 
     ours = training(Heads(RNG, WIDTH, HEADS), our_way, WIDTH, INFORMER_BATCH, TOKENS)
     biases = {f"use_{part}_bias": True for part in ("query", "key", "value", "output")}
-    theirs = eqx.nn.MultiheadAttention(HEADS, WIDTH, **biases, key=jax.random.key(0))
+    theirs = eqx.nn.MultiheadAttention(HEADS, WIDTH, **biases, key=key())
     return ours, training(theirs, their_way, INFORMER_BATCH, TOKENS, WIDTH)
 
 

@@ -89,9 +89,8 @@ def random_jobs(name: str, networks: int) -> list[tuple]:
     def draw(*size: int) -> np.ndarray:
         return rng.random((WINDOWS, *size), np.float32)
 
-    x = Window(
-        draw(case.channels, case.window), ahead=draw(0, case.horizon), usual=draw(case.channels), calendar=draw(3)
-    )
+    past = draw(case.channels, case.window)
+    x = Window(past, ahead=draw(0, case.horizon), usual=draw(case.channels), calendar=draw(3))
     targets = draw(case.horizon)
     return [(kind.network(rng, shape, settings), (x, targets)) for _ in range(networks)]
 

@@ -123,3 +123,11 @@ def test_a_forecast_of_a_group_is_shared_out_without_loss(level):
         for name in ("persistence", f"persistence@{level}")
     ]
     np.testing.assert_allclose(*(table.filter(level=level)["mean_mw"] for table in tables), rtol=1e-5)
+
+
+@pytest.mark.parametrize("kernel", [False, True])
+def test_a_constant_quantity_has_components_that_explain_nothing(kernel):
+    values = np.full((50, 3), 7.0)
+    components = Components.fit(values, 0.7, kernel)
+    assert not any(components.explained)
+    assert np.isfinite(components(values)).all()

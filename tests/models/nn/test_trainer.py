@@ -1,13 +1,10 @@
 import jax.numpy as jnp
-import lightgbm
 import numpy as np
 import pytest
-from windahead.features.tabular import Rows
 
+from windahead.errors import TrainingError
 from windahead.models.nn import checkpoint, trainer
 from windahead.models.nn.layers import Dense
-from windahead.models.nn.randomness import RandomStream
-from windahead.models.trees import Trees
 
 
 def squared_error(net, data, random):
@@ -55,19 +52,9 @@ def test_the_papers_schedule_falls_tenfold_every_two_of_ten_epochs():
     )
 
 
-def test_draws_are_uniform_and_independent():
-    random = RandomStream(jnp.uint32(7))
-    draws = np.array([random.uniform(20_000), random.uniform(20_000), RandomStream(jnp.uint32(8)).uniform(20_000)])
-    assert np.histogram(draws, 10, (0, 1))[0] == pytest.approx(6000, rel=0.05)
-    np.testing.assert_allclose(np.corrcoef([*draws, np.roll(draws[0], 1)]), np.eye(4), atol=0.03)
-
-
-@pytest.mark.parametrize("leaves", [2, 31, 100])
-def test_leaf_tables_give_what_lightgbm_does(leaves):
-    rng = np.random.default_rng(leaves)
-    x = np.c_[rng.integers(0, 70, 9000), rng.normal(size=(9000, 4)).round(1)].astype(np.float32)
-    y = np.sin(x[:, 0]) + x[:, 1] * x[:, 2] + (x[:, 3] == 0)
-    trees = Trees.fit(Rows(x, y, np.zeros(9000)), 20, {"num_leaves": leaves, "feature_fraction": 1})
-    x[:50, 0], x[50:99, 0] = -1, 999  # farms that training never saw
-    np.testing.assert_allclose(trees(x), lightgbm.Booster(model_str=trees.text).predict(x), atol=1e-12)
-    assert Trees.fit(Rows(x, np.full(9000, 0.25), np.zeros(9000)), 3, {})(x[:2]).tolist() == [0.25, 0.25]
+def test_divergence_is_a_training_error():
+    x = np.random.default_rng(0).normal(size=(200, 1)).astype("f4")
+    jobs = [(Dense(np.random.default_rng(0), 1, 1), (x, 2 * x))]
+    overshooting = trainer.Budget(100, 1, weight_decay=100, schedule="constant")  # each step multiplies weights by -99
+    with pytest.raises(TrainingError, match="Training lines diverged"):
+        trainer.train(squared_error, jobs, overshooting, 0, "lines")

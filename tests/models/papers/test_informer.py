@@ -9,7 +9,8 @@ import windahead
 from windahead.models.nn import attention, trainer
 from windahead.models.nn.layers import Convolution
 from windahead.models.papers import msin
-from windahead.models.papers.informer import InformerNetwork, InformerSettings, distil
+from windahead.models.papers.informer import InformerNetwork, InformerSettings
+from windahead.models.papers.informer_layers import distil
 from windahead.models.papers.network import Shape
 
 SMALL = {"steps": 25, "width": 8, "layers": 1}
@@ -75,7 +76,15 @@ def test_distilling_is_convolution_elu_and_max_pooling():
 def test_both_stacks_end_at_the_same_length_and_ten_heads_fit_any_width():
     settings = InformerSettings(width=16, heads=10, layers=3, token="1h")
     shape = Shape(
-        channels=1, steps=48, ahead=0, horizon=24, step_seconds=3600, batch=2, dropout=0, noise=0, residual=True
+        channels=1,
+        steps=48,
+        ahead=0,
+        horizon=24,
+        step_seconds=3600,
+        batch=2,
+        dropout=0,
+        noise=0,
+        residual=True,
     )
     net = InformerNetwork(np.random.default_rng(0), shape, settings)
     assert jax.eval_shape(net.encode, jnp.zeros((1, 2, 48)), jnp.zeros((3, 2))).shape == (16, 2, 12 + 12)

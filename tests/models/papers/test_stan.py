@@ -50,7 +50,15 @@ def transcription(net, series, last, leads):
 def test_stan_matches_a_plain_transcription_of_its_equations():
     rng = np.random.default_rng(0)
     shape = Shape(
-        channels=3, steps=5, ahead=0, horizon=4, step_seconds=900, batch=2, dropout=0.2, noise=0, residual=False
+        channels=3,
+        steps=5,
+        ahead=0,
+        horizon=4,
+        step_seconds=900,
+        batch=2,
+        dropout=0.2,
+        noise=0,
+        residual=False,
     )
     net = StanNetwork(rng, shape, WindowSettings(width=6))
     net = jax.tree.map(lambda leaf: rng.normal(0, 0.7, leaf.shape).astype("f4"), net)

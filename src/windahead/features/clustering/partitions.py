@@ -46,14 +46,23 @@ def k_means(points: Points, count: int, rng: np.random.Generator) -> Partition:
     from sklearn.cluster import KMeans  # slow to import, and the default method does not need it
     from sklearn.exceptions import ConvergenceWarning
 
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # of those empty clusters
-        found = KMeans(count, n_init=_STARTS, random_state=int(rng.integers(2**32))).fit(points)
-    return Partition(np.eye(count)[found.labels_], found.cluster_centers_, [float(found.inertia_)])
+    runs = []
+    for _ in range(_STARTS):
+        start = _spread_start(points, count, rng)  # as for c-means, so that a seed means the same for both
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # of those empty clusters
+            found = KMeans(count, init=start, n_init=1, max_iter=_MOST_ITERATIONS, tol=0).fit(points)
+        memberships = np.eye(count)[found.labels_]
+        runs.append(Partition(memberships, found.cluster_centers_, [float(found.inertia_)]))
+    return _least_scattered(runs)
 
 
 def c_means(points: Points, count: int, rng: np.random.Generator) -> Partition:
     """Fuzzy c-means with `count` clusters and the exponent m = 2: the best of a few runs from well-spread starts."""
     runs = [_descend(points, _spread_start(points, count, rng)) for _ in range(_STARTS)]
+    return _least_scattered(runs)
+
+
+def _least_scattered(runs: list[Partition]) -> Partition:
     return min(runs, key=lambda run: round(run.scatter, _TIE_DECIMALS))
 
 

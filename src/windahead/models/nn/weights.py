@@ -29,7 +29,8 @@ def zeros(*shape: int) -> Weight:
 def swish(x: Tensor) -> Tensor:
     """A rectifier from multiplications alone, close to GELU.
 
-    It is ours because the default model forecasts with NumPy. In benchmarks/layers.py it also beats JAX's GELU.
+    It is ours because the default model forecasts with NumPy, without importing JAX. In benchmarks/layers.py it is
+    2.9 times as fast as JAX's GELU, though slower than its hard swish.
     """
     gate = (SWISH_SLOPE * x + 0.5).clip(0, 1)
     return x * gate

@@ -144,7 +144,7 @@ class MsinNetwork(WindowNetwork):
         physical = low + span * forecasts
         if "wind_speed" in self.quantities:
             terms += self._dynamic_terms(physical, means=low + span * means, span=span)
-        return MsinParts(power, physical, self._convolved(jnp.stack(terms)))
+        return MsinParts(power, physical, self._convolved(terms))
 
     def _branch_forecasts(self, x: MsinInputs, random: RandomStream | None) -> Float[Array, "branch lead batch"]:
         if not self.branches:
@@ -170,7 +170,8 @@ class MsinNetwork(WindowNetwork):
         density = physics.air_density(air["temperature_c"], air["pressure_hpa"], air["humidity_pct"])
         return [physics.wind_pressure(speed, density), physics.power_density(speed, density)]
 
-    def _convolved(self, terms: Float[Array, "term lead batch"]) -> Float[Array, "term lead batch"]:
+    def _convolved(self, terms: list[Float[Array, "lead batch"]]) -> Float[Array, "term lead batch"]:
         """What each term adds to power, from its values at the same lead and a token to either side."""
-        taps = [shifted(terms, tokens * self.power.token_steps, axis=1) for tokens in NEIGHBOURS]
+        shifts = [tokens * self.power.token_steps for tokens in NEIGHBOURS]
+        taps = [shifted(jnp.stack(terms), by, axis=1) for by in shifts]
         return (_CORRECTION_GAIN * self.correction * jnp.stack(taps, 1)).sum(1)
