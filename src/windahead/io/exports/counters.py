@@ -11,8 +11,9 @@ from windahead.io.exports.questions import Answer
 _CALLED_A_COUNTER = re.compile(r"(?i)cumul|kumul|acumul|counter|zähler|zaehler|meter ?reading|lifetime|so far|累计")
 _FEWEST_RISES = 5  # for each fall, and in all. The energy of real intervals falls about as often as it rises.
 _SHORTEST_COUNT = 12 * clock.HOUR  # between two resets
-# A net meter runs back a little in a calm. A fall of up to this share of a large rise is that, and no reset.
-_IDLE_SHARE, _LARGE_RISE = 0.05, 0.95
+# A net meter runs back a little in a calm. A fall of up to this fraction of a large rise is that, and no reset.
+_IDLE_FRACTION = 0.05
+_LARGE_RISE = 0.95  # the quantile of the changes between readings
 _FALLS = pl.col("follows") & (pl.col("power_mw") < pl.col("before") - pl.col("idle"))
 
 
@@ -24,7 +25,7 @@ def is_counter(rows: pl.DataFrame, series: list[str], headings: list[str], expor
     span = pl.col("time").max() - pl.col("time").min()
     each = rows.group_by(series).agg(
         rises=(change > 0).sum(),
-        falls=(change < -_IDLE_SHARE * change.quantile(_LARGE_RISE).clip(0)).sum(),
+        falls=(change < -_IDLE_FRACTION * change.quantile(_LARGE_RISE).clip(0)).sum(),
         resets=1 + span // _SHORTEST_COUNT,
     )
     rises, falls, resets = each.select(pl.sum("rises", "falls", "resets")).row(0)
@@ -49,10 +50,9 @@ def counted_energy(rows: pl.DataFrame, series: list[str], zone: str) -> pl.DataF
     rows = _with_counts_before(rows, series)
     starts_afresh = _first_of_day(rows, zone)
     if starts_afresh is None:  # such a meter shows 0 only while its link is down
-        rows, starts_afresh = (
-            _with_counts_before(rows.filter((count != 0) | (count.cum_max().over(series) == 0)), series),
-            pl.lit(False),
-        )
+        has_not_begun = count.cum_max().over(series) == 0
+        rows = _with_counts_before(rows.filter((count != 0) | has_not_begun), series)
+        starts_afresh = pl.lit(False)
     rows = rows.with_columns(is_first=starts_afresh)
     had_dipped = (pl.col("before") < pl.col("two_before") - pl.col("idle")) & ~pl.col("is_first").shift()
     recovers = had_dipped & (count >= pl.col("two_before"))
@@ -64,7 +64,7 @@ def counted_energy(rows: pl.DataFrame, series: list[str], zone: str) -> pl.DataF
 def _with_counts_before(rows: pl.DataFrame, series: list[str]) -> pl.DataFrame:
     count = pl.col("power_mw")
     return rows.with_columns(
-        idle=_IDLE_SHARE * count.diff().quantile(_LARGE_RISE).clip(0).fill_null(0).over(series),
+        idle=_IDLE_FRACTION * count.diff().quantile(_LARGE_RISE).clip(0).fill_null(0).over(series),
         before=count.shift().over(series),
         two_before=count.shift(2).over(series),
         follows=(pl.col("time").diff() == pl.col("interval")).over(series),
@@ -99,5 +99,5 @@ def _starts_from_zero(rows: pl.DataFrame, is_first: pl.Expr) -> bool:
     """For a file of one day: whether it opens at midnight with no more than an interval could have added."""
     count = pl.col("power_mw")
     largest_rise = rows.select((count - pl.col("before")).max()).item() or 0
-    opens_low = rows.filter(is_first).select(pl.col("before").is_null() & (count <= 2 * largest_rise))[:, 0]
+    opens_low = rows.filter(is_first).select(pl.col("before").is_null() & (count <= 2 * largest_rise)).to_series()
     return len(opens_low) > 0 and opens_low.all()

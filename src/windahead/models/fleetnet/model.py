@@ -8,7 +8,7 @@ import polars as pl
 from jaxtyping import Float
 from pydantic import Field
 
-from windahead.features.examples import gather_rows
+from windahead.features.examples import Rows, gather_rows
 from windahead.features.feature_set import CohortValues, FeatureSet
 from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
@@ -24,6 +24,8 @@ _MOST_COHORTS_THAT_ADD_STEPS = 16  # steps grow as the square root of the cohort
 _MOST_TREE_ROWS, _TREE_ROWS_FOR_A_STEP = 250_000, 250  # a short training gets a small forest too
 _MOST_TREES, _STEPS_FOR_A_TREE = 200, 4
 _TREE_LEARNING_RATE, _TREE_LEAVES = 0.07, 31
+_MOST_STAND_INS = 4  # their trees hold out as many folds, and more would leave those too little
+_BLIND_ROWS_APART, _BLIND_LEARNING_RATE = 2, 0.12  # with half the rounds, this keeps their cost to about a sixth
 _ODDS_MARGIN = 0.02  # of capacity, which keeps the odds finite in a calm and at full power
 
 
@@ -56,27 +58,14 @@ class FleetNet(FeatureModel):
         cohorts = min(len(features.cohorts.seats), _MOST_COHORTS_THAT_ADD_STEPS)
         steps = round(settings.steps * cohorts**0.5)
         members = [network.weights() for network in train_networks(features, task, settings, steps, earlier)]
-        import os
-
-        var = os.environ.get("VAR", "a")
-        trees = blind_trees = None
-        if settings.blend:
-            rows = gather_rows(features, task, min(_MOST_TREE_ROWS, _TREE_ROWS_FOR_A_STEP * steps), CohortValues.scaled)
-            rounds = min(_MOST_TREES, steps // _STEPS_FOR_A_TREE + 1)
-            boosting = Boosting(rounds, _TREE_LEARNING_RATE, _TREE_LEAVES, task.seed, random_splits=True)
-            pick = lambda m: type(rows)(*(a[m] for a in rows))
-            trees = Trees.fit(pick(rows.folds != 0) if var == "d" else rows, boosting)
-            if var == "b":
-                blind_trees = Trees.fit(
-                    pick(np.flatnonzero(rows.folds >= 4)[::2]),
-                    boosting._replace(rounds=rounds // 2, learning_rate=0.12),
-                )
+        tried = members[:_MOST_STAND_INS]
+        trees, blind_trees = _grow_trees(features, task, steps, len(tried)) if settings.blend else (None, None)
         model = cls(features=features, members=members, trees=trees, blend=settings.blend)
-        if var == "d":
-            return Fit(model, [model])
-        return Fit(
-            model, [cls(features=features, members=[m], trees=blind_trees, blend=settings.blend) for m in members]
-        )
+
+        # Stand-in k is a blend as the model is, of network k and of trees, none of which saw fold k. For it to have
+        # more networks, those would have to hold out the same fold, which costs the model 0.4% to 2% of RMSE.
+        stand_ins = [cls(features=features, members=[one], trees=blind_trees, blend=settings.blend) for one in tried]
+        return Fit(model, stand_ins)
 
     @cached_property
     def _networks(self) -> list[Network]:
@@ -101,6 +90,17 @@ class FleetNet(FeatureModel):
     @property
     def follows_recent_errors(self) -> bool:
         return True
+
+
+def _grow_trees(features: FeatureSet, task: Task, steps: int, held_out_folds: int) -> tuple[Trees, Trees]:
+    """The model's trees, and quicker ones for its stand-ins, which see no target of the first folds."""
+    rows = gather_rows(features, task, min(_MOST_TREE_ROWS, _TREE_ROWS_FOR_A_STEP * steps), CohortValues.scaled)
+    rounds = min(_MOST_TREES, steps // _STEPS_FOR_A_TREE + 1)
+    boosting = Boosting(rounds, _TREE_LEARNING_RATE, _TREE_LEAVES, task.seed, random_splits=True)
+
+    blind_rows = np.flatnonzero(rows.folds >= held_out_folds)[::_BLIND_ROWS_APART]
+    quicker = boosting._replace(rounds=rounds // 2 + 1, learning_rate=_BLIND_LEARNING_RATE)
+    return Trees.fit(rows, boosting), Trees.fit(Rows(*(values[blind_rows] for values in rows)), quicker)
 
 
 def _moved_with_mean(knots: Float[np.ndarray, "*any knot"], old_mean: np.ndarray, new_mean: np.ndarray) -> np.ndarray:
