@@ -3,7 +3,7 @@
 import polars as pl
 
 from windahead import clock, files
-from windahead.features.clustering.clusters import Grouping
+from windahead.features.clustering.given import Grouping
 from windahead.features.own import FeaturesLike
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike, load_fleet

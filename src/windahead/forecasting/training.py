@@ -9,7 +9,8 @@ from jaxtyping import Int
 
 from windahead import clock, files, remote
 from windahead.errors import InputError, typed
-from windahead.features.clustering.clusters import Clusters, Grouping
+from windahead.features.clustering.clusters import Clusters
+from windahead.features.clustering.given import Grouping
 from windahead.files import PathLike
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.task import Task
