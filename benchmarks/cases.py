@@ -27,27 +27,30 @@ CASES = {
     "hornsrev-24h": "--horizon 24h --every 24h --from 2017-03-01T00:00Z --to 2018-02-26T00:00Z",
     "nz-4h": "--horizon 4h --every 7h --from 2024-01-01T00:00Z --to 2024-12-29T00:00Z",
 }
-NEW_FLEET_CASES = {  # whose readings begin NEW_FLEET_HISTORY before the first origin
+SHORT_CASES = {
     "europe-new": "--horizon 35h --every 24h --from 2014-01-01T12:00Z --to 2014-03-02T12:00Z",
     "hornsrev-new": "--horizon 24h --every 24h --from 2017-03-01T00:00Z --to 2017-04-30T00:00Z",
     "longyuan-new": "--horizon 4h --every 7h --from 2022-08-01T00:00Z --to 2022-09-30T00:00Z",
 }
-NEW_FLEET_HISTORY = timedelta(days=14)
+SHORT_CASES |= {case.replace("new", "week"): options for case, options in SHORT_CASES.items()}
+HISTORY = {"new": timedelta(days=14), "week": timedelta(days=7)}  # of readings before the first origin
+ALL_CASES = CASES | SHORT_CASES
 
 
 @contextmanager
 def fleet_of(fleets: Path, case: str) -> Iterator[Path]:
-    """The case's fleet folder or, for a new fleet, a copy without the older readings."""
-    folder = fleets / case.partition("-")[0]
-    if case not in NEW_FLEET_CASES:
+    """The case's fleet folder or, for a short history, a copy without the older readings."""
+    name, _, kind = case.partition("-")
+    folder = fleets / name
+    if case not in SHORT_CASES:
         yield folder
         return
-    words = NEW_FLEET_CASES[case].split()
+    words = SHORT_CASES[case].split()
     first_origin = datetime.fromisoformat(words[words.index("--from") + 1])
     with tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(folder, Path(scratch, folder.name))
         readings = pl.read_parquet(folder / "measurements.parquet")
-        readings.filter(pl.col("time") > first_origin - NEW_FLEET_HISTORY).write_parquet(copy / "measurements.parquet")
+        readings.filter(pl.col("time") > first_origin - HISTORY[kind]).write_parquet(copy / "measurements.parquet")
         yield copy
 
 
@@ -57,5 +60,5 @@ if __name__ == "__main__":
     options = [word for word in sys.argv[2:] if word.startswith("--")]
     for case in [word for word in sys.argv[2:] if word not in options] or CASES:
         with fleet_of(Path(sys.argv[1]), case) as folder:
-            rows = compare([str(folder), *(CASES | NEW_FLEET_CASES)[case].split(), *options])
+            rows = compare([str(folder), *ALL_CASES[case].split(), *options])
         show([{"Case": case} | row for row in rows], case)

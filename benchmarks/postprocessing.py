@@ -4,16 +4,15 @@ usage: run postprocessing FLEETS [CASE ...]      FLEETS holds the fleet folders 
 """
 
 import sys
-import tomllib
 from collections import defaultdict
 from pathlib import Path
 
 import polars as pl
-from cases import CASES, NEW_FLEET_CASES, fleet_of
+from cases import ALL_CASES, fleet_of
 from compare import parser
 from measuring import show
 
-from windahead import Fleet, clock, load_fleet
+from windahead import clock, load_fleet
 from windahead.evaluation.scores import Thresholds, score
 from windahead.evaluation.timetable import Timetable
 from windahead.features.clustering.clusters import Clusters
@@ -25,56 +24,34 @@ from windahead.products.percents import parse_percents
 from windahead.products.table import Forecasts
 
 ALL_ON = None
-JOINED_CASES = {  # every third farm is unknown to training, and only those are scored, for their first 30 days
-    "europe-joined": "--horizon 35h --every 24h --from 2014-01-01T12:00Z --to 2014-01-31T12:00Z",
-    "gefcom2012-joined": "--horizon 48h --every 12h --from 2010-09-01T00:00Z --to 2010-10-01T00:00Z",
-    "longyuan-joined": "--horizon 24h --every 7h --from 2022-08-01T00:00Z --to 2022-08-31T00:00Z",
-}
-UNMETERED_CASES = {  # the same, and those farms' readings stay hidden
-    case.replace("joined", "unmetered"): options for case, options in JOINED_CASES.items()
-}
-ALL_CASES = CASES | NEW_FLEET_CASES | JOINED_CASES | UNMETERED_CASES
-
-
-def without_farms(folder: Path, farms: list[str], *names: str) -> Fleet:
-    """The fleet, with some farms taken out of the tables that are named."""
-    tables = {name: pl.read_parquet(folder / f"{name}.parquet") for name in ("measurements", "weather")}
-    tables["farms"] = pl.read_csv(folder / "farms.csv")
-    for name in names:
-        tables[name] = tables[name].filter(~pl.col("farm").is_in(farms))
-    return load_fleet(tables | tomllib.loads((folder / "fleet.toml").read_text()))
 
 
 def scores_without_each(folder: Path, case: str) -> dict[str | None, dict[str, float]]:
     """The farms' mean scores by the step that is off. A model is trained once, and refitted as a backtest does."""
     given = vars(parser.parse_args([str(folder), *ALL_CASES[case].split()]))
     fleet = load_fleet(folder)
-    has_joined = case in JOINED_CASES | UNMETERED_CASES
-    scored = fleet.names[::3] if has_joined else fleet.names
     horizon = clock.seconds(given["horizon"], "--horizon") // fleet.step
     timetable = Timetable.of(fleet, horizon, given["from"], given["to"], given["every"], given["refit"])
     percents = parse_percents(given["quantiles"])
     (recipe,) = recipes("fleetnet")
 
-    trained_on = without_farms(folder, scored, "farms", "measurements", "weather") if has_joined else fleet
-    shown = without_farms(folder, scored, "measurements") if case in UNMETERED_CASES else fleet
-    first_task = Task.of(trained_on, horizon, int(timetable.origins[0]), seed=0)
+    first_task = Task.of(fleet, horizon, int(timetable.origins[0]), seed=0)
     clusters = Clusters.fit(first_task, "auto", "fuzzy")
     first = Forecaster.fit(recipe, first_task, clusters)
     pieces = defaultdict(list)
     for origins in timetable.origins_by_fit():
         model = first
         if origins[0] != first_task.until:
-            task = Task.of(trained_on, horizon, int(origins[0]), seed=0).with_folds_of(first_task)
+            task = Task.of(fleet, horizon, int(origins[0]), seed=0).with_folds_of(first_task)
             model = Forecaster.fit(recipe, task, clusters, first.model)
         for step in [ALL_ON, *STEPS]:
-            pieces[step].append(model.without(step).predict(shown, origins, percents))
+            pieces[step].append(model.without(step).predict(fleet, origins, percents))
 
     results = {}
     for step in list(pieces):
         run = Forecasts.joined(pieces.pop(step))
         scores = score(run, fleet.actual_mw(run.times), run.mean, Thresholds())
-        of_farms = scores.filter(pl.col("lead_minutes").is_null(), pl.col("unit").is_in(scored), level="farm")
+        of_farms = scores.filter(pl.col("lead_minutes").is_null(), level="farm")
         results[step] = of_farms.select("rmse", "pinball", "coverage80").mean().row(0, named=True)
     return results
 

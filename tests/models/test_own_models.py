@@ -54,7 +54,7 @@ def test_its_own_quantiles_are_kept_and_its_rows_are_matched_by_farm_and_time():
         rows = snapshot.future.select("farm", "time", q10=pl.col("last_power") - 0.1, q90=pl.col("last_power") + 0.1)
         return rows.reverse()
 
-    model = windahead.train(TWO_FARMS, "2h", model=answering(shuffled), skip="calibration,new-farms")
+    model = windahead.train(TWO_FARMS, "2h", model=answering(shuffled), skip="calibration,short-history")
     row = windahead.forecast(model, TWO_FARMS).filter(unit="b").row(0, named=True)
     last = breeze(200, 2)[-1]
     assert (row["q10"], row["mean_mw"], row["q90"]) == pytest.approx((last - 1, last, last + 1), abs=0.01)

@@ -27,8 +27,8 @@ def model(shut):
     return windahead.train(shut, "3h", **QUICK)
 
 
-def test_the_default_model_has_every_step_in_order(model):
-    assert model.step_table["step"].to_list() == list(STEPS)
+def test_the_default_model_has_its_steps_in_order(model):
+    assert model.step_table["step"].to_list() == [name for name in STEPS if name != "short-history"]
     assert model.step_table["on"].all()
 
 

@@ -61,7 +61,7 @@ def _steps(old: Fields) -> list[Fields]:
         {"name": "calibration", "below": calibration["below"]},
         {"name": "farm-calibration"},
         {"name": "bias", "follows": _BIAS_FOLLOWED},
-        {"name": "new-farms", "farms": farms, "history": calibration["history"]},
+        {"name": "short-history", "farms": farms, "history": calibration["history"]},
         {"name": "calms"},
         {"name": "idle-farms", "farms": old["idle"]},
         {"name": "stuck-meters", **(old["stuck"] or {})},

@@ -15,9 +15,9 @@ from windahead.postprocess.farm_calibration import FarmCalibration
 from windahead.postprocess.growth import Growth
 from windahead.postprocess.idle_farms import IdleFarms
 from windahead.postprocess.lasting_limits import LastingLimits
-from windahead.postprocess.new_farms import NewFarms
 from windahead.postprocess.outages import AnnouncedOutages
 from windahead.postprocess.recent_errors import RecentErrors
+from windahead.postprocess.short_history import ShortHistory
 from windahead.postprocess.step import Evidence, FarmForecast, Step
 from windahead.postprocess.stuck_meters import StuckMeters
 
@@ -27,7 +27,7 @@ _IN_ORDER: list[type[Step]] = [
     Calibration,
     FarmCalibration,
     Bias,
-    NewFarms,
+    ShortHistory,
     Calms,
     IdleFarms,
     StuckMeters,

@@ -8,6 +8,7 @@ from statistics import NormalDist
 
 import numpy as np
 from jaxtyping import Float, Int, UInt8
+from pydantic import Field
 
 from windahead.models import quantiles
 from windahead.products.ranks import RANKS, even_probabilities, rank_columns, to_ranks
@@ -37,16 +38,15 @@ class Dependence(Stored):
 
     Farms fall calm together but dip from full power one by one, so paths are kept apart by regime: how windy the fleet
     was forecast to be.
-
-    Attributes:
-        ranks: For each regime, from the calmest, ranks from 0 (lowest) to 255 (highest).
-        edges: The fleet's loads at which one regime ends and the next begins, as shares of capacity.
-        smoothing: Of scenarios over leads: the standard deviation of a Gaussian, in steps.
     """
 
-    ranks: list[UInt8[np.ndarray, "lead path farm"]]
-    edges: list[float]
-    smoothing: float = 0.0
+    ranks: list[UInt8[np.ndarray, "lead path farm"]] = Field(
+        description="For each regime, from the calmest, the rank of each outcome from 0 (lowest) to 255 (highest)."
+    )
+    edges: list[float] = Field(description="The fleet's loads at which one regime ends and the next begins.")
+    smoothing: float = Field(
+        default=0.0, description="Of scenarios over leads: the standard deviation of a Gaussian, in steps."
+    )
 
     @classmethod
     def fit(

@@ -89,7 +89,7 @@ class Launch:
             retrain=self._retraining_period(),
             wait=min(clock.seconds(self.wait, typed("wait")), longest_wait),
             wall_clock=not (self.follow_readings or self.replay),
-            fetch=partial(latest_runs, folder, model_names(self.weather)) if self.weather else None,
+            fetch=partial(latest_runs, folder, model_names(self.weather, typed("weather"))) if self.weather else None,
         )
 
     def _retraining_period(self) -> int | None:

@@ -1,4 +1,4 @@
-"""Farms that training saw little or nothing of."""
+"""Models that were trained on only a few days. Those days were alike, so their out-of-fold errors are too small."""
 
 from dataclasses import replace
 from typing import ClassVar, Self
@@ -13,37 +13,34 @@ from windahead.models.quantiles import MEDIAN
 from windahead.postprocess.recent_errors import RecentErrors
 from windahead.postprocess.step import Evidence, FarmForecast, Step
 
-_MOST_WIDENING = 0.4  # for a farm that is wholly new
+# On four public fleets, widening gained with five and with nine days of history. With fourteen it no longer did, and
+# nor did it for a farm that joined an older fleet.
+_SHORT_BELOW = 12 * DAY
+_MOST_WIDENING = 0.4  # for a farm without any history
 _NEW_FOR = 20 * DAY  # with this much history, a farm is about a third as new
-_YOUNG_BELOW = 0.5  # of the longest history in the fleet
-_NEGLIGIBLE = 0.001  # a newness below this is none, so that most fleets skip the step
+_NEGLIGIBLE = 0.001  # a newness below this is none
 
 
-class NewFarms(Step):
-    """Widens the intervals of a farm that is younger than its fleet by up to 40%, until its own errors are known."""
+class ShortHistory(Step):
+    """Widens the intervals of a model trained on under 12 days by up to 40%, until its recent errors are known."""
 
-    name: ClassVar = "new-farms"
+    name: ClassVar = "short-history"
     reads_recent_errors: ClassVar = True
 
     farms: list[str] = Field(description="The farms that training saw.")
-    history: Float[np.ndarray, " farm"] = Field(
-        description="Each one's seconds of readings: 0 for a new farm, and infinite for one that is not young."
-    )
+    history: Float[np.ndarray, " farm"] = Field(description="Each one's seconds of readings, and 0 for a new farm.")
 
     @classmethod
-    def fit(cls, evidence: Evidence) -> Self:
+    def fit(cls, evidence: Evidence) -> Self | None:
         task = evidence.task
-        readings = (~np.isnan(task.targets)).sum(0)
-        # The out-of-fold errors already show how little is known of a fleet that is young as a whole.
-        is_young = readings < _YOUNG_BELOW * readings.max()
-        history = np.where(is_young, readings * task.step, np.inf)
+        history = (~np.isnan(task.targets)).sum(0) * task.step
+        if history.max() >= _SHORT_BELOW:
+            return None
         return cls(farms=task.history.names, history=np.append(history, 0.0))
 
     def apply(self, forecast: FarmForecast, recent: RecentErrors) -> FarmForecast:
         history = self.history[positions(forecast.known.names, self.farms)]
         newness = np.exp(-history / _NEW_FOR) * (1 - recent.farm_weight)
         widening = _MOST_WIDENING * (newness - _NEGLIGIBLE).clip(0).astype(np.float32)
-        if not widening.any():
-            return forecast
         from_median = forecast.knots - forecast.knots[..., MEDIAN, None]
         return replace(forecast, knots=(forecast.knots + widening[..., None] * from_median).clip(0, 1))
