@@ -26,6 +26,7 @@ _SHOWN_MEMBERS = {  # of classes whose other members are for windahead itself
     "Forecaster": ["without", "skipped", "step_table", "feature_table", "own_code", "plot"],
     "Fleet": ["plot"],
 }
+_STARS = {griffe.ParameterKind.var_positional: "*"}
 _PLAIN_TYPES = {str: "text", int: "integer", float: "number", bool: "true or false", type(None): "null"}
 
 
@@ -90,7 +91,7 @@ def _described(thing: griffe.Object, heading: str) -> Iterator[str]:
 def _signature(function: griffe.Function) -> str:
     """The arguments that may be given by position, and `...` for those that need their names."""
     given = [parameter for parameter in function.parameters if parameter.name != "self"]
-    names = [parameter.name for parameter in given if parameter.kind != griffe.ParameterKind.keyword_only]
+    names = [_STARS.get(each.kind, "") + each.name for each in given if each.kind != griffe.ParameterKind.keyword_only]
     if len(names) < len(given):
         names.append("...")
     result = str(function.returns).strip("'")

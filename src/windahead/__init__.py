@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from windahead.demonstration import demo
     from windahead.errors import InputError, ModelError, NetworkError, TrainingError, WindaheadError
     from windahead.evaluation.backtest import Backtest
+    from windahead.evaluation.health import Health
+    from windahead.evaluation.papers.claims import Reproduction
+    from windahead.evaluation.tuning import Tuning
     from windahead.features.own import feature
     from windahead.fleet.fleet import Fleet
     from windahead.fleet.load import load_fleet
@@ -50,6 +53,9 @@ _HOMES = {
     "api.tuning": ["tune"],
     "errors": ["InputError", "ModelError", "NetworkError", "TrainingError", "WindaheadError"],
     "evaluation.backtest": ["Backtest"],
+    "evaluation.health": ["Health"],
+    "evaluation.papers.claims": ["Reproduction"],
+    "evaluation.tuning": ["Tuning"],
     "fleet.fleet": ["Fleet"],
     "fleet.load": ["load_fleet"],
     "forecasting.forecaster": ["Forecaster"],

@@ -13,7 +13,7 @@ Checked = TypeVar("Checked", bound="BaseModel")
 
 
 class WindaheadError(Exception):
-    """The base of the errors below. Each message gives the cause and the next step."""
+    """The base of all windahead's errors. Each message gives the cause and the next step."""
 
 
 class InputError(WindaheadError, ValueError):

@@ -254,7 +254,7 @@ class Forecaster(Stored):
         """Draw how often out-of-fold outcomes fell below the model's own quantiles, which calibration then corrects.
 
         Returns:
-            A Plotly figure, with a line for each load: the forecast's mean as a share of capacity.
+            A Plotly figure, with a line for each of four sizes of forecast.
         """
         calibration = next(step for step in self.steps if isinstance(step, Calibration))
         by_load = calibration.below.mean(0)
