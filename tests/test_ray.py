@@ -144,6 +144,25 @@ def test_a_class_that_a_script_defines_travels_to_the_workers(cluster, tmp_path)
     assert done.returncode == 0, done.stderr
 
 
+def test_a_model_and_a_feature_of_your_own_go_to_the_workers(cluster, simulated):
+    class Scaled:
+        def __init__(self, factor=0.9):
+            self.factor = factor
+
+        def fit(self, history):
+            pass
+
+        def predict(self, snapshot):
+            return self.factor * snapshot.future["doubled"] / 2
+
+    def doubled(rows):
+        return 2 * rows["last_power"]
+
+    options = {"model": Scaled, "settings": {"factor": 0.8}, "features": [doubled], "start": "2026-02-25"}
+    here, there = (windahead.backtest(simulated, "2h", ray=ray, **options) for ray in (None, cluster.address))
+    assert_frame_equal(here.forecasts, there.forecasts)
+
+
 def test_the_manuals_example(cluster, folder, tmp_path, monkeypatch):
     shutil.copytree(folder, tmp_path / "my-fleet")
     monkeypatch.chdir(tmp_path)

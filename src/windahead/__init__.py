@@ -32,8 +32,10 @@ if TYPE_CHECKING:
     from windahead.forecasting.forecaster import Forecaster
     from windahead.forecasting.model_file import load_model, save_model
     from windahead.frames import ClusterTable, FeatureTable, ForecastTable, RampTable, ScenarioTable, ScheduleTable
+    from windahead.io.ledger.result import Imported
     from windahead.models.protocol import History, Model, Snapshot
     from windahead.simulation.fleet import simulate
+    from windahead.weather.weather_runs import Fetched
 
 _HOMES = {
     "api.backtests": ["backtest"],
@@ -57,6 +59,8 @@ _HOMES = {
     "evaluation.papers.claims": ["Reproduction"],
     "evaluation.tuning": ["Tuning"],
     "fleet.fleet": ["Fleet"],
+    "io.ledger.result": ["Imported"],
+    "weather.weather_runs": ["Fetched"],
     "fleet.load": ["load_fleet"],
     "forecasting.forecaster": ["Forecaster"],
     "forecasting.model_file": ["load_model", "save_model"],

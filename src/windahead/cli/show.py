@@ -141,7 +141,7 @@ def ramps(rows: "pl.DataFrame", path: Path) -> None:
     total_first = last["level"] != "total"
     likeliest_first = -last["rise_by"] - last["fall_by"]
     shown = last.sort(total_first, likeliest_first).head(_MOST_ROWS).select("unit", "rise_by", "fall_by")
-    title = f"The chance in % of a ramp by {last['time'][0]:%Y-%m-%d %H:%M %Z}:"
+    title = f"The probability in % of a ramp by {last['time'][0]:%Y-%m-%d %H:%M %Z}:"
     table(
         _labelled(title, _is_simulated(rows)),
         ["unit", "rise", "fall"],

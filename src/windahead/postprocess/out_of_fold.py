@@ -73,7 +73,7 @@ def _draw_origins(fit: Fit, task: Task) -> list[tuple[int, Known]]:
 
     Half start just before a stamp of the fold, and half up to a horizon before it, so that all leads are covered.
     """
-    rng = task.rng("rehearsal")
+    rng = task.rng("out of fold")
     rows_in_a_path = task.horizon * len(task.history.farms)
     paths_in_all = int(np.clip(_ROWS // rows_in_a_path, _FEWEST_PATHS, fit.most_paths or _MOST_PATHS))
     paths = paths_in_all // len(fit.blind)
