@@ -1,9 +1,18 @@
-"""Array operations in which NaN is a gap."""
+"""Array operations in which NaN is a gap, and a few other small ones."""
+
+from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Float
 
+Whole = TypeVar("Whole", int, np.ndarray)
+
 _TINY_LENGTH = 1e-6  # keeps a constant column from being divided by zero
+
+
+def ceil_div(above: Whole, below: int) -> Whole:
+    """A quotient of whole numbers, rounded up."""
+    return -(-above // below)
 
 
 def mean(values: np.ndarray, axis: int | tuple[int, ...], *, keepdims: bool = False) -> np.ndarray:

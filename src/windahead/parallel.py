@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+FARMS_AT_ONCE = 64  # in work on a fleet's whole history, which bounds its scratch memory
 
 most_cores: int | None = None  # set in a process that shares its machine with others like it
 

@@ -47,7 +47,7 @@ def test_a_gate_a_schedule_ramps_and_scenarios(folder, tmp_path):
         in run("train", folder, "--gate", "12:00", "--model", "power-curve", "--out", "m", cwd=tmp_path).stdout
     )
     assert "in 48 rows" in run("schedule", "m", folder, "--step", "30m", "--out", "s.xlsx", cwd=tmp_path).stdout
-    assert "chance in % of a ramp" in run("ramps", "m", folder, "--out", "r.csv", cwd=tmp_path).stdout
+    assert "probability in % of a ramp" in run("ramps", "m", folder, "--out", "r.csv", cwd=tmp_path).stdout
     run("forecast", "m", folder, "--scenarios", 7, "--out", "f.csv", cwd=tmp_path)
     assert pl.read_csv(tmp_path / "f-scenarios.csv").height == 7 * pl.read_csv(tmp_path / "f.csv").height
     assert "cluster-1" in run("clusters", folder).stdout

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import START, breeze, frames, hours, numbers, run
-from own_models import is_weekend
+from own_models import Blend, is_weekend
 from polars.testing import assert_frame_equal
 
 import windahead
 from windahead import InputError, ModelError
-from windahead.simulation.trials import spoiled_after, with_late_readings
+from windahead.simulation.trials import spoiled_after, with_farm_renamed, with_late_readings
 
 ORIGIN = datetime(2026, 2, 20, tzinfo=UTC)
 
@@ -50,6 +50,12 @@ def test_every_column_has_a_unit_and_a_sentence_and_the_model_lists_what_it_read
     model = windahead.train(simulated, "3h", until=ORIGIN, model="lightgbm", settings={"rounds": 2, "rows": 500})
     assert_frame_equal(model.feature_table, table.meanings)
     assert_frame_equal(windahead.features(simulated, model=model, at=ORIGIN), table)
+
+
+def test_a_neighbours_wind_is_that_farms_in_a_new_farms_rows_too(simulated):
+    model = windahead.train(simulated, "1h", model=Blend)
+    rows = windahead.features(with_farm_renamed(simulated, "sim-3", "new"), model=model)
+    assert rows["wind_of_sim-1"].to_list() == [rows.filter(farm="sim-1")["wind"].item()] * 3
 
 
 def test_no_row_knows_what_came_after_its_origin(simulated):

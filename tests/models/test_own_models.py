@@ -44,9 +44,12 @@ def test_its_mean_reaches_the_table_in_mw_with_quantiles_and_sums(model, setting
     assert table["model"][0] == "Blend"
 
 
-def test_training_leaves_the_users_instance_as_it_was():
-    windahead.train(TWO_FARMS, "2h", model=(blend := Blend()))
+def test_training_leaves_the_users_instance_as_it_was_and_keeps_a_copy():
+    blend = Blend()
+    model = windahead.train(TWO_FARMS, "2h", model=blend)
     assert vars(blend) == {"weight": 0.5}
+    blend.weight = 0
+    assert model.recipe.settings.build().weight == 0.5
 
 
 def test_its_own_quantiles_are_kept_and_its_rows_are_matched_by_farm_and_time():
@@ -69,6 +72,8 @@ def test_its_own_quantiles_are_kept_and_its_rows_are_matched_by_farm_and_time():
         (lambda snapshot: np.full(4, np.nan), "returned no mean for a at 2026-01"),
         (lambda snapshot: np.full(4, 6.0), "Give shares of capacity"),
         (lambda snapshot: snapshot.future.select(power="last_power"), "returned the columns power"),
+        (lambda snapshot: pl.DataFrame({"q0.1": [0.2] * 4, "q0.9": 0.6}), "q0.1. Name quantiles by their percent"),
+        (lambda snapshot: pl.DataFrame({"mean": [0.2] * 4, "q90": 0.6}), "two or more quantiles"),
         (lambda snapshot: 1 / 0, "failed with ZeroDivisionError"),
     ],
 )

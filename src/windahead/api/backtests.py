@@ -38,7 +38,7 @@ def backtest(
     band: float = Thresholds.band,
     scenarios: int = 0,
     ramp_size: float = 0.2,
-    ramp_within: clock.Duration = "1h",
+    ramp_within: clock.Duration | None = None,
     shortfall: float = 1.0,
     surplus: float = 1.0,
     rivals: Rivals = None,
@@ -75,7 +75,7 @@ def backtest(
         band: Deviations beyond this share of the available capacity are charged.
         scenarios: How many joint paths to draw at each origin, to score them and ramp warnings. 0 draws none.
         ramp_size: The change that is a ramp, as a share of capacity.
-        ramp_within: The time within which that change counts.
+        ramp_within: The time within which that change counts. By default an hour, or a step if that is longer.
         shortfall: With a gate, the cost of each MWh delivered short of the schedule.
         surplus: With a gate, the cost of each MWh delivered beyond the schedule.
         rivals: Others' forecasts to score, with the columns `time`, `farm`, `power_mw` and maybe `issued_at`: a file,

@@ -16,7 +16,7 @@ def ramps(
     fleet: FleetLike,
     *,
     size: float = 0.2,
-    within: clock.Duration = "1h",
+    within: clock.Duration | None = None,
     at: Instant | None = None,
     out: PathLike | None = None,
 ) -> RampTable:
@@ -26,7 +26,7 @@ def ramps(
         model: A trained model, or its file.
         fleet: A fleet folder, a mapping of its tables, or a loaded `Fleet`.
         size: The least change that is a ramp, as a share of the unit's capacity: above 0 and up to 1.
-        within: The time that the change may take, like "1h". At least the fleet's step.
+        within: The time that the change may take, like "2h". By default an hour, or a step if that is longer.
         at: The origin: a time, or "now". By default the latest measurement.
         out: A file to write the table to as well: .parquet, .csv or .xlsx.
 

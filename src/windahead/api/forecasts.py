@@ -42,10 +42,9 @@ def forecast(
     scenarios_path = tables.path_of_scenarios(path) if scenarios else None
     percents = parse_percents(quantiles)
     prepared = prepare(model, fleet, at, skip)
-    table = tables.forecast(prepared, percents)
     if scenarios_path:
         files.also_written(tables.scenarios(prepared, scenarios, "scenarios"), scenarios_path)
-    return files.also_written(table, path)
+    return files.also_written(tables.forecast(prepared, percents), path)
 
 
 def scenarios(

@@ -7,7 +7,7 @@ from windahead.features.clustering.given import Grouping
 from windahead.features.own import FeaturesLike
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike, load_fleet
-from windahead.forecasting import arguments, feature_frames, training
+from windahead.forecasting import arguments, feature_frames, notices, training
 from windahead.forecasting.feature_frames import Origins
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.preparing import ForecasterLike
@@ -64,10 +64,11 @@ def train(
         The trained model.
     """
     path = training.model_path(out)
-    recipes, _ = arguments.asked_for(model, preset, settings, tuned, features, skip)
+    recipes, tuned_until = arguments.asked_for(model, preset, settings, tuned, features, skip)
     recipe = training.only_recipe(recipes)
     loaded, steps = arguments.fleet_and_horizon(fleet, horizon, weather, seed, gate)
     cutoff = arguments.cutoff(loaded, until)
+    notices.about_tuning(tuned_until, cutoff)
     return training.Training(recipe, loaded, steps, gate, cutoff, clusters, cluster_method, seed).run(ray, path)
 
 

@@ -152,7 +152,7 @@ def backtest(
     ] = 0.15,
     scenarios: Annotated[int, Option(metavar="N", help="Score N joint paths from each origin, and ramp warnings.")] = 0,
     ramp_size: options.RampSize = 0.2,
-    ramp_within: options.RampWithin = "1h",
+    ramp_within: options.RampWithin = None,
     shortfall: options.Shortfall = 1.0,
     surplus: options.Surplus = 1.0,
     rival: Annotated[

@@ -39,7 +39,7 @@ def ramps(
     fleet: options.FleetFolder,
     out: options.TableOut,
     size: options.RampSize = 0.2,
-    within: options.RampWithin = "1h",
+    within: options.RampWithin = None,
     at: options.At = None,
 ) -> None:
     """Give the probability that each unit rises or falls sharply."""

@@ -20,7 +20,9 @@ Surplus = Annotated[float, Option(metavar="PRICE", help="The cost of each MWh de
 RampSize = Annotated[
     float, Option("--ramp-size", metavar="SHARE", help="The change that is a ramp, as a share of capacity.")
 ]
-RampWithin = Annotated[str, Option("--ramp-within", metavar="DURATION", help="The time within which it counts.")]
+RampWithin = Annotated[
+    str | None, Option("--ramp-within", metavar="DURATION", help="The time within which it counts. [default: 1h]")
+]
 TableOut = Annotated[Path, Option(metavar="FILE", help="The table to write: .parquet, .csv or .xlsx.")]
 Quantiles = Annotated[str, Option(metavar="PERCENTS", help="Like 5,50,95 or a range like 1:99.")]
 Preset = Annotated[str | None, Option(metavar="NAME", help="A named set of settings, such as fast.")]

@@ -36,7 +36,7 @@ class BacktestRequest:
     thresholds: Thresholds
     scenarios: int
     ramp_size: float
-    ramp_within: clock.Duration
+    ramp_within: clock.Duration | None
     prices: Prices
     rivals: Rivals
     clusters: Grouping
@@ -94,7 +94,7 @@ def arrange(request: BacktestRequest, fleet: Fleet, horizon: int) -> Arrangement
 def _procedure(request: BacktestRequest, fleet: Fleet, horizon: int, gate: Gate | None) -> Procedure:
     percents = request.percents
     if gate:  # the schedule is a quantile too
-        percents = sorted({*percents, request.prices.level})
+        percents = sorted({*percents, request.prices.percent})
 
     ramp = None
     if request.scenarios:
@@ -129,7 +129,7 @@ def _settings(request: BacktestRequest, fleet: Fleet, timetable: Timetable, proc
     if request.scenarios:
         settings["scenarios"] = request.scenarios
         settings["ramp_size"] = request.ramp_size
-        settings["ramp_within"] = request.ramp_within
+        settings["ramp_within"] = request.ramp_within or clock.spell(max(clock.HOUR, fleet.step))
     return settings | {
         "from": clock.show(timetable.origins[0]),
         "to": clock.show(timetable.origins[-1]),

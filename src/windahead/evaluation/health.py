@@ -15,11 +15,11 @@ from windahead.fleet import quality
 from windahead.fleet.fleet import END_OF_TIME, Fleet
 from windahead.fleet.suspects import suspects, wind_evidence
 from windahead.io.plausibility import Remark
+from windahead.parallel import FARMS_AT_ONCE
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-_FARMS_AT_ONCE = 64  # bounds the memory that a large fleet takes
 _OVER_CAPACITY = 1.05  # a reading above this share of capacity is reported
 _BINS = 200  # spans of time in the chart of coverage
 _POINTS_OF_A_FARM = 1200  # in a sample of a power curve; with the next, this bounds the page's size
@@ -131,7 +131,7 @@ def examine(fleet: Fleet) -> Health:
     remarks += fleet.remarks
     coverage = []
     curves = {}
-    for batch in parallel.batches(len(fleet.names), _FARMS_AT_ONCE):
+    for batch in parallel.batches(len(fleet.names), FARMS_AT_ONCE):
         for farm in _histories(fleet, times, np.arange(batch.start, batch.stop)):
             remarks += findings.about_spells(fleet, farm.name, times, farm.flags | {"gaps": farm.gaps})
             remarks += findings.about_magnitudes(fleet, farm.name, farm.power, farm.winds)

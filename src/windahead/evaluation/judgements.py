@@ -136,7 +136,7 @@ def costs(runs: list[Forecasts], actual_mw: Megawatts, gate: Gate, prices: Price
     hours = _delivery_hours(runs[0], gate)[..., None]
     tables = []
     for run in runs:
-        scheduled_mw = run.quantile(prices.level) if run.has_quantiles else run.mean
+        scheduled_mw = run.quantile(prices.percent) if run.has_quantiles else run.mean
         per_hour = {
             "delivered_mwh": actual_mw,
             "schedule_cost": prices.cost(scheduled_mw, actual_mw),

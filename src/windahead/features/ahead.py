@@ -27,8 +27,11 @@ class WeatherAhead:
     AROUND stands in.
     """
 
-    def __init__(self, known: Known, offsets: Int[np.ndarray, "lead origin"], curves: Curves, hidden: HiddenFeeds):
+    def __init__(
+        self, known: Known, offsets: Int[np.ndarray, "lead origin"], curves: Curves, hidden: HiddenFeeds, newcomers: int
+    ):
         self.known = known
+        self.newcomers = newcomers  # new farms in the first seats, which move the others along
         self.offsets = offsets
         self.curves = curves
         self._hidden = hidden
@@ -137,6 +140,7 @@ def direction_sin(ahead: WeatherAhead, multiple: int) -> ByLead:
     sin, cos = ahead.sin[_TARGET], ahead.cos[_TARGET]
     if multiple == 1:
         return sin
+    # The double-angle and triple-angle formulas are quicker than going through the angle.
     return 2 * sin * cos if multiple == 2 else sin * (3 - 4 * sin * sin)
 
 
@@ -175,8 +179,11 @@ def cohort_wind(ahead: WeatherAhead) -> ByLead:
 
 @formula("weather", RELATIVE_SPEED)
 def wind_of(ahead: WeatherAhead, seat: int) -> ByLead:
-    """`wind` at the farm {}."""
-    return ahead.near_speed[..., seat, None]
+    """`wind` at the farm {}. A new farm may get `cohort_wind` instead."""
+    place = seat + ahead.newcomers
+    if place >= len(ahead.known.farms):
+        return cohort_wind.compute(ahead)
+    return ahead.near_speed[..., place, None]
 
 
 @formula("weather", "standard deviations")

@@ -48,7 +48,7 @@ class Cohorts(Stored):
         before, now, after = (task.targets[(stamps + shift).clip(0, last)] for shift in (-lag, 0, lag))
         last_change = arrays.unit_deviations(now - before)
         next_change = arrays.unit_deviations(after - now)
-        groups = _split(everyone, arrays.unit_deviations(now), parts=-(-len(names) // _MEMBERS))
+        groups = _split(everyone, arrays.unit_deviations(now), parts=arrays.ceil_div(len(names), _MEMBERS))
         seats = [np.concatenate([group, _guests(group, last_change, next_change)]) for group in groups]
         return cls(farms=names, seats=np.stack(seats), members=[len(group) for group in groups])
 

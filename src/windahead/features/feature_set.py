@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from windahead import arrays, clock
 from windahead.features import selection
 from windahead.features.ahead import WeatherAhead
-from windahead.features.cohorts import Cohorts, Seating
+from windahead.features.cohorts import NEW, Cohorts, Seating
 from windahead.features.curves import Curves
 from windahead.features.formulas import FORMULAS, Feature
 from windahead.features.hiding import HiddenFeeds
@@ -66,7 +66,7 @@ class FeatureSet(Stored):
 
     @classmethod
     def fit(cls, task: Task, own: Sequence[FeatureFunction] = (), cohorts: Cohorts | None = None) -> "FeatureSet":
-        sample = task.sample("reader")
+        sample = task.sample("kinds of data")
         curves = Curves.fit(task)
         cohorts = cohorts or Cohorts.fit(task)
         has_measured_wind = not np.isnan(sample.measured(["wind_speed"], np.array(-task.delay))).all()
@@ -162,7 +162,8 @@ class CohortValues:
         offsets = self.leads * known.step
         self._past = Past(known, features.delay, features.curves, hidden)
         self._timing = Timing(known.origins, offsets)
-        weather = WeatherAhead(known, offsets, features.curves, hidden) if features.curves else None
+        newcomers = len(seating.members) if seating.cohort == NEW else 0
+        weather = WeatherAhead(known, offsets, features.curves, hidden, newcomers) if features.curves else None
         self._inputs = {"past": self._past, "weather": weather, "timing": self._timing}
         self._own = self._own_values() if features.own else {}
         self._batch: Batch | None = None
@@ -234,12 +235,15 @@ class CohortValues:
     @property
     def farm_numbers(self) -> Int[np.ndarray, " seat"]:
         """Each seat's place among the farms that training saw, and -1 in the cohort of new farms."""
-        if self.seating.cohort < 0:
+        if self.seating.cohort == NEW:
             return np.full(len(self.known.farms), -1)
         return self.features.cohorts.seats[self.seating.cohort]
 
     def baseline(self) -> Float[np.ndarray, "origin seat lead"]:
-        """The last reading, faded with its age and the lead. Trees are poor at copying, so they learn only the rest."""
+        """The last reading, fading with its age, and to zero by a lead of nine hours.
+
+        Trees are poor at copying, so they learn only the rest.
+        """
         faded_by_age = arrays.fill(self._past.last, selection.UNKNOWN_POWER) * np.exp(-self._past.age / FADES_OVER)
         fading_by_lead = np.sqrt((self._timing.nearness.T - LEAST_NEARNESS) / (1 - LEAST_NEARNESS))
         return faded_by_age[:, :, None] * fading_by_lead[:, None, :]

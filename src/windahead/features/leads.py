@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Int
 
-_LAST_BAND_ENDS = 64  # steps; errors have settled by then, so all later leads join that band
+_LAST_BAND_ENDS = 64  # steps; all later leads join that band: 11 hours at a step of 10 minutes
 
 
 def lead_bands(horizon: int) -> Int[np.ndarray, " lead"]:

@@ -1,4 +1,8 @@
-"""Features of the past. Each has a value for each origin and farm, and spans count back from the freshest reading."""
+"""Features of the past. Each has a value for each origin and farm, and spans count back from the last reading.
+
+The past begins as long before the origin as the readings were usually delayed in training, so that a model meets the
+same ages live. Frozen readings count as missing. A formula may use only the spans that are sampled below.
+"""
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -22,7 +26,7 @@ TYPICAL_POWER = 1 / 3  # a wind farm's usual capacity factor
 _CALM_SHARPNESS = 50  # calmness falls to a third at 2% of capacity
 _PEAK_SHARPNESS = 30  # nearness to a peak falls to a third at about 3% of capacity below it
 
-Lags = Int[np.ndarray, " lag"]  # seconds before the freshest reading, in rising order
+Lags = Int[np.ndarray, " lag"]  # seconds before the past's first sample, in rising order
 ByLag = Float[np.ndarray, "lag origin farm"]
 ByFarm = Float[np.ndarray, "origin #farm"]
 
@@ -101,7 +105,7 @@ def _cohort_mean(values: ByFarm) -> ByFarm:
 
 @formula("past", SHARE)
 def last_power(past: Past) -> ByFarm:
-    """The last reading of the past four days."""
+    """The last reading of the past four days that is not frozen, and is as old as the fleet's usual delay."""
     return past.last
 
 

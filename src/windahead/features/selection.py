@@ -17,7 +17,7 @@ from windahead.features.formulas import FORMULAS, Feature
 # In fleetnet, a farm also reads this many of the first features of each of its neighbours.
 SHARED_PAST, SHARED_AHEAD = 6, 4
 LEAD_BASES = 5  # fleetnet blends this many sets of weights along the horizon; scaled, `log_lead` counts through them
-UNKNOWN_POWER = 0.3  # stands in for the last reading of a farm that has none
+UNKNOWN_POWER = 0.3  # stands in for a missing last reading; near TYPICAL_POWER, and saved models were trained on it
 
 _SHARE_SCALE = 3.0  # a share of capacity has a standard deviation of about a third
 _CHANGE_SCALE = 8.0  # for a change over one step; longer ones grow as the square root of their span

@@ -102,7 +102,7 @@ class Windows(Stored):
 
     def _fit_unit(self, known: Known, targets: Float[np.ndarray, " time"], request: WindowRequest) -> UnitChannels:
         """Power's range comes from all the unit's targets, and the rest from the freshest step at each origin."""
-        members = known.members(0).names
+        members = known.farms_behind(0).names
         freshest = np.array([[-self.delay]])
         components = {}
         if request.variance and len(members) > 1:
@@ -131,7 +131,7 @@ class Windows(Stored):
     def read(self, known: Known, slot: int) -> Window:
         """The windows of the one farm or cluster in `known`, on the scales of the unit at `slot`."""
         steps = self.steps + self.horizon if self.ahead else self.steps
-        origins_at_once = _VALUES_AT_ONCE // (steps * len(known.members(0).farms))
+        origins_at_once = _VALUES_AT_ONCE // (steps * len(known.farms_behind(0).farms))
         batches = parallel.batches(len(known.origins), origins_at_once)
         parts = [self._read_batch(known.at(batch), self.unit(slot)) for batch in batches]
         parts_by_field = zip(*parts, strict=True)
@@ -152,7 +152,7 @@ class Windows(Stored):
     def _weather_ahead(self, known: Known, unit: UnitChannels) -> Float[np.ndarray, "origin quantity lead"]:
         if not self.ahead:
             return np.empty((len(known.origins), 0, self.horizon))
-        by_farm = self.weather.physical(known.members(0), self.ahead, self._lead_offsets(known))
+        by_farm = self.weather.physical(known.farms_behind(0), self.ahead, self._lead_offsets(known))
         return unit.window(dict(zip(self.ahead, arrays.mean(by_farm, -1), strict=True)))
 
     def _calendar(self, origins: Int[np.ndarray, " origin"]) -> Float[np.ndarray, "origin 3"]:
@@ -168,7 +168,7 @@ class Windows(Stored):
         self, known: Known, offsets: Offsets, members: list[str], components: dict[str, Components]
     ) -> dict[str, Float[np.ndarray, "step origin"]]:
         """The unit's power, the mean of each quantity over its farms, then the components."""
-        farms = members if components else known.members(0).names  # components need the farms that they were fitted on
+        farms = members if components else known.farms_behind(0).names  # components need their own farms
         by_farm = self._by_farm(known, offsets, farms, with_power="power" in components)
         (power,) = known.measured(["power"], offsets)
         channels = {"power": power.squeeze(-1)}
@@ -181,7 +181,7 @@ class Windows(Stored):
 
     def _by_farm(self, known: Known, offsets: Offsets, farms: list[str], with_power: bool) -> ByFarm:
         """The quantities at each of `farms`, with gaps for any that have left the unit."""
-        members = known.members(0)
+        members = known.farms_behind(0)
         measured = ["power", *self.measured] if with_power else self.measured
         from_weather = [name for name in self.quantities if name not in measured]
         by_farm = dict(zip(measured, members.measured(measured, offsets), strict=True))
@@ -196,7 +196,7 @@ class Windows(Stored):
         """What the quantities turned out to be at each lead, as known at the cut-off `until`, on the unit's scales."""
         at_cutoff = replace(known, origins=np.full_like(known.origins, until))
         offsets = known.origins - until + self._lead_offsets(known)
-        by_farm = self._by_farm(at_cutoff, offsets, known.members(0).names, with_power=False)
+        by_farm = self._by_farm(at_cutoff, offsets, known.farms_behind(0).names, with_power=False)
         means = {name: arrays.mean(by_farm[name], -1) for name in self.quantities}
         return self.unit(slot).scaled(means).transpose(1, 2, 0).astype(np.float32)
 

@@ -12,7 +12,6 @@ import polars as pl
 from jaxtyping import Float, Int
 
 from windahead import arrays, charts, clock
-from windahead.clock import DAY, HOUR
 from windahead.errors import InputError, bad_argument, some
 from windahead.fleet import quality
 from windahead.fleet.latest import last_readings
@@ -22,16 +21,13 @@ from windahead.io.config import FleetConfig
 from windahead.io.plausibility import Fault, Remark
 from windahead.io.steps import Grid
 from windahead.io.tables import capacity_of
-from windahead.parallel import batches
+from windahead.parallel import FARMS_AT_ONCE, batches
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 END_OF_TIME = 2**61  # an instant by which everything has arrived
-_FARMS_AT_ONCE = 64  # bounds the scratch memory of work on the whole history
 _MOST_POINTS = 2000  # in a figure: about one for each pixel across a screen
-_LASTING = 3 * DAY  # a limit that has been reported for this long is taken to go on
-_LASTING_REPORTED = 0.5  # the share of that time in which the availability must have been reported
 
 
 @dataclass(frozen=True, repr=False)
@@ -120,7 +116,7 @@ class Fleet:
     ) -> Float[np.ndarray, " span"]:
         """The sum of the farms' mean readings in each span, in MW. NaN where none has a reading."""
         means = np.empty((len(times), len(farms)))
-        for part in batches(len(farms), _FARMS_AT_ONCE):
+        for part in batches(len(farms), FARMS_AT_ONCE):
             (power_mw,) = self.measurements.at(["power_mw"], END_OF_TIME, times, farms[part])
             means[:, part] = arrays.mean(power_mw, axis=1)
         has_none = np.isnan(means).all(axis=1)
@@ -234,7 +230,7 @@ class Fleet:
         shares = np.empty((len(times), len(self.names)), np.float32)
         if not len(times):
             return times, shares
-        for part in batches(len(self.names), _FARMS_AT_ONCE):
+        for part in batches(len(self.names), FARMS_AT_ONCE):
             power = self.trusted(times, until, self._every_farm[part])
             shares[:, part] = np.where(quality.frozen(power, self.step), np.nan, power)
         return times, shares
@@ -286,7 +282,7 @@ class Known:
         """The names of the variables, by their source."""
         return {source: timeline.variables for source, timeline in self.fleet.weather.items()}
 
-    def members(self, index: int) -> "Known":
+    def farms_behind(self, index: int) -> "Known":
         """The farms behind one of `farms`, which is itself unless they are groups."""
         return self.of(np.array([index]))
 
@@ -324,21 +320,6 @@ class Known:
     def latest(self) -> tuple[Float[np.ndarray, "origin farm"], Float[np.ndarray, "origin farm"]]:
         """Each farm's last reading as a share of capacity, however old, and its age in seconds. NaN if it has none."""
         return last_readings(self.fleet.measurements, self.origins, self.farms)
-
-    def lasting_limit(self) -> Float[np.ndarray, "origin farm"]:
-        """The most that each farm has reported as available in the last three days, as while it is being built.
-
-        It is a share of capacity. It is 1 under an announced outage, whose own end says when that limit lifts.
-        """
-        if "available" not in self.fleet.measurements.variables:
-            return np.ones((len(self.origins), len(self.farms)), np.float32)
-        steps_in_an_hour = max(HOUR // self.step, 1)
-        offsets = -np.arange(0, _LASTING, steps_in_an_hour * self.step)[:, None]
-        (reported,) = self.measured(["available"], offsets)
-        is_reported = (~np.isnan(reported)).mean(axis=0) > _LASTING_REPORTED
-        is_unannounced = (self.available(offsets) == 1).any(axis=0)
-        highest = np.fmax.reduce(reported).clip(0, 1)
-        return np.where(is_reported & is_unannounced, highest, np.float32(1))
 
     def read_once(self) -> "Known":
         """The same view, for reading many small groups of farms: each look-up is made once, for the whole fleet."""

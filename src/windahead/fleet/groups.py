@@ -41,7 +41,7 @@ class KnownGroups(Known):
     def capacity(self) -> Float[np.ndarray, " farm"]:
         return np.array([members.capacity.sum() for members in self._each_group()])
 
-    def members(self, index: int) -> Known:
+    def farms_behind(self, index: int) -> Known:
         return Known(self.fleet, self.origins, self.groups[self.farms[index]])
 
     def read_once(self) -> Known:
@@ -67,7 +67,7 @@ class KnownGroups(Known):
         return np.stack(powers, axis=-1), np.stack(ages, axis=-1)
 
     def _each_group(self) -> list[Known]:
-        return [self.members(index) for index in range(len(self.farms))]
+        return [self.farms_behind(index) for index in range(len(self.farms))]
 
     def _pooled(self, read: Callable[[Known], np.ndarray], at_least: float = 0) -> Float[np.ndarray, "*any group"]:
         means = [pool(read(members), members.capacity, at_least) for members in self._each_group()]

@@ -140,26 +140,27 @@ class Troubles:
     """What turns up while a fleet is read.
 
     Attributes:
-        clashes: What becomes of rows that arrived together and differ. They are refused with an error; or reported as
-            a fault, as `check` wants; or the later wins, as the service wants.
+        mode: What becomes of rows that arrived together and differ. "refuse" raises an error, and also logs remarks
+            as warnings. "report", for `check`, makes them a fault, and also looks for duplicates. With "later wins",
+            for the service, they are a remark.
         faults: What will stop any work that reads it.
         remarks: What is only odd.
     """
 
-    clashes: Literal["refuse", "report", "later wins"] = "refuse"
+    mode: Literal["refuse", "report", "later wins"] = "refuse"
     faults: list[Fault] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
 
     def add_remark(self, remark: Remark, warning: str) -> None:
         """Only a strict reading logs the warning. The others leave it to their caller to show the remarks."""
         self.remarks.append(remark)
-        if self.clashes == "refuse":
+        if self.mode == "refuse":
             log.warning(warning)
 
     def add_clash(self, error: InputError, arrival: int) -> None:
-        if self.clashes == "refuse":
+        if self.mode == "refuse":
             raise error
-        if self.clashes == "report":
+        if self.mode == "report":
             self.faults.append(Fault.of(arrival, error))
         else:
             self.remarks.append(Remark("clash", None, 1, str(error)))
@@ -238,7 +239,7 @@ def timeline_of(
     times = table.rows["time"].to_numpy()
     timeline = build_timeline(times, table.rows[FARM].to_numpy(), arrivals, variables, len(names), on_clash)
     nothing_clashed = len(troubles.faults) == faults_before
-    if troubles.clashes == "report" and nothing_clashed:
+    if troubles.mode == "report" and nothing_clashed:
         troubles.remarks += duplicate_remarks(table, arrivals, names)
     return timeline
 

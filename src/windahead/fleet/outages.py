@@ -1,6 +1,7 @@
 """Announced limits on farms' output."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from jaxtyping import Float, Int
 
 from windahead.io.tables import FARM, Table
 
-_NEVER = 2**62  # later than any origin
+_NEVER = 2**62  # later than any origin, even the END_OF_TIME by which everything has arrived
 
 
 class Announcement(NamedTuple):
@@ -55,17 +56,34 @@ class Outages:
         An outage that covers part of an interval takes that part of its toll.
         """
         origins, times = np.broadcast_arrays(origins, times)
-        begins = times - step
-        earliest = int(begins.min())
+        earliest = int(times.min()) - step
         latest = int(times.max())
-        wanted = set(farms.tolist())
-        shares = np.ones((*times.shape, len(farms)), np.float32)
+        by_farm: dict[int, list[Announcement]] = {farm: [] for farm in farms.tolist()}
         for outage in self.rows:
-            if outage.farm not in wanted or outage.start >= latest or outage.end <= earliest:
-                continue
-            seconds_covered = (np.minimum(times, outage.end) - np.maximum(begins, outage.start)).clip(0)
-            in_force = (outage.announced <= origins) & (origins < outage.superseded)
-            lost = np.where(in_force, (1 - outage.share) * (seconds_covered / step), 0)
-            its_farm = farms == outage.farm
-            shares[..., its_farm] = np.minimum(shares[..., its_farm], (1 - lost)[..., None])
+            if outage.farm in by_farm and outage.start < latest and outage.end > earliest:
+                by_farm[outage.farm].append(outage)
+
+        shares = np.ones((*times.shape, len(farms)), np.float32)
+        for farm, outages in by_farm.items():
+            if outages:
+                shares[..., farms == farm] = 1 - _lost_share(outages, origins, times, step)[..., None]
         return shares
+
+
+def _lost_share(outages: list[Announcement], origins: np.ndarray, times: np.ndarray, step: int) -> np.ndarray:
+    """What one farm's outages take from each interval. Between any two of their edges, the lowest limit holds."""
+    starts = np.array([outage.start for outage in outages])
+    ends = np.array([outage.end for outage in outages])
+    lost = np.zeros(times.shape)
+    for start, end in pairwise(np.union1d(starts, ends).tolist()):
+        covering = np.flatnonzero((starts <= start) & (ends >= end))
+        if not len(covering):
+            continue
+        worst = np.zeros(times.shape)
+        for place in covering:
+            outage = outages[place]
+            in_force = (outage.announced <= origins) & (origins < outage.superseded)
+            worst = np.maximum(worst, in_force * (1 - outage.share))
+        seconds_covered = (np.minimum(times, end) - np.maximum(times - step, start)).clip(0)
+        lost += worst * (seconds_covered / step)
+    return lost.clip(max=1)

@@ -10,14 +10,15 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from windahead import clock, parallel
+from windahead.arrays import ceil_div
 from windahead.errors import InputError, typed
 from windahead.fleet.fleet import Fleet, Known
+from windahead.parallel import FARMS_AT_ONCE
 
 FOLDS = 10
 FEWEST_STAMPS = 48
 _BLOCKS = 40  # so each fold is four blocks of the history, from different seasons
 _FOLD_STRIDE = 3  # neighbouring blocks go to folds this far apart, which spreads the first few folds over the year
-_FARMS_AT_ONCE = 64
 _SAMPLE_ORIGINS, _SAMPLE_FARMS = 300, 64  # enough to see what kinds of data a fleet has
 _FRESH_QUANTILE = 0.1  # of the readings' ages; a low one, so that gaps do not count as delay
 _SHORT_LEAD_SHARE = 0.15  # of drawn leads; these are even in the logarithm, so that the first steps are not rare
@@ -34,10 +35,10 @@ class Outcomes(NamedTuple):
 class Task:
     """Forecast `horizon` steps ahead, having seen only what had arrived by the cut-off `until`.
 
-    `history` is the fleet as it was known at every past stamp. `targets` holds the trusted readings at those stamps,
-    as shares of capacity, with NaN for the rest. `spells` holds the readings of likely outages and the like, which
-    are not targets. The history is cut into blocks that end at `fold_ends`, and each block belongs to a fold, so
-    that a model can hold some out.
+    `history` is the fleet as it was known at every past stamp. `targets` holds the readings at those stamps that may
+    be learnt, as shares of capacity, with NaN for the rest. `spells` holds the readings of likely outages and the
+    like, which are not targets. The history is cut into blocks that end at `fold_ends`, and each block belongs to a
+    fold, so that a model can hold some out.
     """
 
     history: Known
@@ -72,7 +73,11 @@ class Task:
 
     @cached_property
     def folds(self) -> Int[np.ndarray, " time"]:
-        """The fold of each time. Past the last of `fold_ends`, blocks go on at their mean length."""
+        """The fold of each time. Past the last of `fold_ends`, blocks go on at their mean length.
+
+        Counting back from the last block, the folds are 7, 0, 3, 6, 9, 2 and so on. Models hold out the first few
+        folds, so the newest block, which is most like what comes next, is one that they all train on.
+        """
         if self.held_out_from is not None:
             return (self.times < self.held_out_from).astype(np.int8)
         ends = self.fold_ends
@@ -173,11 +178,11 @@ def _take_out_spells(fleet: Fleet, times: np.ndarray, targets: np.ndarray, until
         spells[:, farms][is_suspect] = targets[:, farms][is_suspect]
         targets[:, farms][is_suspect] = np.nan
 
-    parallel.each(move, parallel.batches(len(fleet.names), _FARMS_AT_ONCE))
+    parallel.each(move, parallel.batches(len(fleet.names), FARMS_AT_ONCE))
     return spells
 
 
 def _block_ends(times: Int[np.ndarray, " time"]) -> Int[np.ndarray, " block"]:
     """The last time of each block, where the blocks hold equally many stamps."""
-    stamps_after = -(-np.arange(_BLOCKS)[::-1] * len(times) // _BLOCKS)
+    stamps_after = ceil_div(np.arange(_BLOCKS)[::-1] * len(times), _BLOCKS)
     return times[len(times) - 1 - stamps_after]

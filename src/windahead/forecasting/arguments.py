@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from windahead import clock
+from windahead.arrays import ceil_div
 from windahead.errors import InputError, bad_argument, typed
 from windahead.features.own import FeaturesLike
 from windahead.files import PathLike
@@ -23,7 +24,7 @@ from windahead.progress import log
 DEFAULT_HORIZON = "4h"
 LONGEST_HORIZON = 31 * clock.DAY
 _LARGEST_SEED = 2**31 - 1  # that LightGBM takes
-_ANY_DAY = date(2026, 1, 1)
+_ANY_DAY = date(2026, 1, 1)  # on which to see how far a gate lies from the fleet's stamps
 
 
 class Asked(NamedTuple):
@@ -41,7 +42,7 @@ def fleet_and_horizon(
     if gate is not None:  # a gate between two steps is forecast from the step before it
         closes = gate_of(gate, loaded).closes(_ANY_DAY)
         seconds += closes - loaded.grid.floor(closes)
-    steps = -(-seconds // loaded.step)
+    steps = ceil_div(seconds, loaded.step)
     if seconds % loaded.step:
         rounded = clock.spell(steps * loaded.step)
         log.info(f"The fleet's step is {clock.spell(loaded.step)}, so the horizon is {rounded}.")

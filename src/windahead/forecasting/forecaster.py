@@ -45,7 +45,9 @@ from windahead.stored import Stored
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-_ROUGHNESS_ROWS, _ROUGHNESS_PATHS = 40_000, (2, 96)  # on which the smoothing of scenarios is set
+# The smoothing of scenarios is one number, so a small sample sets it: about this many rows, within these origins.
+_ROUGHNESS_ROWS = 40_000
+_ROUGHNESS_PATHS = (2, 96)
 
 
 class Forecaster(Stored):
@@ -196,10 +198,14 @@ class Forecaster(Stored):
 
     @property
     def lookback(self) -> int | None:
-        """Seconds before the freshest reading that a forecast reads, apart from its recent errors. None if any."""
+        """Seconds before the freshest reading that a forecast reads, apart from its recent errors.
+
+        None if there is no bound, as for persistence, whose last reading may be of any age.
+        """
         if self.model.lookback is None:
             return None
-        return max([self.model.lookback, *(step.lookback(self.step) for step in self.steps)])
+        of_steps = [correction.lookback(self.step) for correction in self.steps]
+        return max([self.model.lookback, *of_steps])
 
     # What it is made of
 
@@ -278,12 +284,12 @@ def _fit_dependence(fit: Fit, task: Task, errors: OutOfFold) -> Dependence:
     """With its scenarios smoothed until they change from step to step as much as real power does."""
     dependence = Dependence.fit(errors.mean, np.stack(errors.rank), task.rng("dependence"))
     real_change = float(arrays.mean(np.abs(np.diff(errors.outcome, axis=0)), (0, 1, 2)))
-    if np.isnan(real_change):
+    if np.isnan(real_change):  # as with a horizon of one step
         return dependence
     paths = int(np.clip(_ROUGHNESS_ROWS // (task.horizon * len(task.history.farms)), *_ROUGHNESS_PATHS))
     origins = errors.origins[np.linspace(0, len(errors.origins) - 1, paths).astype(int)]
     known = replace(task.history, origins=origins)
-    mean, knots = _mean_and_knots(fit.blind[0], errors.spread, known, all_leads(task.horizon))
+    mean, knots = _mean_and_knots(fit.stand_ins[0], errors.spread, known, all_leads(task.horizon))
     return dependence.as_rough_as(real_change, mean, knots)
 
 

@@ -19,6 +19,7 @@ USEFUL_WITHOUT_WEATHER = 6 * HOUR
 _SAMPLED_ORIGINS, _SAMPLED_FARMS, _SAMPLED_LEADS = 50, 4, 200  # enough to see how far the weather usually reaches
 _SHORTFALL_THAT_MATTERS = 2 * HOUR  # of the weather's usual reach; the features bridge less
 _STALE_AFTER_STEPS, _STALE_AFTER = 3, HOUR  # whichever is longer, beyond the fleet's usual delay
+_FROZEN_SEEN_OVER = 4  # times the span that makes a meter frozen, which leaves room for delay and gaps
 _RUNS_REMEMBERED_FOR = 30 * DAY
 _SAME_RUN_WITHIN = HOUR  # arrivals this close are parts of one run
 _USUAL_WAIT_QUANTILE, _OVERDUE_BY = 0.8, 2 * HOUR
@@ -31,6 +32,14 @@ def about_training(fleet: Fleet, horizon: int) -> None:
             "says little, so expect not much more than each farm's average. To get weather from Open-Meteo, give the "
             "farms a latitude and a longitude and run `windahead weather FLEET`; or import your own with "
             f"{typed('table', 'weather')}."
+        )
+
+
+def about_tuning(tuned_until: int, cutoff: int) -> None:
+    if tuned_until > cutoff:
+        log.warning(
+            f"The settings were tuned on data up to {clock.show(tuned_until)}, after the cut-off, so forecasts from "
+            "before then are no test of this model."
         )
 
 
@@ -109,7 +118,8 @@ def _readings_lack(known: Known, has_weather: bool) -> Iterator[str]:
         yield f"No farm has reported{since} before the origin, so the forecast rests on {rests_on}."
     elif stale.any():
         yield f"No recent readings, so forecast from older ones and the rest of the fleet: {_farms(fleet, stale)}."
-    (is_frozen,) = repeats(known).times >= quality.frozen_repeats(fleet.step)
+    frozen_from = quality.frozen_repeats(fleet.step)
+    (is_frozen,) = repeats(known, steps_seen=_FROZEN_SEEN_OVER * frozen_from).repeated >= frozen_from
     if is_frozen.any():
         yield f"One value for hours, so the meter may be frozen or the farm held back: {_farms(fleet, is_frozen)}."
 

@@ -45,14 +45,14 @@ def forecaster_of(model: ForecasterLike) -> Forecaster:
 
 
 def origin_of(at: Instant | None, fleet: Fleet) -> int:
-    """The fleet's last step at or before `at`, or else that of its latest measurement."""
+    """The fleet's last step at or before `at`, or else the first by which its latest measurement had arrived."""
     if at is None:
         return fleet.latest_origin()
     return fleet.grid.floor(instant(at, fleet.timezone, typed("at")))
 
 
 def load_for(forecaster: Forecaster, fleet: FleetLike, origin_in: Callable[[Fleet], int]) -> Prepared:
-    """Load no more of the fleet than the model reads, so that a long history costs no time.
+    """Leave out the history that the model was trained on, so that its length costs no time.
 
     From an origin after its training, a model reads back to `lookback` before its cut-off, for its recent errors.
     """

@@ -43,7 +43,7 @@ def path_of_scenarios(forecasts: Path | None) -> Path | None:
     return outputs.table_for(forecasts.with_stem(f"{forecasts.stem}-scenarios"), "scenarios")
 
 
-def ramps(prepared: Prepared, size: float, within: clock.Duration) -> RampTable:
+def ramps(prepared: Prepared, size: float, within: clock.Duration | None) -> RampTable:
     forecaster, fleet, origin = prepared
     ramp = Ramp.of(size, within, fleet.step)
     distributions = forecaster.distributions(fleet, origin)
@@ -67,10 +67,10 @@ def schedule(
     delivery = DeliveryDay.of(loaded, gate, day)
     units = units_at(level, forecaster.units(loaded))
     delivery.check_reach(forecaster.horizon * forecaster.step)
-    log.info(delivery.describe(prices.level))
+    log.info(delivery.describe(prices.percent))
     notices.about_forecast(forecaster, loaded, delivery.origin, until=delivery.end)
 
-    forecasts = forecaster.predict(loaded, np.array([delivery.origin]), [prices.level])
+    forecasts = forecaster.predict(loaded, np.array([delivery.origin]), [prices.percent])
     table = schedule_table(forecasts, delivery, interval, units)
     return ScheduleTable(forecaster.labelled(table, loaded))
 

@@ -11,17 +11,19 @@ from windahead.errors import ModelError
 from windahead.models import quantiles
 from windahead.models.base import Prediction
 from windahead.models.protocol import Snapshot
+from windahead.models.quantiles import KNOTS
 
 _KEYS = ["farm", "time"]
-_QUANTILE = re.compile(r"q(\d\d?(?:\.\d+)?)")
+_QUANTILE = re.compile(r"q(\d+(?:\.\d+)?)")
+_ROUNDING = 1e-6
 _MOST_TYPICAL_SHARE = 2.0  # a model may overshoot capacity, but if most of its numbers are beyond this they are MW
 
 
 def prediction_of(answer: object, snapshot: Snapshot, who: str) -> Prediction:
     """The answer for one origin. `who` names the method in messages."""
     table = _in_order(_as_frame(answer, who), snapshot, who)
-    probabilities = _quantile_columns(table)
-    if "mean" not in table.columns and len(probabilities) < 2:
+    probabilities = _quantile_columns(table, who)
+    if len(probabilities) == 1 or not (probabilities or "mean" in table.columns):
         raise ModelError(
             f"{who} returned the columns {', '.join(table.columns)}. Return a column `mean`, or two or more "
             "quantiles such as `q10` and `q90`."
@@ -31,7 +33,7 @@ def prediction_of(answer: object, snapshot: Snapshot, who: str) -> Prediction:
         values = np.stack([_shares(table[name], snapshot, who) for name in names], -1)
         return values.reshape(1, snapshot.farms.height, -1, len(names)).transpose(2, 0, 1, 3)
 
-    if len(probabilities) < 2:
+    if not probabilities:
         return Prediction(by_lead(["mean"]).squeeze(-1))
     knots = quantiles.from_other_quantiles(by_lead(list(probabilities)), list(probabilities.values())).clip(0, 1)
     mean = by_lead(["mean"]).squeeze(-1) if "mean" in table.columns else quantiles.mean_of(knots)
@@ -59,10 +61,13 @@ def _in_order(table: pl.DataFrame, snapshot: Snapshot, who: str) -> pl.DataFrame
     return wanted.join(table.cast(wanted.schema).unique(_KEYS), on=_KEYS, how="left", maintain_order="left")
 
 
-def _quantile_columns(table: pl.DataFrame) -> dict[str, float]:
+def _quantile_columns(table: pl.DataFrame, who: str) -> dict[str, float]:
     """The probability of each, in rising order."""
     matches = filter(None, map(_QUANTILE.fullmatch, table.columns))
-    found = {match[0]: float(match[1]) / 100 for match in matches if float(match[1]) > 0}
+    found = {match[0]: float(match[1]) / 100 for match in matches}
+    for name, probability in found.items():
+        if not KNOTS[0] - _ROUNDING <= probability <= KNOTS[-1] + _ROUNDING:
+            raise ModelError(f"{who} returned a column {name}. Name quantiles by their percent, from q1 to q99.")
     return dict(sorted(found.items(), key=lambda item: item[1]))
 
 

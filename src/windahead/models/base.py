@@ -45,10 +45,13 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Fit:
-    """A trained model, and stand-ins that show its errors on new data: `blind[k]` saw no target of fold k."""
+    """A trained model, and stand-ins that show its errors on new data: stand-in k trained on no target of fold k.
+
+    It may share what is too coarse to remember a target by, such as the model's power curves.
+    """
 
     model: "FittedModel"
-    blind: Sequence["FittedModel"]
+    stand_ins: Sequence["FittedModel"]
     held_out_from: int | None = None  # set where the one stand-in holds out the end of the history, not a fold
     most_paths: int | None = None  # set where a forecast is so slow that fewer out-of-fold ones must do
 

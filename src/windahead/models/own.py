@@ -14,6 +14,7 @@ from jaxtyping import Float, Int
 from pydantic import Field
 
 from windahead import clock
+from windahead.arrays import ceil_div
 from windahead.errors import InputError, ModelError
 from windahead.features.feature_set import FeatureSet
 from windahead.fleet.fleet import Known
@@ -44,7 +45,9 @@ class OwnModel(FeatureModel):
     @classmethod
     def fit(cls, task: Task, settings: OwnSettings) -> Fit:
         """The stand-in trains on the start of the history, and is tried only from origins after that."""
-        blank = settings.build()
+        built = settings.build()
+        with blamed(f"Copying {type(built).__name__}"):
+            blank = copy.deepcopy(built)  # the user may go on changing their own
         stamps = min(int(len(task.times) * _STAND_IN_SHARE), len(task.times) - task.horizon - 1)
         stand_in = cls._trained(blank, task.first(stamps))
         held_out_from = int(task.times[stamps - 1 + task.horizon])
@@ -62,7 +65,7 @@ class OwnModel(FeatureModel):
         return cls(features=features, blank=blank, fitted=fitted, past_steps=past_steps)
 
     def predict(self, known: Known, leads: Leads) -> Prediction:
-        """Origins go in order of time to a fresh copy, so not even a model that remembers them can see ahead."""
+        """Origins go in order of time to a fresh copy, so nothing that it keeps in `self` is from a later one."""
         futures = self.features.frame(known, all_leads(self.features.horizon))
         rows = len(known.farms) * self.features.horizon
         who = f"{type(self.fitted).__name__}.predict"
@@ -102,7 +105,7 @@ def _past_steps(model: Model, step: int) -> int:
     seconds = clock.seconds(lookback, name)
     if seconds > _LONGEST_LOOKBACK:
         raise InputError(f"{name}: '{lookback}' is too long. Give at most 366d.", argument=name, value=lookback)
-    return max(-(-seconds // step), 1)
+    return max(ceil_div(seconds, step), 1)
 
 
 def _history(task: Task, features: FeatureSet) -> History:

@@ -59,7 +59,9 @@ class Pooled(FittedModel):
         trial = fit.model.predict(groups.at(slice(-1, None)), all_leads(1))
         if trial.quantiles is not None:
             model = model.model_copy(update={"scatter": model._measure_scatter(task, task_of_groups)})
-        return replace(fit, model=model, blind=[model.model_copy(update={"inner": inner}) for inner in fit.blind])
+        return replace(
+            fit, model=model, stand_ins=[model.model_copy(update={"inner": inner}) for inner in fit.stand_ins]
+        )
 
     def _measure_scatter(self, task: Task, task_of_groups: Task) -> Spread:
         """The errors that sharing out would make if each group's power were known."""

@@ -44,7 +44,7 @@ class Snapshot:
         past: A row for each farm and each step of the model's `lookback`, by farm and then in order of time up to the
             origin. Its columns are `farm`, `time`, `power` (a share of capacity) and `measured_wind` (m/s); and, of
             the forecast weather that training saw, `wind_speed` (m/s), `temperature_c`, `pressure_hpa` and
-            `humidity_pct`. What had not arrived is null.
+            `humidity_pct`. What had not arrived is null, but a farm that alone lacks weather gets the others' mean.
         future: The rows to forecast: one for each farm and lead, by farm and then in order of time. Its columns are
             `origin`, `time`, `farm` and the named features, without nulls.
         farms: A row for each farm, with `farm` and `capacity_mw`. It may hold farms that training never saw.

@@ -8,7 +8,7 @@ import numpy as np
 from windahead.postprocess.recent_errors import RecentErrors
 from windahead.postprocess.step import FarmForecast, Step
 
-CALM_SHARE = 0.0015  # of capacity
+CALM_SHARE = 0.0015  # of capacity: 75 kW at a farm of 50 MW, which is less than one turbine gives in a light wind
 
 
 def snap_to_zero(shares: np.ndarray, below: float) -> np.ndarray:

@@ -118,6 +118,7 @@ class ErrorTracker:
         probes = self._probes.of(remembered)
         outcome = np.empty_like(probes.mean)
         if len(origins):
+            # Frozen readings count here, since telling them would take every reading between the probes.
             outcome = fleet.trusted(origins + self._leads * fleet.step, until=day)
         age = day - origins[:, None]
 

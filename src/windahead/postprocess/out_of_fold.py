@@ -46,7 +46,7 @@ def out_of_fold(fit: Fit, task: Task) -> OutOfFold:
 
     def forecast(job: tuple[int, Known]) -> _Part:
         fold, known = job
-        prediction = fit.blind[fold].predict(known, leads)
+        prediction = fit.stand_ins[fold].predict(known, leads)
         outcome, folds = task.outcomes_with_spells(known, leads)
         rank = None if prediction.quantiles is None else quantiles.rank_of(outcome, prediction.quantiles)
         advance(1)
@@ -76,9 +76,9 @@ def _draw_origins(fit: Fit, task: Task) -> list[tuple[int, Known]]:
     rng = task.rng("out of fold")
     rows_in_a_path = task.horizon * len(task.history.farms)
     paths_in_all = int(np.clip(_ROWS // rows_in_a_path, _FEWEST_PATHS, fit.most_paths or _MOST_PATHS))
-    paths = paths_in_all // len(fit.blind)
+    paths = paths_in_all // len(fit.stand_ins)
     jobs = []
-    for fold in range(len(fit.blind)):
+    for fold in range(len(fit.stand_ins)):
         in_fold = np.flatnonzero(task.folds == fold)
         evenly = (np.arange(paths) + rng.random(paths)) * len(in_fold) / paths
         targets = in_fold[evenly.astype(int)]

@@ -13,6 +13,7 @@ MEMORY = 42 * DAY  # an error's weight falls evenly to zero over this time
 LOADS = np.array([0.02, 0.15, 0.45, 0.85])  # forecasts near these means are calibrated apart
 
 # How many recent origins count as much as the belief that nothing has changed since training.
+# There are about five origins a day, so the fleet follows its errors within a week or so, and a farm within two.
 _BAND_STRENGTH, _LOAD_STRENGTH, _FARM_STRENGTH = 40, 20, 80
 
 

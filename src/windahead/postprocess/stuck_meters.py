@@ -16,6 +16,7 @@ from windahead.fleet import quality
 from windahead.fleet.fleet import Fleet, Known
 from windahead.models import quantiles
 from windahead.models.quantiles import KNOTS
+from windahead.parallel import FARMS_AT_ONCE
 from windahead.postprocess.recent_errors import RecentErrors
 from windahead.postprocess.step import Evidence, FarmForecast, Step
 
@@ -24,12 +25,11 @@ _CLASS_EDGES = np.array([2, 4, 8, 16, 32, 64, 10**9])
 _READINGS_SEEN = 80  # enough to reach the last class
 _STRENGTH = 20  # readings' worth of belief that a meter does not stay stuck
 _NEGLIGIBLE = 0.005  # a probability below this is not mixed in
-_FARMS_AT_ONCE = 64
 
 
 class Repeats(NamedTuple):
     value: Float[np.ndarray, "origin farm"]  # the last reading
-    times: Int[np.ndarray, "origin farm"]  # how often it has repeated; below zero for a calm or full power
+    repeated: Int[np.ndarray, "origin farm"]  # how often it has repeated; below zero for a calm or full power
 
 
 class StuckMeters(Step):
@@ -63,8 +63,8 @@ class StuckMeters(Step):
         return cls(holds=np.column_stack([np.zeros(horizon), holds]).astype(np.float32))
 
     def apply(self, forecast: FarmForecast, recent: RecentErrors) -> FarmForecast:
-        value, times = repeats(forecast.known)
-        probability = self.holds[:, np.searchsorted(_CLASS_EDGES, times, "right")]
+        value, repeated = repeats(forecast.known)
+        probability = self.holds[:, np.searchsorted(_CLASS_EDGES, repeated, "right")]
         matters = probability > _NEGLIGIBLE
         if not matters.any():
             return forecast
@@ -80,9 +80,10 @@ class StuckMeters(Step):
         return _READINGS_SEEN * step
 
 
-def repeats(known: Known) -> Repeats:
+def repeats(known: Known, steps_seen: int = _READINGS_SEEN) -> Repeats:
+    """A gap does not end a run, since a stuck feed often drops readings too."""
     value, _ = known.latest()
-    (recent,) = known.measured(["power"], -np.arange(_READINGS_SEEN)[:, None] * known.step)
+    (recent,) = known.measured(["power"], -np.arange(steps_seen)[:, None] * known.step)
     is_same = recent == value
     in_the_run = np.logical_and.accumulate(is_same | np.isnan(recent))
     readings = (is_same & in_the_run).sum(0)
@@ -93,7 +94,7 @@ def _count_runs(fleet: Fleet, until: int) -> Float[np.ndarray, " length"]:
     """How many runs of one value there were of each length, leaving out calms and full power."""
     times = fleet.stamps(until)
     counts = np.zeros(len(times) + 1)
-    for farms in parallel.batches(len(fleet.names), _FARMS_AT_ONCE):
+    for farms in parallel.batches(len(fleet.names), FARMS_AT_ONCE):
         (power,) = fleet.measurements.at(["power"], until, times, np.arange(farms.start, farms.stop))
         farm_after_farm = power.T.ravel()
         starts = np.flatnonzero(np.diff(farm_after_farm, prepend=np.float32("nan")) != 0)

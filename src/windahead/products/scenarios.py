@@ -82,7 +82,7 @@ class Ramp:
 
     size: float
     steps: int
-    warn: float = 0.3
+    warn: float = 0.3  # well under a half, since a missed ramp costs more than a false alarm
 
     @classmethod
     def of(cls, size: float, within: clock.Duration | None, step: int, names: tuple[str, str] | None = None) -> "Ramp":

@@ -93,7 +93,7 @@ class Prices:
                 raise InputError(rule, argument=typed(name), value=price)
 
     @property
-    def level(self) -> float:
+    def percent(self) -> float:
         """The quantile, in percent, at which one more MWh in the schedule is expected to save as much as it costs."""
         percent = 100 * self.surplus / (self.shortfall + self.surplus)
         return round(float(np.clip(percent, LOWEST_PERCENT, HIGHEST_PERCENT)), _PERCENT_DECIMALS)

@@ -14,6 +14,7 @@ from windahead.clock import DAY, HOUR
 from windahead.errors import InputError, NetworkError
 from windahead.fleet.fleet import Fleet
 from windahead.io.folder import SERVICE
+from windahead.models.base import USUAL_LOOKBACK
 from windahead.postprocess.recent_errors import MEMORY
 from windahead.service.clocks import ReadingsClock, ServiceClock, WallClock, origin_of_newest_reading
 from windahead.service.deployment import Deployment
@@ -30,7 +31,6 @@ from windahead.service.state import ServiceState
 from windahead.service.watcher import FileWatcher
 
 _CLAIM_WAIT = 2  # seconds that another service gets to let go of the folder
-_ASSUMED_LOOKBACK = 6 * DAY  # for a model that does not say how far back it reads
 _SPARE_HISTORY = 2 * DAY  # held in memory beyond what the models and their calibration read
 
 # The shortest and the longest rest, in seconds, between two rounds of each kind of background work.
@@ -170,7 +170,8 @@ def _opened(folder: Path, models: Sequence[GivenModel]) -> ServiceState:
     home = folder / SERVICE
     files.remove_drafts(home)
     deployments = {model.name: Deployment(model, home) for model in models}
-    lookback = max(deployment.model.lookback or _ASSUMED_LOOKBACK for deployment in deployments.values())
+    # Memory is bounded even for a model that would read a reading of any age.
+    lookback = max(deployment.model.lookback or USUAL_LOOKBACK for deployment in deployments.values())
     live = LiveFleet(folder, span=MEMORY + _SPARE_HISTORY + lookback)
     for deployment in deployments.values():
         deployment.ready_for(live.fleet)

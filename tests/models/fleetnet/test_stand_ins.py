@@ -25,8 +25,8 @@ def fit(task):
 
 
 def test_a_stand_in_is_blended_with_trees_as_the_model_is(fit):
-    assert len(fit.blind) == 4
-    for stand_in in fit.blind:
+    assert len(fit.stand_ins) == 4
+    for stand_in in fit.stand_ins:
         assert stand_in.trees is not None
         assert stand_in.blend == fit.model.blend == 0.3
 
@@ -39,6 +39,6 @@ def test_the_targets_of_a_fold_reach_the_model_but_not_that_folds_stand_in(task,
     def is_same(first, second):
         return np.array_equal(*(model.predict(known, np.array([[1], [3]])).mean for model in (first, second)))
 
-    assert is_same(fit.blind[0], other.blind[0])
-    assert not is_same(fit.blind[1], other.blind[1])
+    assert is_same(fit.stand_ins[0], other.stand_ins[0])
+    assert not is_same(fit.stand_ins[1], other.stand_ins[1])
     assert not is_same(fit.model, other.model)

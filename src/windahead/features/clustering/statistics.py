@@ -7,11 +7,11 @@ from windahead import arrays, clock, parallel
 from windahead.features.weather import WeatherScale
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.task import Task
+from windahead.parallel import FARMS_AT_ONCE
 
 Statistics = dict[str, Float[np.ndarray, " farm"]]  # by name, such as "power_mean"
 
 _MOST_SPEED_STAMPS = 4000  # wind speed is read at evenly spaced stamps, no more than this many
-_FARMS_AT_ONCE = 64  # bounds the memory that power takes in double precision
 _SMALLEST_DEVIATION = 1e-6  # keeps a constant column from being divided by zero
 _EARTH_RADIUS_KM = 6371
 _CORRELATION_HOURS = 8000  # the latest hours, over which farms' changes are compared
@@ -22,7 +22,7 @@ _CORRELATION_AXES = 4  # coordinates that stand for a farm's correlations with a
 
 def fluctuation(task: Task) -> Statistics:
     """The maximum, variance and mean of power (as a share of capacity) and, where the fleet has it, of wind speed."""
-    batches = parallel.batches(task.targets.shape[1], _FARMS_AT_ONCE)
+    batches = parallel.batches(task.targets.shape[1], FARMS_AT_ONCE)
     parts = [_summary("power", task.targets[:, farms]) for farms in batches]
     statistics = {}
     for name in parts[0]:

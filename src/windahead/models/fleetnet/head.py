@@ -15,7 +15,7 @@ _KEEP, _MEDIAN, _MEAN_OFFSET, _FIRST_GAP = range(4)
 RAW_OUTPUTS = _FIRST_GAP + len(KNOTS) - 1
 
 _GAP_SHIFT = 0.8  # an untrained network's gaps are then about 0.4, so that its knots span most of the range
-_LEVEL_SHIFT = 0.5  # and its median is near a usual capacity factor
+_MEDIAN_SHIFT = 0.5  # and its median is near a usual capacity factor
 _OVERSHOOT = 0.05  # the sigmoid is stretched past 0 and 1, so that a calm and full power can be reached
 
 
@@ -58,5 +58,5 @@ def mean_and_knots(
     keep_logit, value_logits = backend.xp.split(logits, [1], 1)
 
     keep = PersistenceGate()(keep_logit, nearness, staleness[:, None, None], backend)
-    from_weather = backend.sigmoid(value_logits - _LEVEL_SHIFT) * (1 + 2 * _OVERSHOOT) - _OVERSHOOT
+    from_weather = backend.sigmoid(value_logits - _MEDIAN_SHIFT) * (1 + 2 * _OVERSHOOT) - _OVERSHOOT
     return from_weather + keep * (last_power[:, None, None] - from_weather)

@@ -29,10 +29,10 @@ _TIMING_START_GAIN, _OUT_START_GAIN = 0.7, 0.05
 class FarmWeights(NamedTuple):
     """What is particular to each seat of each cohort. All zeros is a farm that training never saw."""
 
-    offset: Weight
-    neighbours_past: Weight
-    weather: Weight
-    neighbours_weather: Weight
+    offset: Weight  # (cohort, seat, unit, 1): added to the encoded past
+    neighbours_past: Weight  # (cohort, seat, summary, input): sums up the first features of all seats
+    weather: Weight  # (cohort, seat, input, unit): added to `ahead_in`
+    neighbours_weather: Weight  # (cohort, seat, summary, input): sums up the weather of all seats
 
 
 class Sizes(NamedTuple):
@@ -45,13 +45,13 @@ class Sizes(NamedTuple):
 
 class Network(NamedTuple):
     farm: FarmWeights
-    past_in: Weight
-    past_hidden: Weight
-    lead_gate: Weight
-    ahead_in: Weight
-    hidden: Weight
-    out: Weight
-    out_bias: Weight
+    past_in: Weight  # (input, unit): from a farm's past and its summaries of the others'
+    past_hidden: Weight  # (unit, unit)
+    lead_gate: Weight  # (unit, lead base): how much each unit of the past counts along the horizon
+    ahead_in: Weight  # (input, unit): from a farm's weather, its summaries of the others', and the timing
+    hidden: Weight  # (unit, unit)
+    out: Weight  # (unit, raw output)
+    out_bias: Weight  # (raw output, timing input)
 
     @classmethod
     def untrained(cls, rng: np.random.Generator, sizes: Sizes) -> "Network":
@@ -107,7 +107,8 @@ class Network(NamedTuple):
         past = self._encode_past(batch, farm, backend)
         gate = self._gate(timing, nearness, backend)
         ahead = self._encode_ahead(batch, timing, farm, backend)
-        joined = swish(ahead + (past[:, :, None] * gate).reshape(ahead.shape))
+        past_at_each_lead = (past[:, :, None] * gate).reshape(ahead.shape)
+        joined = swish(ahead + past_at_each_lead)
         joined = joined + swish(layer(self.hidden, joined, backend))
 
         raw = layer(self.out, joined, backend) + _OUT_BIAS_GAIN * self.out_bias @ timing

@@ -80,13 +80,14 @@ def _loss(grouped: Grouped, data: _Data, random: RandomStream) -> Float[Array, "
     is_familiar = random.uniform(seats) > _UNFAMILIAR_SHARE
     outputs = network(batch, 0, is_familiar, Backend(jnp, jax.nn.sigmoid, jax.lax.optimization_barrier, noise))
 
-    targets = targets.transpose(1, 2, 0)[:, None]
+    targets = targets.transpose(1, 2, 0)[:, None]  # (seat, 1, lead, origin), against the outputs on the second axis
     errors = jnp.nan_to_num(targets) - outputs
-    probabilities = np.pad(KNOTS, (1, 0))[:, None, None]  # with a zero for the mean
+    probabilities = np.pad(KNOTS, (1, 0))[:, None, None]
+    is_the_mean = probabilities == 0  # the first output
+    squared = _MEAN_LOSS_WEIGHT * errors**2
     pinball = errors * (probabilities - (errors < 0)) / len(KNOTS)
-    losses = jnp.where(probabilities > 0, pinball, _MEAN_LOSS_WEIGHT * errors**2)
-    counts = ~jnp.isnan(targets) & (data.held_out_fold != folds.T)
-    return trainer.masked_mean(losses, counts)
+    is_counted = ~jnp.isnan(targets) & (data.held_out_fold != folds.T)
+    return trainer.masked_mean(jnp.where(is_the_mean, squared, pinball), is_counted)
 
 
 def _by_cohort(network: Network) -> Grouped:
