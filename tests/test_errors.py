@@ -9,6 +9,7 @@ from helpers import ROOT, run
 import windahead
 
 SOURCE = ROOT / "src" / "windahead"
+SPELL_BOTH_WAYS = {SOURCE / "io/exports" / name for name in ("options.py", "questions.py")}  # see io/test_wording.py
 
 
 def texts_in(path):
@@ -21,9 +22,9 @@ def texts_in(path):
 
 def test_no_flag_is_spelled_out_outside_the_commands_unless_in_a_whole_command():
     found = []
-    for path in sorted(set(SOURCE.rglob("*.py")) - set(SOURCE.glob("cli/*.py"))):
+    for path in sorted(set(SOURCE.rglob("*.py")) - set(SOURCE.glob("cli/*.py")) - SPELL_BOTH_WAYS):
         for text in texts_in(path):
-            if re.search(r"(?<![\w-])--[a-z]", re.sub(r"`windahead [^`]*", "", text)):
+            if re.search(r"(?<![\w-])--[a-z]", re.sub(r"(`windahead|`ray|curl) [^`]*", "", text)):
                 found.append((path.name, text))
     assert found == []
 

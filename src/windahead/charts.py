@@ -247,7 +247,7 @@ def power_curve(points: pl.DataFrame, wind: str, title: str) -> "Figure":
 
 def claims(rows: pl.DataFrame, title: str) -> "Figure":
     """Our figures beside a paper's. `rows` has `claim`, `verdict`, and the shares `paper`, `ours`, `low` and `high`."""
-    percent = rows.select(100 * pl.col("paper", "ours", "low", "high"))
+    percent = rows.select(pl.col("paper", "ours", "low", "high") * 100)
     labels = [_as_text(f"{claim} ({verdict})") for claim, verdict in rows.select("claim", "verdict").rows()]
     interval = {
         "array": (percent["high"] - percent["ours"]).to_list(),

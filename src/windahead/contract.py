@@ -16,13 +16,14 @@ import polars.selectors as cs
 from windahead.api.backtests import backtest
 from windahead.api.forecasts import forecast, scenarios
 from windahead.api.training import train
-from windahead.errors import ModelError
+from windahead.errors import InputError, ModelError
 from windahead.features.cohorts import WHOLE_FLEET_UP_TO
 from windahead.features.own import FeaturesLike
 from windahead.fleet.load import load_fleet
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.model_file import load_model, save_model
 from windahead.models.recipes import OneModel, Values
+from windahead.models.registry import OWN
 from windahead.progress import log
 from windahead.simulation.fleet import simulate
 from windahead.simulation.trials import Tables, spoiled_after, with_farm_renamed, with_late_readings
@@ -42,7 +43,7 @@ _LEAST_WIDTH = 0.01  # of the mean interval from q10 to q90
 
 
 def check_model(
-    model: OneModel, *, settings: Values = None, features: FeaturesLike = None, farms: Sequence[int] = FLEET_SIZES
+    model: OneModel, *, settings: Values = None, features: FeaturesLike = None, farms: int | Sequence[int] = FLEET_SIZES
 ) -> pl.DataFrame:
     """Put a model through the checks that the built-in models pass, on simulated fleets. Call it from a test.
 
@@ -61,7 +62,7 @@ def check_model(
         ModelError: At the first check that fails, with what it asks for and what happened.
     """
     rows = []
-    for count in farms:
+    for count in [farms] if isinstance(farms, int) else farms:
         trial = Trial(model, count, settings, features)
         for check in CHECKS:
             trial.run(check)
@@ -140,8 +141,20 @@ def _survives_saving(trial: Trial) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.windahead")
         save_model(trial.trained, path)
-        loaded = load_model(path, trusted=trial.trained.own_code)
+        loaded = _loaded_as_a_user_would(path, trial)
     trial.require_same(forecast(loaded, trial.tables, at=_ORIGIN), trial.live)
+
+
+def _loaded_as_a_user_would(path: Path, trial: Trial) -> Forecaster:
+    """A class of one's own must load when only it and its features are trusted, as they are by an entry point."""
+    trusted = trial.trained.own_code
+    untrained = trial.trained.model.untrained
+    if trial.trained.recipe.kind == OWN:
+        trusted = [type(untrained), *trial.trained.recipe.features]
+    try:
+        return load_model(path, trusted=trusted)
+    except InputError as error:
+        raise ModelError(str(error)) from error
 
 
 def _training_repeats(trial: Trial) -> None:

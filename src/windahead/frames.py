@@ -1,14 +1,15 @@
 """The tables that the verbs return: Polars frames that can draw themselves.
 
-They are ordinary frames in every other way. Most of Polars' methods, such as `filter`, return a plain frame, which
-`ForecastTable(frame)` and the like make drawable again.
+They are ordinary frames in every other way. `filter` keeps their kind, but most of Polars' other methods return a plain
+frame, which `ForecastTable(frame)` and the like make drawable again.
 """
 
 from collections.abc import Sequence
 from datetime import date, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import polars as pl
 
 from windahead import charts
@@ -21,7 +22,15 @@ _TOTAL = "total"
 _USUAL_FEATURES = ("last_power", "curve_power")
 
 
-class ForecastTable(pl.DataFrame):
+class _Table(pl.DataFrame):
+    def filter(self, *predicates: Any, **constraints: Any) -> Self:
+        """The rows that match, which can still draw themselves."""
+        rows = type(self)(super().filter(*predicates, **constraints))
+        vars(rows).update({name: value for name, value in vars(self).items() if name == "meanings"})
+        return rows
+
+
+class ForecastTable(_Table):
     """A row for each origin, time, unit and model, with `mean_mw`, quantiles such as `q10`, and `possible_mw`."""
 
     def plot(  # type: ignore[override]
@@ -43,7 +52,7 @@ class ForecastTable(pl.DataFrame):
         return charts.fan(rows, _title("Forecast", rows))
 
 
-class ScenarioTable(pl.DataFrame):
+class ScenarioTable(_Table):
     """A row for each scenario, time and unit, with `power_mw`."""
 
     def plot(self, unit: str | None = None) -> "Figure":  # type: ignore[override]
@@ -59,7 +68,7 @@ class ScenarioTable(pl.DataFrame):
         return charts.scenario_paths(rows, _title("Scenarios", rows))
 
 
-class RampTable(pl.DataFrame):
+class RampTable(_Table):
     """A row for each time and unit, with the probabilities `rise`, `fall`, `rise_by` and `fall_by`."""
 
     def plot(self, unit: str | None = None) -> "Figure":  # type: ignore[override]
@@ -75,7 +84,7 @@ class RampTable(pl.DataFrame):
         return charts.ramp_probabilities(rows, _title("Ramps", rows))
 
 
-class ScheduleTable(pl.DataFrame):
+class ScheduleTable(_Table):
     """A row for each interval, from `start` to `end`, and unit, with `schedule_mw`, `schedule_mwh` and `mean_mw`."""
 
     def plot(self, unit: str | None = None) -> "Figure":  # type: ignore[override]
@@ -92,7 +101,7 @@ class ScheduleTable(pl.DataFrame):
         return charts.schedule(rows, charts.titled(title, "simulated" in rows.columns))
 
 
-class FeatureTable(pl.DataFrame):
+class FeatureTable(_Table):
     """A row for each origin, farm and time, with a column for each named feature.
 
     Attributes:
@@ -114,7 +123,7 @@ class FeatureTable(pl.DataFrame):
         Returns:
             A Plotly figure.
         """
-        names = features or [name for name in _USUAL_FEATURES if name in self.columns]
+        names = np.ravel(features).tolist() or [name for name in _USUAL_FEATURES if name in self.columns]
         _check_columns(self, "features", names)
         rows = charts.rows_with(self, "farm", self["farm"][0] if farm is None else farm)
         rows = _rows_of_origin(rows, origin)
@@ -124,7 +133,7 @@ class FeatureTable(pl.DataFrame):
         return charts.features(rows, labels, charts.titled(title, "simulated" in self.columns))
 
 
-class ClusterTable(pl.DataFrame):
+class ClusterTable(_Table):
     """A row for each farm, with its `cluster`, its memberships and its fluctuation statistics."""
 
     def plot(self, x: str = "power_mean", y: str = "power_variance") -> "Figure":  # type: ignore[override]

@@ -4,10 +4,13 @@ A model file names such code and never holds it. Loading imports it only if it i
 entry points, or the caller trusts it.
 """
 
+import hashlib
+import inspect
 import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import EntryPoint, entry_points
+from types import CodeType
 from typing import Any
 
 from pydantic import ValidationInfo
@@ -23,6 +26,20 @@ Trusted = Sequence[str | Code]  # classes and functions, or their full names
 def full_name(code: str | Code) -> str:
     """Like `my_package.models.MyModel`."""
     return code if isinstance(code, str) else f"{code.__module__}.{code.__name__}"
+
+
+def fingerprint(code: Code) -> str:
+    """Text that changes when a function, or a method of a class, is edited. What those call is not looked at."""
+    members = [code, *(member for _, member in inspect.getmembers_static(code))]
+    parts = [_instructions(member.__code__) for member in members if inspect.isfunction(member)]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def _instructions(code: CodeType) -> list[object]:
+    """Without the file and the line, which differ each time that a notebook's cell is run."""
+    constants = [_instructions(value) if isinstance(value, CodeType) else value for value in code.co_consts]
+    in_order = [sorted(map(repr, value)) if isinstance(value, frozenset) else value for value in constants]
+    return [code.co_code, code.co_names, in_order]
 
 
 def installed(group: str) -> dict[str, EntryPoint]:
@@ -58,8 +75,8 @@ def trusted_object(name: str, info: ValidationInfo) -> Any:
 
 def untrusted(names: list[str]) -> InputError:
     return InputError(
-        f"it needs code that is not windahead's. If you trust the file, use load_model(..., trusted={names}) in "
-        "Python. For the commands, install that code under an entry point."
+        f"it needs code that has not been trusted. If you trust the file, add it as in load_model(..., trusted={names})"
+        ". For the commands, install that code under an entry point, or list it in `holds` of the model that keeps it."
     )
 
 

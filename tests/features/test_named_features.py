@@ -75,7 +75,7 @@ def test_the_command_lists_them_and_writes_their_values(folder, tmp_path):
 
 def test_the_tables_draw_themselves(simulated):
     table = windahead.features(simulated, "3h")
-    (line,) = table.plot("wind_speed", farm="sim-2").data
+    (line,) = table.filter(farm="sim-2").plot("wind_speed").data
     assert (line.name, list(line.y)) == ("wind_speed (m/s)", table.filter(farm="sim-2")["wind_speed"].to_list())
     assert sum(len(points.x) for points in windahead.clusters(simulated, 2).plot().data) == 3
     with pytest.raises(InputError, match="Did you mean 'wind_speed'"):
@@ -109,6 +109,10 @@ def centred_power(rows):
     return pl.col("last_power") - pl.col("last_power").mean()
 
 
+def lowest_of_the_week(rows):
+    return pl.col("last_power").min().over("farm", pl.col("origin").dt.week())
+
+
 def last_power(rows):
     return rows["last_power"]
 
@@ -120,8 +124,9 @@ def misspelt(rows):
 @pytest.mark.parametrize(
     ("function", "error", "message"),
     [
-        (later_power, ModelError, "would see the future"),
-        (centred_power, ModelError, "would see the future"),
+        (later_power, ModelError, "another number among other rows"),
+        (centred_power, ModelError, "another number among other rows"),
+        (lowest_of_the_week, ModelError, "another number among other rows"),
         (misspelt, ModelError, "The feature misspelt failed with ColumnNotFoundError"),
         (last_power, InputError, "there is a column 'last_power' already"),
         ([is_weekend, is_weekend], InputError, "is_weekend is given twice"),
@@ -132,6 +137,19 @@ def misspelt(rows):
 def test_a_wrong_feature_is_refused(function, error, message):
     with pytest.raises(error, match=message):
         windahead.features(frames({"a": breeze(200)}), "2h", features=function)
+
+
+def test_a_feature_is_shown_one_origin_at_a_time_in_a_backtest(simulated):
+    def later_origins(rows):
+        """Zero on all rows of training, so that its check cannot tell."""
+        return (pl.col("origin").max() > pl.col("origin")) & (pl.col("origin") > ORIGIN)
+
+    class Tells(Blend):
+        def predict(self, snapshot):
+            return snapshot.future["later_origins"]
+
+    result = windahead.backtest(simulated, "2h", model=Tells, features=later_origins, start=ORIGIN)
+    assert result.forecasts["mean_mw"].max() == 0
 
 
 def test_a_model_that_reads_no_features_refuses_yours(simulated):

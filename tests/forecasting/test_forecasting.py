@@ -140,7 +140,7 @@ def test_the_forecast_follows_a_farm_that_is_being_built():
     assert_same(result.forecasts.filter(origin=late["origin"][0]), live, fleet["farms"])
 
 
-def test_a_stale_feed_and_a_new_farm_widen_that_farms_intervals(net, simulated):
+def test_a_stale_feed_and_a_new_farm_without_readings_widen_that_farms_intervals(net, simulated):
     def width(fleet, unit):
         tables = [windahead.forecast(net, fleet, at=END - timedelta(days=days)) for days in (3, 6, 9, 12)]
         return sum(
@@ -157,7 +157,9 @@ def test_a_stale_feed_and_a_new_farm_widen_that_farms_intervals(net, simulated):
         name: simulated[name].with_columns(pl.col("farm").replace("sim-2", "new")) for name in tables
     }
     assert width(stale, "sim-2") > 1.1 * width(simulated, "sim-2")
-    assert width(renamed, "new") > 1.1 * width(simulated, "sim-2")
+    unmetered = renamed | {"measurements": renamed["measurements"].filter(pl.col("farm") != "new")}
+    assert width(unmetered, "new") > 1.1 * width(simulated, "sim-2")
+    assert width(renamed, "new") == pytest.approx(width(simulated, "sim-2"), rel=0.1)
 
 
 def test_in_a_calm_low_quantiles_are_exactly_zero_and_nothing_is_below(net, simulated):

@@ -158,7 +158,7 @@ def models(listed: "pl.DataFrame") -> None:
         text = ""
         for setting in model["settings"]:
             default = f"{setting['name']}={setting['default']}"
-            text += f"    {default:<24}{setting['meaning']}\n"
+            text += f"    {default:<23} {setting['meaning']}\n"
         for preset in model["presets"]:
             text += f"    --preset {preset}\n"
 

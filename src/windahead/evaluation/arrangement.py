@@ -13,11 +13,9 @@ from windahead.fleet.fleet import END_OF_TIME, Fleet
 from windahead.fleet.timeline import Timeline
 from windahead.forecasting import arguments, notices
 from windahead.io.stamps import Instant
-from windahead.models.recipes import Recipe
+from windahead.models.recipes import REFERENCE, Recipe
 from windahead.products.scenarios import Ramp, check_count
 from windahead.products.schedule import Gate, Prices
-
-REFERENCE = "persistence"  # always scored, since skill is measured against it
 
 
 @dataclass(frozen=True, kw_only=True)

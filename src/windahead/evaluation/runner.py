@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from windahead.errors import InputError, typed
 from windahead.evaluation import fits
-from windahead.evaluation.arrangement import REFERENCE, Arrangement
+from windahead.evaluation.arrangement import Arrangement
 from windahead.evaluation.backtest import Backtest
 from windahead.evaluation.joint import JointTally, joint_tables
 from windahead.evaluation.rivals import rival_run
@@ -17,7 +17,7 @@ from windahead.evaluation.scores import score
 from windahead.features.clustering.clusters import Clusters
 from windahead.fleet.task import Task
 from windahead.forecasting.forecaster import Forecaster
-from windahead.models.recipes import Recipe, recipes
+from windahead.models.recipes import REFERENCE, Recipe, recipes
 from windahead.products.table import Forecasts
 
 MAX_VALUES = 1_000_000_000  # in all of a backtest's forecasts, which are held in memory

@@ -1,15 +1,18 @@
 """What a search over a model's settings is to try."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from windahead.errors import InputError, flags_in_use, typed
+from windahead.models.own_settings import as_json
 from windahead.models.recipes import Recipe
 
 SCORES = ("farm_rmse", "farm_pinball", "total_rmse", "total_pinball")
 Space = Mapping[str, Sequence[object]]  # the values to try for each setting
-RecipeMaker = Callable[[Mapping[str, object]], list[Recipe]]  # from settings to the user's models with those settings
+RecipeMaker = Callable[[Mapping[str, object] | None], list[Recipe]]  # the user's models, with some settings
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,8 @@ class Search:
         score: str,
     ) -> "Search":
         """Check the arguments of `windahead.tune`, which describes them, and each value that is to be tried."""
+        recipe, *others = make_recipes(settings)
         fixed = dict(settings or {})
-        recipe, *others = make_recipes(fixed)
         is_wrong = {"model": bool(others), "trials": trials < 1, "score": score not in SCORES}
         for argument, wrong in is_wrong.items():
             if wrong:
@@ -49,19 +52,41 @@ class Search:
         combinations = math.prod(len(values) for values in space.values())
         return cls(make_recipes, fixed, space, min(trials, combinations), score)
 
-    def recipe(self, chosen: Mapping[str, object]) -> Recipe:
-        """The model with the fixed settings and those that a trial chose."""
+    @property
+    def labels(self) -> Space:
+        """The space as a study holds it, with text for any value that JSON cannot hold."""
+        return {key: [as_json(value) for value in values] for key, values in self.space.items()}
+
+    def recipe(self, labels: Mapping[str, object]) -> Recipe:
+        """The model with the fixed settings, and with the values whose labels a trial chose."""
+        chosen = {key: self.space[key][self.labels[key].index(label)] for key, label in labels.items()}
         (recipe,) = self.make_recipes({**self.fixed, **chosen})
         return recipe
+
+
+def _without_repeats(key: str, values: Sequence[object]) -> list[object]:
+    argument = typed("search")
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise InputError(
+            f"{argument}: give {key} a list of values, like [{values!r}].", argument=argument, value=values
+        )
+    if key == "estimator":
+        message = f"{argument}: search a regressor's parameters by names like estimator__alpha, or backtest several."
+        raise InputError(message, argument=argument, value=key)
+    plain = [value.item() if isinstance(value, np.generic) else value for value in values]
+    return list({as_json(value): value for value in plain}.values())
 
 
 def _space(recipe: Recipe, search: Space | str | None, fixed: Mapping[str, object]) -> Space:
     """The user's values without repeats, or those of the model's own spaces for the settings that are not fixed."""
     if isinstance(search, Mapping):
-        space = {key.replace("-", "_"): list(dict.fromkeys(values)) for key, values in search.items()}
+        space = {key.replace("-", "_"): _without_repeats(key, values) for key, values in search.items()}
     else:
-        own_spaces = {None: recipe.settings.search, "paper": recipe.settings.paper_search}
-        space = {key: values for key, values in own_spaces.get(search, {}).items() if key not in fixed}
+        own_spaces: dict[object, dict[str, list[object]]] = {
+            None: recipe.settings.search,
+            "paper": recipe.settings.paper_search,
+        }
+        space = {key: values for key, values in own_spaces.get(search and str(search), {}).items() if key not in fixed}
     if not space or not all(space.values()):
         offer = ", ".join(type(recipe.settings).model_fields) or "none"
         example = typed("search", "KEY=A,B,C") if flags_in_use() else "search={'KEY': [A, B, C]}"

@@ -8,7 +8,7 @@ import numpy as np
 import optuna
 import polars as pl
 
-from windahead import charts, clock, files, remote
+from windahead import charts, clock, files, own_code, remote
 from windahead.errors import InputError, typed
 from windahead.evaluation import runner
 from windahead.evaluation.arrangement import Arrangement, Procedure
@@ -87,7 +87,7 @@ def run_search(
         while len(finished_trials(study)) < search.trials:
             remaining = search.trials - len(finished_trials(study))
             at_once = max(remote.workers(), 1)
-            trials = next_trials(study, search.space, min(at_once, remaining), seed)
+            trials = next_trials(study, search.labels, min(at_once, remaining), seed)
             recipes = [search.recipe(trial.params) for trial in trials]
             with files.checkpoints_beside(checkpointed) as checkpoints:
                 for place, summary in remote.spread(_try, (validation, checkpoints), recipes, "Trying settings"):
@@ -123,12 +123,15 @@ def _identity(search: Search, validation: Arrangement) -> dict[str, object]:
     cutoff = validation.procedure.until
     _, targets = fleet.targets(cutoff)
     described = arguments.describe(fleet, validation.recipes, validation.timetable.horizon, validation.procedure.seed)
+    (recipe,) = validation.recipes
+    if recipe.own_code:
+        described["code of your own"] = [own_code.fingerprint(code) for code in recipe.own_code]
     return described | {
         "windahead": None,
         "fleet": None,
         "until": clock.show(cutoff),
         "score": search.score,
-        "search": search.space,
+        "search": search.labels,
         "readings": f"{np.nansum(targets, dtype=np.float64):.3f}",
     }
 
@@ -156,7 +159,7 @@ def _result(study: optuna.Study, search: Search, validation: Arrangement) -> Tun
     recipe = search.recipe(study.best_params)
     best = {
         "model": recipe.name,
-        "settings": recipe.settings.model_dump(mode="json", exclude_unset=True, exclude={"estimator"}),
+        "settings": recipe.chosen_settings,
         search.score: study.best_value,
         "from": clock.show(validation.timetable.origins[0]),
         "until": clock.show(validation.procedure.until),

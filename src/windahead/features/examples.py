@@ -48,7 +48,7 @@ class _Draw(NamedTuple):
     hidden: HiddenFeeds
 
     def values(self, features: FeatureSet) -> CohortValues:
-        return CohortValues(features, self.seating, self.known, self.leads, self.hidden)
+        return CohortValues(features, self.seating, self.known, self.leads, self.hidden, is_training=True)
 
     def outcomes(self, task: Task) -> tuple[Float[np.ndarray, "origin seat lead"], Int[np.ndarray, "origin lead"]]:
         power, folds = task.outcomes_with_spells(self.known, self.leads)

@@ -87,7 +87,7 @@ class FeatureSet(Stored):
     def _with_own(self, task: Task, functions: Sequence[FeatureFunction]) -> "FeatureSet":
         rng = task.rng("own features")
         known = task.draw_origins(max(_OWN_SAMPLE_ORIGINS // len(self.cohorts.seats), 2), rng)
-        rows = self.frame(known, task.draw_leads(_OWN_SAMPLE_LEADS, len(known.origins), rng))
+        rows = self.frame(known, task.draw_leads(_OWN_SAMPLE_LEADS, len(known.origins), rng), is_training=True)
         return self.model_copy(update={"own": [OwnFeature.fit(function, rows) for function in functions]})
 
     @property
@@ -120,6 +120,7 @@ class FeatureSet(Stored):
         *,
         hide_readings: bool = False,
         hide_weather: bool = False,
+        is_training: bool = False,
     ) -> Float[np.ndarray, "lead origin farm column"]:
         """Run `model` on each cohort's values, and put its results for the members together in the fleet's order."""
         if len(self.cohorts.seats) > 1 and len(known.origins) == 1:
@@ -130,15 +131,15 @@ class FeatureSet(Stored):
             is_empty = seating.farms < 0
             seated = known.of(np.where(is_empty, seating.farms.max(), seating.farms))
             hidden = HiddenFeeds.wholly(readings=is_empty | hide_readings, weather=is_empty | hide_weather)
-            by_seat = model(CohortValues(self, seating, seated, leads, hidden)).transpose(2, 0, 1, 3)
+            by_seat = model(CohortValues(self, seating, seated, leads, hidden, is_training)).transpose(2, 0, 1, 3)
             if result is None:
                 result = np.empty((len(leads), len(known.origins), len(known.farms), by_seat.shape[-1]), np.float32)
             result[:, :, seating.farms[seating.members]] = by_seat[:, :, seating.members]
         return np.asarray(result)
 
-    def frame(self, known: Known, leads: Int[np.ndarray, "lead #origin"]) -> pl.DataFrame:
+    def frame(self, known: Known, leads: Int[np.ndarray, "lead #origin"], is_training: bool = False) -> pl.DataFrame:
         """A row for each origin, farm and lead, in that order, with KEYS and the features in their own units."""
-        values = self.over_fleet(known, leads, CohortValues.unscaled)
+        values = self.over_fleet(known, leads, CohortValues.unscaled, is_training=is_training)
         return _frame(known, leads, self.in_frames, values.transpose(1, 2, 0, 3))
 
 
@@ -152,6 +153,7 @@ class CohortValues:
         known: Known,
         leads: Int[np.ndarray, "lead #origin"],
         hidden: HiddenFeeds,
+        is_training: bool,
     ):
         self.features = features
         self.seating = seating
@@ -165,7 +167,7 @@ class CohortValues:
         newcomers = len(seating.members) if seating.cohort == NEW else 0
         weather = WeatherAhead(known, offsets, features.curves, hidden, newcomers) if features.curves else None
         self._inputs = {"past": self._past, "weather": weather, "timing": self._timing}
-        self._own = self._own_values() if features.own else {}
+        self._own = self._own_values(is_training) if features.own else {}
         self._batch: Batch | None = None
 
     def _value(self, feature: Feature) -> np.ndarray:
@@ -175,11 +177,20 @@ class CohortValues:
         inputs = self._inputs[formula.reads]
         return formula.compute(inputs) if feature.argument is None else formula.compute(inputs, feature.argument)
 
-    def _own_values(self) -> dict[str, Float[np.ndarray, "lead origin seat"]]:
+    def _own_values(self, is_training: bool) -> dict[str, Float[np.ndarray, "lead origin seat"]]:
+        """For a forecast, a user's function is shown one origin at a time, so that it cannot read a later one.
+
+        Training draws too many origins for that, and all of them are from before its cut-off.
+        """
         built_in = self.features.built_in
-        values = self._unscaled(built_in)
-        rows = _frame(self.known, self.leads, built_in, values)
-        return {own.feature.name: own(rows).reshape(values.shape[:3]).transpose(2, 0, 1) for own in self.features.own}
+        rows = _frame(self.known, self.leads, built_in, self._unscaled(built_in))
+        leads, origins, seats = self._shape
+        parts = [rows] if is_training else list(rows.iter_slices(seats * leads))
+        values = {}
+        for own in self.features.own:
+            by_row = np.concatenate([own(part) for part in parts])
+            values[own.feature.name] = by_row.reshape(origins, seats, leads).transpose(2, 0, 1)
+        return values
 
     def _scaled(self, features: list[Feature], shape: tuple[int, ...]) -> Float[np.ndarray, "feature *shape"]:
         table = np.empty((len(features), *shape), np.float32)

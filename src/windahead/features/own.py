@@ -18,6 +18,7 @@ FeaturesLike = FeatureFunction | str | Sequence[FeatureFunction | str] | None
 Function = TypeVar("Function", bound=FeatureFunction)
 
 _SAME_WITHIN = 1e-5  # of a feature's own spread, when it is worked out twice
+_SINGLE_ROWS = 30  # on which a function is also tried alone
 
 
 def feature(unit: str) -> Callable[[Function], Function]:
@@ -30,6 +31,10 @@ def feature(unit: str) -> Callable[[Function], Function]:
     Args:
         unit: The unit of the numbers, like "m/s" or "0 or 1".
     """
+    if not isinstance(unit, str):
+        raise InputError(
+            'windahead.feature needs a unit. Write it like @windahead.feature(unit="m/s").', argument="unit"
+        )
 
     def with_unit(function: Function) -> Function:
         function.unit = unit  # type: ignore[attr-defined]
@@ -110,7 +115,11 @@ def _evaluate(function: FeatureFunction, rows: pl.DataFrame) -> Float[np.ndarray
     """The function's numbers, with NaN for a null or an infinity."""
     with own_code.blamed(f"The feature {function.__name__}"):
         result = function(rows)
-        column = rows.select(result).to_series() if isinstance(result, pl.Expr) else pl.Series(np.asarray(result))
+        column = (
+            rows.with_columns(_result=result)["_result"]
+            if isinstance(result, pl.Expr)
+            else pl.Series(np.asarray(result))
+        )
         values = column.cast(pl.Float32).to_numpy()
     if values.shape != (rows.height,):
         raise ModelError(f"The feature {function.__name__} gave {values.size:,} numbers for {rows.height:,} rows.")
@@ -121,10 +130,13 @@ def _refuse_reading_other_rows(
     function: FeatureFunction, rows: pl.DataFrame, values: np.ndarray, deviation: float
 ) -> None:
     """A shift, a rolling mean or a rank would read later origins in training and backtests, but none live."""
-    some = np.random.default_rng(0).permutation(rows.height)[: rows.height // 3 + 1]
-    again = _evaluate(function, rows[some])
-    if not np.allclose(again, values[some], rtol=_SAME_WITHIN, atol=_SAME_WITHIN * deviation, equal_nan=True):
-        raise ModelError(
-            f"The feature {function.__name__} gives a row another number among other rows, or at random. Other rows "
-            "are of later origins too, so it would see the future. Use the row's own columns alone."
-        )
+    shuffled = np.random.default_rng(0).permutation(rows.height)
+    extremes = [np.nanargmin(values), np.nanargmax(values)]
+    single_rows = np.append(shuffled[:_SINGLE_ROWS], extremes)[:, None]
+    for some in [shuffled[: rows.height // 3 + 1], *single_rows]:
+        again = _evaluate(function, rows[some])
+        if not np.allclose(again, values[some], rtol=_SAME_WITHIN, atol=_SAME_WITHIN * deviation, equal_nan=True):
+            raise ModelError(
+                f"The feature {function.__name__} gives a row another number among other rows, or at random. In "
+                "training the other rows are drawn from all leads and from later origins. Use the row's own columns."
+            )

@@ -97,12 +97,11 @@ class Task:
         return replace(self, targets=np.where(held_out[:, None], np.nan, self.targets))
 
     def first(self, count: int) -> "Task":
-        """The task of the first `count` stamps, with its cut-off at the last of them."""
+        """The task of the first `count` stamps, with its cut-off when the last of them usually had arrived."""
         history = self.history.at(slice(count))
         spells = None if self.spells is None else self.spells[:count]
-        return replace(
-            self, history=history, targets=self.targets[:count], spells=spells, until=int(history.origins[-1])
-        )
+        until = int(history.origins[-1]) + self.delay
+        return replace(self, history=history, targets=self.targets[:count], spells=spells, until=until)
 
     @cached_property
     def delay(self) -> int:

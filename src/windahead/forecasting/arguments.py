@@ -15,7 +15,7 @@ from windahead.fleet.fleet import Fleet
 from windahead.fleet.load import FleetLike, load_fleet
 from windahead.forecasting import notices
 from windahead.io.stamps import Instant, instant
-from windahead.models.recipes import ModelLike, Recipe, Values, recipes
+from windahead.models.recipes import ModelLike, Recipe, Values, model_names, recipes
 from windahead.models.registry import DEFAULT
 from windahead.postprocess.chain import StepNames, step_names
 from windahead.products.schedule import Gate
@@ -90,6 +90,9 @@ def asked_for(
     default, tuned_until = DEFAULT, 0
     if tuned is not None:
         default, found, tuned_until = _read_tuning(tuned)
+        if model is None and default.partition("@")[0] not in model_names():
+            message = f"{tuned} holds the settings of {default}. Give that model too, as {typed('model')}."
+            raise InputError(message, argument=typed("model"))
         given = {key.replace("-", "_") for key in settings or {}}
         beneath = {f"{default}.{key}": value for key, value in found.items() if key not in given}
         settings = beneath | dict(settings or {})

@@ -116,7 +116,9 @@ class Forecaster(Stored):
         model = self.model.inner if isinstance(self.model, Pooled) else self.model
         kind = kind_of(model)
         # A user's object comes with its settings in it, and a regressor's are listed only as text.
-        settings = {} if kind == OWN else {key: value for key, value in self.settings.items() if key != "estimator"}
+        settings = {key: value for key, value in self.settings.items() if not key.startswith("estimator")}
+        if kind == OWN:
+            settings = {}
         features = [own.function for own in model.feature_set.own] if model.feature_set else []
         given = kind if model.untrained is None else model.untrained
         (recipe,) = recipes({self.name: given}, None, settings, features, self.skipped)  # type: ignore[dict-item]

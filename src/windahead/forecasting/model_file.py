@@ -2,10 +2,11 @@
 
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
-from windahead.errors import InputError, WindaheadError
+from windahead.errors import InputError, WindaheadError, bad_argument
 from windahead.files import PathLike
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.migration import from_format_1
@@ -23,16 +24,14 @@ def save_model(model: Forecaster, path: PathLike) -> None:
         model: What `train` or `load_model` gave.
         path: The file to write.
     """
+    if not isinstance(model, Forecaster):
+        raise InputError("model: this is not a trained model. Give what windahead.train returns.", argument="model")
     write_model(model, outputs.file_for(path, "model"))
 
 
 def write_model(model: Forecaster, path: Path) -> None:
     """As `save_model`, for a file in a folder that is windahead's own."""
-    try:
-        fields = model.model_dump()
-    except ValueError as error:  # Pydantic wraps whatever a serialiser raises
-        raise _innermost_of_ours(error) or error from None
-    write_archive({"format": FORMAT, "windahead": version("windahead"), "forecaster": fields}, path)
+    write_archive({"format": FORMAT, "windahead": version("windahead"), "forecaster": model.model_dump()}, path)
 
 
 def load_model(path: PathLike, *, trusted: Trusted | str | Code = ()) -> Forecaster:
@@ -45,11 +44,15 @@ def load_model(path: PathLike, *, trusted: Trusted | str | Code = ()) -> Forecas
     """
     file = Path(path).expanduser()
     if not file.is_file():
-        message = f"{path} is not a model file. Make one with `windahead train FLEET --horizon 4h --out MODEL`."
+        problem = "is not a model file" if file.exists() else "is not a model file, since it does not exist"
+        message = f"{path} {problem}. Make one with `windahead train FLEET --horizon 4h --out MODEL`."
         raise InputError(message, file=file)
-    trusted = [trusted] if isinstance(trusted, str) or callable(trusted) else trusted
+    listed: list[Any] = list(trusted) if isinstance(trusted, list | tuple | set) else [trusted]
+    for code in listed:
+        if not (isinstance(code, str) or hasattr(code, "__name__")):
+            raise bad_argument("trusted", code, "is not a class, a function or the full name of one. List those.")
     try:
-        return _read(file, trusted)
+        return _read(file, listed)
     except (PermissionError, MemoryError):
         raise
     except Exception as error:  # the zip module alone raises a dozen kinds for a damaged header
@@ -68,7 +71,7 @@ def _read(file: Path, trusted: Trusted) -> Forecaster:
 
 def _innermost_of_ours(error: BaseException | None) -> WindaheadError | None:
     """Our own error, if Pydantic has wrapped one in `error`."""
-    while error is not None and not isinstance(error, WindaheadError):
-        is_validation = isinstance(error, ValidationError)
-        error = error.errors()[0].get("ctx", {}).get("error") if is_validation else error.__cause__  # type: ignore[attr-defined]
-    return error
+    while isinstance(error, ValidationError):
+        first = error.errors()[0]
+        error = first.get("ctx", {}).get("error")
+    return error if isinstance(error, WindaheadError) else None

@@ -15,13 +15,15 @@ from windahead.models.quantiles import KNOTS
 
 _KEYS = ["farm", "time"]
 _QUANTILE = re.compile(r"q(\d+(?:\.\d+)?)")
+_EXCEEDANCE = re.compile(r"p\d+")  # in wind energy P90 is often the low one, which is exceeded 90% of the time
 _ROUNDING = 1e-6
+_MOST_CROSSING = 0.1  # of capacity, on average; quantiles that were fitted apart may cross a little, and are sorted
 _MOST_TYPICAL_SHARE = 2.0  # a model may overshoot capacity, but if most of its numbers are beyond this they are MW
 
 
 def prediction_of(answer: object, snapshot: Snapshot, who: str) -> Prediction:
     """The answer for one origin. `who` names the method in messages."""
-    table = _in_order(_as_frame(answer, who), snapshot, who)
+    table = _in_order(_as_frame(answer, who).rename(str.lower), snapshot, who)
     probabilities = _quantile_columns(table, who)
     if len(probabilities) == 1 or not (probabilities or "mean" in table.columns):
         raise ModelError(
@@ -35,16 +37,20 @@ def prediction_of(answer: object, snapshot: Snapshot, who: str) -> Prediction:
 
     if not probabilities:
         return Prediction(by_lead(["mean"]).squeeze(-1))
-    knots = quantiles.from_other_quantiles(by_lead(list(probabilities)), list(probabilities.values())).clip(0, 1)
+    names = list(probabilities)
+    given = by_lead(names)
+    if (given[..., 0] - given[..., -1]).mean() > _MOST_CROSSING:
+        raise ModelError(f"{who} returned a {names[0]} above its {names[-1]}. Give the lower value the lower percent.")
+    knots = quantiles.from_other_quantiles(given, list(probabilities.values())).clip(0, 1)
     mean = by_lead(["mean"]).squeeze(-1) if "mean" in table.columns else quantiles.mean_of(knots)
     return Prediction(mean, knots)
 
 
 def _as_frame(answer: Any, who: str) -> pl.DataFrame:
-    if isinstance(answer, pl.DataFrame):
-        return answer
-    if hasattr(answer, "columns"):  # a frame of pandas
-        return pl.DataFrame(answer)
+    if isinstance(answer, pl.DataFrame | pl.LazyFrame):
+        return answer.lazy().collect()
+    if hasattr(answer, "reset_index"):
+        return _from_pandas(answer, who)
     values = np.asarray(answer)
     if values.ndim != 1:
         shown = f"an array of shape {values.shape}" if values.ndim else type(answer).__name__
@@ -52,17 +58,38 @@ def _as_frame(answer: Any, who: str) -> pl.DataFrame:
     return pl.DataFrame({"mean": values})
 
 
+def _from_pandas(answer: Any, who: str) -> pl.DataFrame:
+    """A named index becomes columns. An index of row numbers that have been reordered could mean either order."""
+    frame = answer if hasattr(answer, "columns") else answer.to_frame("mean")
+    if any(frame.index.names):
+        return pl.DataFrame(frame.reset_index())
+    is_reordered = frame.index.is_unique and not frame.index.is_monotonic_increasing
+    if is_reordered and not set(_KEYS) <= set(frame.columns):
+        raise _out_of_order(who)
+    return pl.DataFrame(frame)
+
+
 def _in_order(table: pl.DataFrame, snapshot: Snapshot, who: str) -> pl.DataFrame:
     wanted = snapshot.future.select(_KEYS)
     if table.height != wanted.height:
         raise ModelError(f"{who} returned {table.height:,} rows for the {wanted.height:,} of snapshot.future.")
-    if not set(_KEYS) <= set(table.columns):
-        return table
-    return wanted.join(table.cast(wanted.schema).unique(_KEYS), on=_KEYS, how="left", maintain_order="left")
+    keys = [key for key in _KEYS if key in table.columns]
+    table = table.cast(wanted.select(keys).schema)
+    if keys == _KEYS:
+        return wanted.join(table.unique(_KEYS), on=_KEYS, how="left", maintain_order="left")
+    if not table.select(keys).equals(wanted.select(keys)):
+        raise _out_of_order(who)
+    return table
+
+
+def _out_of_order(who: str) -> ModelError:
+    return ModelError(f"{who} returned its rows in another order than snapshot.future. Add the columns farm and time.")
 
 
 def _quantile_columns(table: pl.DataFrame, who: str) -> dict[str, float]:
     """The probability of each, in rising order."""
+    for name in filter(_EXCEEDANCE.fullmatch, table.columns):
+        raise ModelError(f"{who} returned a column {name}, which may be high or low. Name it like q10, which is low.")
     matches = filter(None, map(_QUANTILE.fullmatch, table.columns))
     found = {match[0]: float(match[1]) / 100 for match in matches}
     for name, probability in found.items():
@@ -81,6 +108,6 @@ def _shares(column: pl.Series, snapshot: Snapshot, who: str) -> Float[np.ndarray
             "also for a farm that is new or has no readings."
         )
     typical = np.median(values)
-    if typical > _MOST_TYPICAL_SHARE:
+    if abs(typical) > _MOST_TYPICAL_SHARE:
         raise ModelError(f"{who} returned a {column.name} of about {typical:.3g}. Give shares of capacity, 0 to 1.")
     return values

@@ -4,6 +4,7 @@ The user's code is shown copies, one origin at a time, so it cannot reach anythi
 """
 
 import copy
+import inspect
 import threading
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -16,7 +17,7 @@ from pydantic import Field
 from windahead import clock
 from windahead.arrays import ceil_div
 from windahead.errors import InputError, ModelError
-from windahead.features.feature_set import FeatureSet
+from windahead.features.feature_set import KEYS, FeatureSet
 from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
 from windahead.models.answers import prediction_of
@@ -30,6 +31,7 @@ _DEFAULT_LOOKBACK = "7d"
 _LONGEST_LOOKBACK = 366 * clock.DAY
 _STAND_IN_SHARE = 0.8  # of the history, that the stand-in trains on
 _MOST_PATHS = 360  # out-of-fold forecasts: enough for three regimes of wind, and each is a call of the user's code
+_READ_BY_WINDAHEAD = ("search", "holds")
 _EXAMPLES, _LEADS_IN_EXAMPLES = 100_000, 4
 
 _one_at_a_time = threading.RLock()  # users' code need not be safe in threads
@@ -48,9 +50,11 @@ class OwnModel(FeatureModel):
         built = settings.build()
         with blamed(f"Copying {type(built).__name__}"):
             blank = copy.deepcopy(built)  # the user may go on changing their own
+            _take_over_shared_state(blank)
         stamps = min(int(len(task.times) * _STAND_IN_SHARE), len(task.times) - task.horizon - 1)
         stand_in = cls._trained(blank, task.first(stamps))
-        held_out_from = int(task.times[stamps - 1 + task.horizon])
+        first_unseen = task.times[stamps - 1 + task.horizon] + task.delay
+        held_out_from = int(min(first_unseen, task.times[-1]))
         return Fit(cls._trained(blank, task), [stand_in], held_out_from, _MOST_PATHS)
 
     @classmethod
@@ -99,6 +103,18 @@ class OwnModel(FeatureModel):
         return [*super().own_code, *foreign_types([self.blank, self.fitted])]
 
 
+def _take_over_shared_state(model: Model) -> None:
+    """Give a model its own copy of each container or estimator that its class holds.
+
+    Else the stand-in and all refits would fill the same one, and forecast from what a later cut-off had taught it.
+    """
+    for name, value in inspect.getmembers_static(type(model)):
+        is_state = isinstance(value, list | dict | set | np.ndarray) or hasattr(value, "fit")
+        is_users = not name.startswith("__") and name not in _READ_BY_WINDAHEAD
+        if is_state and is_users and not isinstance(value, type) and hasattr(model, "__dict__"):
+            vars(model).setdefault(name, copy.deepcopy(value))
+
+
 def _past_steps(model: Model, step: int) -> int:
     name = f"{type(model).__name__}.lookback"
     lookback = getattr(model, "lookback", _DEFAULT_LOOKBACK)
@@ -135,8 +151,10 @@ def _examples(task: Task, features: FeatureSet) -> pl.DataFrame:
     known = task.draw_origins(origins, rng)
     drawn_leads = task.draw_leads(leads, origins, rng)
     power = task.outcomes_with_spells(known, drawn_leads).power.transpose(1, 2, 0)
-    rows = features.frame(known, drawn_leads).with_columns(power=pl.Series(power.ravel(), nan_to_null=True))
-    return rows.drop_nulls("power")
+    rows = features.frame(known, drawn_leads, is_training=True).with_columns(
+        power=pl.Series(power.ravel(), nan_to_null=True)
+    )
+    return rows.drop_nulls("power").unique(KEYS, maintain_order=True)
 
 
 def _wind_and_air(known: Known, offsets: np.ndarray, features: FeatureSet) -> dict[str, np.ndarray]:

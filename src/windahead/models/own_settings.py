@@ -1,23 +1,43 @@
 """The settings of a user's class, which are the parameters of its constructor."""
 
+import ast
 import inspect
+import re
+import typing
+from types import NoneType
 from typing import Annotated, Any, ClassVar
 
-from pydantic import Field, PlainSerializer, create_model
+from pydantic import BeforeValidator, Field, PlainSerializer, create_model
 
 from windahead.errors import InputError
 from windahead.models.base import Settings
 from windahead.models.protocol import Model
 from windahead.own_code import blamed
 
-# Text from a command or a search becomes the type that a parameter is annotated with, or else that of its default.
-_BY_ANNOTATION: dict[str, Any] = {"bool": bool, "int": int, "float": float, "str": str}
+PLAIN = (bool, int, float, str, NoneType)  # the types that JSON holds as they are
 _BY_DEFAULT: dict[type, Any] = {bool: bool, int: int | float, float: float, str: str}
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+_UNKNOWN = "not known"  # of an instance that does not keep a parameter under its name
+_TEXT_OF_AN_OBJECT = re.compile(r"<.*>|[\w.]+\(.*\)", re.DOTALL)
 
 
-def _as_json(value: object) -> object:
-    return value if value is None or isinstance(value, bool | int | float | str) else repr(value)
+def as_json(value: object) -> object:
+    return value if isinstance(value, PLAIN) else repr(value)
+
+
+def _from_text(value: object) -> object:
+    """Text from a command or from `as_json` is read as Python, so that "0.9", "None" and "(1, 2)" are what they say."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        if _TEXT_OF_AN_OBJECT.fullmatch(value):
+            raise ValueError("It is the text of an object. Give the object itself in settings=") from None
+        return value
+
+
+AnyValue = Annotated[Any, BeforeValidator(_from_text), PlainSerializer(as_json)]
 
 
 class OwnSettings(Settings):
@@ -28,20 +48,37 @@ class OwnSettings(Settings):
     def build(self) -> Model:
         """An untrained model with these settings. An instance whose settings are unchanged is used as it is."""
         given = type(self).given
-        is_class = isinstance(given, type)
-        if not is_class and not self.model_fields_set:
+        changed = {name: getattr(self, name) for name in self.model_fields_set}
+        if isinstance(given, type):
+            return _made(given, changed)
+        if not changed:
             return given
-        kind = given if is_class else type(given)
-        fields = type(self).model_fields
-        unknown = [name for name in fields if name not in self.model_fields_set and not hasattr(given, name)]
-        if unknown and not is_class:
-            raise InputError(
-                f"The settings of this {kind.__name__} cannot be changed, since it has no attribute {unknown[0]}. "
-                "Give the class itself, or keep each parameter in an attribute of the same name."
-            )
-        passed = self.model_fields_set if is_class else fields
-        with blamed(f"{kind.__name__}(...)"):
-            return kind(**{name: getattr(self, name) for name in passed})
+        return _made(type(given), _arguments_of(given, list(type(self).model_fields)) | changed)
+
+
+def _made(kind: type, arguments: dict[str, object]) -> Model:
+    with blamed(f"{kind.__name__}(...)"):
+        return kind(**arguments)
+
+
+def _arguments_of(instance: Model, names: list[str]) -> dict[str, object]:
+    """What an instance was made with. That is known only if its constructor keeps each parameter as it is."""
+
+    def refusal(name: str) -> InputError:
+        return InputError(
+            f"The settings of this {type(instance).__name__} cannot be changed, since it does not keep {name} as it "
+            "was given. Give the class itself, or keep each parameter unchanged in an attribute of the same name."
+        )
+
+    for name in names:
+        if not hasattr(instance, name):
+            raise refusal(name)
+    arguments = {name: getattr(instance, name) for name in names}
+    again = _made(type(instance), arguments)
+    for name, value in arguments.items():
+        if repr(getattr(again, name)) != repr(value):
+            raise refusal(name)
+    return arguments
 
 
 def settings_type_of(given: Model | type[Model]) -> type[OwnSettings]:
@@ -55,7 +92,7 @@ def settings_type_of(given: Model | type[Model]) -> type[OwnSettings]:
             raise InputError(f"{kind.__name__} has a parameter '{name}', which cannot be a setting. Rename it.")
         default = ... if parameter.default is parameter.empty else parameter.default
         if not is_class:
-            default = getattr(given, name, None if default is ... else default)
+            default = getattr(given, name, _UNKNOWN)
         fields[name] = (_type_of(parameter), Field(default, description=f"a parameter of {kind.__name__}"))
     settings_type = create_model(f"{kind.__name__}Settings", __base__=OwnSettings, **fields)
     settings_type.given = given
@@ -64,6 +101,14 @@ def settings_type_of(given: Model | type[Model]) -> type[OwnSettings]:
 
 
 def _type_of(parameter: inspect.Parameter) -> Any:
-    annotation = getattr(parameter.annotation, "__name__", parameter.annotation)
-    plain = _BY_ANNOTATION.get(str(annotation)) or _BY_DEFAULT.get(type(parameter.default), Any)
-    return Annotated[plain, PlainSerializer(_as_json)]
+    """A plain type that the parameter is annotated with, or else that of its default, or else any."""
+    annotation = parameter.annotation
+    if annotation in PLAIN:
+        return Annotated[annotation, PlainSerializer(as_json)]
+    if typing.get_args(annotation) == (str, NoneType):
+        return annotation
+    if annotation is parameter.empty and type(parameter.default) in _BY_DEFAULT:
+        return Annotated[_BY_DEFAULT[type(parameter.default)], PlainSerializer(as_json)]
+    if isinstance(parameter.default, str):
+        return Annotated[Any, PlainSerializer(as_json)]
+    return AnyValue

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from windahead import own_code
-from windahead.errors import InputError, choices, typed, validated
+from windahead.errors import InputError, bad_argument, choices, typed, validated
 from windahead.features.own import FeatureFunction, FeaturesLike, functions_of
 from windahead.models.base import Settings
-from windahead.models.own_settings import settings_type_of
+from windahead.models.own_settings import PLAIN, OwnSettings, settings_type_of
 from windahead.models.protocol import Model
 from windahead.models.registry import MODELS, OWN, REGRESSOR, model_class
+from windahead.own_code import Code
+from windahead.stored import Stored
 
+REFERENCE = "persistence"  # a backtest always scores it, since skill is measured against it
 LEVELS = ("farm", "cluster", "total")  # at which a model can be fitted
 
 
@@ -46,6 +49,22 @@ class Recipe:
         """Whether the recipe's text says all that there is to know, with no code of the user's behind it."""
         return self.kind in MODELS and not self.features
 
+    @property
+    def own_code(self) -> list[Code]:
+        """The user's class, if the model is one, and the user's features."""
+        if not isinstance(self.settings, OwnSettings):
+            return list(self.features)
+        given = type(self.settings).given
+        return [given if isinstance(given, type) else type(given), *self.features]
+
+    @property
+    def chosen_settings(self) -> dict[str, object]:
+        """As JSON, those that were asked for. An instance's plain parameters count as asked for."""
+        chosen = self.settings.model_fields_set - {"estimator"}
+        if isinstance(self.settings, OwnSettings) and not isinstance(type(self.settings).given, type):
+            chosen |= {name for name, value in self.settings if isinstance(value, (*PLAIN, tuple, list))}
+        return self.settings.model_dump(mode="json", include=chosen)
+
 
 class Choice(NamedTuple):
     """One model as it was asked for, before it has settings."""
@@ -68,7 +87,9 @@ def recipes(
 
     A preset, a setting or a feature goes to every model that takes it, and `lightgbm.rounds` to that model alone.
     """
-    chosen = {label: choice_of(model) for label, model in _labelled(models).items()}
+    if not isinstance(settings, Mapping | None):
+        raise bad_argument(typed("settings"), settings, "is not a mapping. Write it like {'steps': 500}.")
+    chosen = {label: _choice_under(label, model) for label, model in _labelled(models).items()}
     values = _from_preset(chosen, preset)
     for key, value in sorted((settings or {}).items(), key=lambda item: "." in item[0]):  # a model's own come last
         field, labels = _takers(key, chosen)
@@ -100,10 +121,24 @@ def model_names() -> list[str]:
     return list(dict.fromkeys([*MODELS, *map(_plain, own_code.installed(own_code.MODELS))]))
 
 
+def _choice_under(label: str, model: object) -> Choice:
+    """An object has no name to put a level after, so its label may have one, as in {"mine@total": Mine}."""
+    choice = choice_of(model)
+    if label == REFERENCE and choice.kind != REFERENCE:
+        raise bad_argument(typed("model"), label, "is the label of the baseline. Give your model another.")
+    level = label.rpartition("@")[2]
+    if "@" in label and level in LEVELS and not isinstance(model, str):
+        return choice._replace(level=level)
+    return choice
+
+
 def choice_of(model: object) -> Choice:
     if isinstance(model, str):
         return _by_name(model)
     name = _label(model)
+    if isinstance(model, Stored):
+        message = f"{typed('model')}: this model is trained already. Give its name or its class, to train it afresh."
+        raise InputError(message, argument=typed("model"))
     if not (callable(getattr(model, "fit", None)) and callable(getattr(model, "predict", None))):
         argument = typed("model")
         raise InputError(
@@ -114,7 +149,9 @@ def choice_of(model: object) -> Choice:
     about = (inspect.getdoc(model) or name).splitlines()[0]
     if _is_regressor(model):
         estimator = model() if isinstance(model, type) else model
-        return Choice(REGRESSOR, "farm", model_class(REGRESSOR).settings_type, {"estimator": estimator}, about)
+        from windahead.models.regressor import settings_type_for  # scikit-learn is slow to import
+
+        return Choice(REGRESSOR, "farm", settings_type_for(estimator), {"estimator": estimator}, about)
     return Choice(OWN, "farm", settings_type_of(model), {}, about)  # type: ignore[arg-type]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 import polars as pl
 from jaxtyping import Float
-from pydantic import Field, PlainSerializer
+from pydantic import Field, PlainSerializer, SerializerFunctionWrapHandler, create_model, model_serializer
 from sklearn.base import clone
 
 from windahead.features.examples import forecast_by_rows, gather_rows
@@ -14,15 +14,33 @@ from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
 from windahead.models.base import FeatureModel, Fit, Leads, Prediction, Settings
 from windahead.models.objects import Packed, foreign_types
+from windahead.models.own_settings import AnyValue
 from windahead.own_code import Code, blamed
 
 _HELD_OUT_FOLDS = 2
+_PARAMETER = "estimator__"  # as scikit-learn names the parameters of an estimator within another
 
 
 class RegressorSettings(Settings):
     estimator: Annotated[Any, PlainSerializer(repr)]
     rows: int = Field(100_000, ge=100, le=20_000_000, description="examples to train on")
     scaled: bool = Field(False, description="give it an array of features near unit size, with no names and no farm")
+
+    @model_serializer(mode="wrap")
+    def _without_unchanged_parameters(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        fields = dump(self)
+        return {key: fields[key] for key in fields if not key.startswith(_PARAMETER) or key in self.model_fields_set}
+
+    def build(self) -> Any:
+        """A copy of the estimator, with the parameters that the settings change."""
+        changed = [key for key in self.model_fields_set if key.startswith(_PARAMETER)]
+        return clone(self.estimator).set_params(**{key.removeprefix(_PARAMETER): getattr(self, key) for key in changed})
+
+
+def settings_type_for(estimator: Any) -> type[RegressorSettings]:
+    """With a setting for each of the estimator's parameters."""
+    fields: dict[str, Any] = {f"{_PARAMETER}{name}": (AnyValue, None) for name in estimator.get_params()}
+    return create_model("RegressorSettings", __base__=RegressorSettings, **fields)
 
 
 class Regressor(FeatureModel):
@@ -37,7 +55,7 @@ class Regressor(FeatureModel):
     def fit(cls, task: Task, settings: RegressorSettings) -> Fit:
         unfitted = cls(
             features=FeatureSet.fit(task, task.own_features),
-            estimator=_seeded(settings.estimator, task.seed),
+            estimator=_seeded(settings.build(), task.seed),
             scaled=settings.scaled,
         )
         rows = gather_rows(unfitted.features, task, settings.rows, unfitted._columns)

@@ -55,8 +55,10 @@ def apply_steps(steps: Sequence[Step], forecast: FarmForecast, recent: RecentErr
 
 def step_names(names: StepNames) -> tuple[str, ...]:
     """The steps that a user named, in a list or with commas."""
-    listed = names.split(",") if isinstance(names, str) else names or ()
-    plain = [name.strip().lower().replace("_", "-") for name in listed if name.strip()]
+    if names is None:
+        return ()
+    listed = names if isinstance(names, list | tuple | set) else str(names).split(",")
+    plain = [str(name).strip().lower().replace("_", "-") for name in listed if str(name).strip()]
     for name in plain:
         if name not in STEPS:
             argument = typed("skip")
