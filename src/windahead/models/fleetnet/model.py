@@ -25,7 +25,8 @@ _MOST_TREE_ROWS, _TREE_ROWS_FOR_A_STEP = 250_000, 250  # a short training gets a
 _MOST_TREES, _STEPS_FOR_A_TREE = 200, 4
 _TREE_LEARNING_RATE, _TREE_LEAVES = 0.07, 31
 _MOST_STAND_INS = 4  # their trees hold out as many folds, and more would leave those too little
-_BLIND_ROWS_APART, _BLIND_LEARNING_RATE = 2, 0.12  # with half the rounds, this keeps their cost to about a sixth
+# The stand-ins' trees take every third row, and a quarter of the rounds in longer strides, at a tenth of the cost.
+_BLIND_ROWS_APART, _BLIND_ROUNDS_APART, _BLIND_LEARNING_RATE = 3, 4, 0.2
 _ODDS_MARGIN = 0.02  # of capacity, which keeps the odds finite in a calm and at full power
 
 
@@ -99,7 +100,7 @@ def _grow_trees(features: FeatureSet, task: Task, steps: int, held_out_folds: in
     boosting = Boosting(rounds, _TREE_LEARNING_RATE, _TREE_LEAVES, task.seed, random_splits=True)
 
     blind_rows = np.flatnonzero(rows.folds >= held_out_folds)[::_BLIND_ROWS_APART]
-    quicker = boosting._replace(rounds=rounds // 2 + 1, learning_rate=_BLIND_LEARNING_RATE)
+    quicker = boosting._replace(rounds=rounds // _BLIND_ROUNDS_APART + 1, learning_rate=_BLIND_LEARNING_RATE)
     return Trees.fit(rows, boosting), Trees.fit(Rows(*(values[blind_rows] for values in rows)), quicker)
 
 
