@@ -15,7 +15,7 @@ from typing import Any
 
 from pydantic import ValidationInfo
 
-from windahead.errors import InputError, ModelError, WindaheadError
+from windahead.errors import InputError, ModelError, WindaheadError, bad_argument
 
 MODELS, FEATURES = "windahead.models", "windahead.features"  # the groups of entry points
 
@@ -26,6 +26,15 @@ Trusted = Sequence[str | Code]  # classes and functions, or their full names
 def full_name(code: str | Code) -> str:
     """Like `my_package.models.MyModel`."""
     return code if isinstance(code, str) else f"{code.__module__}.{code.__name__}"
+
+
+def as_list(trusted: Trusted | str | Code) -> list[str | Code]:
+    """The argument `trusted`, checked. It may be one class, function or name, or several."""
+    listed: list[Any] = list(trusted) if isinstance(trusted, list | tuple | set) else [trusted]
+    for code in listed:
+        if not (isinstance(code, str) or hasattr(code, "__name__")):
+            raise bad_argument("trusted", code, "is not a class, a function or the full name of one. List those.")
+    return listed
 
 
 def fingerprint(code: Code) -> str:

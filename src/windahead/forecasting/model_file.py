@@ -2,16 +2,15 @@
 
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
-from windahead.errors import InputError, WindaheadError, bad_argument
+from windahead.errors import InputError, WindaheadError
 from windahead.files import PathLike
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.migration import from_format_1
 from windahead.io import outputs
-from windahead.own_code import Code, Trusted
+from windahead.own_code import Code, Trusted, as_list
 from windahead.stored import read_archive, write_archive
 
 FORMAT = 2
@@ -47,10 +46,7 @@ def load_model(path: PathLike, *, trusted: Trusted | str | Code = ()) -> Forecas
         problem = "is not a model file" if file.exists() else "is not a model file, since it does not exist"
         message = f"{path} {problem}. Make one with `windahead train FLEET --horizon 4h --out MODEL`."
         raise InputError(message, file=file)
-    listed: list[Any] = list(trusted) if isinstance(trusted, list | tuple | set) else [trusted]
-    for code in listed:
-        if not (isinstance(code, str) or hasattr(code, "__name__")):
-            raise bad_argument("trusted", code, "is not a class, a function or the full name of one. List those.")
+    listed = as_list(trusted)
     try:
         return _read(file, listed)
     except (PermissionError, MemoryError):

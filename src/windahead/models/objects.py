@@ -18,14 +18,14 @@ _PLAIN_TYPES = (
     "datetime.timedelta",
     "functools.partial",  # the function in it must be trusted in its own right
     "numpy.dtype",
-    "zoneinfo.ZoneInfo",
-    "sklearn.utils.validation.check_array",
     "polars.dataframe.frame.DataFrame",
     "polars.series.series.Series",
     "sklearn.tree._tree.Tree",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.utils.validation.check_array",
+    "zoneinfo.ZoneInfo",
 )
 # LightGBM's hold text that it parses in C++, so they load only beside a class that is trusted.
 _COMPANIONS = ("lightgbm.basic.Booster", "lightgbm.sklearn.LGBMRegressor")
@@ -41,11 +41,11 @@ def foreign_types(thing: object) -> list[str]:
 
 def _packed(thing: object) -> np.ndarray:
     """The bytes of a skops file, which is known to load again as it was."""
-    data = _faithful_copy(thing)
+    data = _dumped_whole(thing)
     if data is None:
         state = thing.__getstate__()
         attributes = state if isinstance(state, dict) else {}
-        names = [name for name, value in attributes.items() if _faithful_copy(value) is None]
+        names = [name for name, value in attributes.items() if _dumped_whole(value) is None]
         what = f"its attribute {names[0]}" if names else "it"
         raise ModelError(
             f"{type(thing).__name__} cannot be saved, since {what} would not load again as it is. Define classes and "
@@ -56,7 +56,7 @@ def _packed(thing: object) -> np.ndarray:
     return np.frombuffer(data, np.uint8)
 
 
-def _faithful_copy(thing: object) -> bytes | None:
+def _dumped_whole(thing: object) -> bytes | None:
     """None if skops refuses the object, or would drop a part of it, as it does the items of a deque."""
     import skops.io
 

@@ -16,7 +16,7 @@ from windahead.errors import InputError, bad_argument, typed
 from windahead.files import PathLike
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.model_file import load_model, write_model
-from windahead.own_code import Code, Trusted
+from windahead.own_code import Code, Trusted, as_list
 
 ServedModel = PathLike | Forecaster
 ServedModels = ServedModel | Sequence[ServedModel] | Mapping[str, ServedModel]
@@ -61,8 +61,7 @@ def given_models(models: ServedModels, trusted: Trusted | str | Code = ()) -> It
             "From Python, a mapping from names to models tells them apart too.",
             argument=typed("models"),
         )
-    if isinstance(trusted, str) or callable(trusted):
-        trusted = [trusted]
+    trusted = as_list(trusted)
     with ExitStack() as scratch_files:
         given = []
         for name, model in named:
