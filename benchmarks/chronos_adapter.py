@@ -10,6 +10,6 @@ import windahead
 
 if len(sys.argv) < 2:
     sys.exit(__doc__)
-print(windahead.check_model("chronos-2", farms=[3]))
+print(windahead.check_model("chronos-2", settings={"lookback": "1d"}, farms=2))
 with tempfile.TemporaryDirectory() as scratch:
     subprocess.run([*WINDAHEAD, "backtest", *sys.argv[1:], "--model", "chronos-2", "--out", scratch], check=True)

@@ -92,6 +92,13 @@ def test_a_wrong_answer_is_a_model_error(answer, message):
         windahead.train(TWO_FARMS, "2h", model=answering(answer))
 
 
+def test_a_tail_beyond_capacity_is_not_taken_for_mw():
+    model = answering(lambda snapshot: snapshot.future.select(q1=-2.5, q50="last_power", q99=2.5))
+    assert (
+        windahead.forecast(windahead.train(TWO_FARMS, "2h", model=model), TWO_FARMS).filter(unit="a")["q90"].max() <= 10
+    )
+
+
 def reachable(root):
     """Every object that can be reached from `root`, other than through code."""
     found, waiting = {}, [root]

@@ -32,7 +32,8 @@ def prediction_of(answer: object, snapshot: Snapshot, who: str) -> Prediction:
         )
 
     def by_lead(names: list[str]) -> Float[np.ndarray, "lead 1 farm column"]:
-        values = np.stack([_shares(table[name], snapshot, who) for name in names], -1)
+        values = np.stack([_numbers(table[name], snapshot, who) for name in names], -1)
+        _refuse_mw(values, who)
         return values.reshape(1, snapshot.farms.height, -1, len(names)).transpose(2, 0, 1, 3)
 
     if not probabilities:
@@ -98,7 +99,7 @@ def _quantile_columns(table: pl.DataFrame, who: str) -> dict[str, float]:
     return dict(sorted(found.items(), key=lambda item: item[1]))
 
 
-def _shares(column: pl.Series, snapshot: Snapshot, who: str) -> Float[np.ndarray, " row"]:
+def _numbers(column: pl.Series, snapshot: Snapshot, who: str) -> Float[np.ndarray, " row"]:
     values = column.cast(pl.Float32).to_numpy()
     is_number = np.isfinite(values)
     if not is_number.all():
@@ -107,7 +108,11 @@ def _shares(column: pl.Series, snapshot: Snapshot, who: str) -> Float[np.ndarray
             f"{who} returned no {column.name} for {farm} at {time:%Y-%m-%d %H:%M %Z}. Give a number for every row, "
             "also for a farm that is new or has no readings."
         )
+    return values
+
+
+def _refuse_mw(values: np.ndarray, who: str) -> None:
+    """A mean, or quantiles taken all together, since a single one far out in a tail may lie well beyond capacity."""
     typical = np.median(values)
     if abs(typical) > _MOST_TYPICAL_SHARE:
-        raise ModelError(f"{who} returned a {column.name} of about {typical:.3g}. Give shares of capacity, 0 to 1.")
-    return values
+        raise ModelError(f"{who} returned numbers of about {typical:.3g}. Give shares of capacity, 0 to 1.")
