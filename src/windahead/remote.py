@@ -160,10 +160,9 @@ def _on_cluster(
                 advance(1)
                 yield running.pop(finished), result
     except ray.exceptions.RayError as error:
+        # The other jobs are not cancelled, since Ray can abort this process if one of them finishes just then.
+        # Leaving the cluster ends them. In a program that stays joined, the few that were sent run to their end.
         raise _as_raised_here(error) from error  # Ray's error shows the worker's traceback
-    finally:
-        for reference in running:
-            ray.cancel(reference)
 
 
 def _as_raised_here(error: Exception) -> BaseException:

@@ -118,7 +118,7 @@ def test_a_class_in_a_script_is_retrained_and_a_restart_goes_on_with_the_winner(
 def test_a_file_needs_trust_and_so_do_its_stored_versions(served, usual, set_time, tmp_path):
     file = tmp_path / "mine.windahead"
     windahead.save_model(usual, file)
-    with pytest.raises(windahead.InputError, match="needs code that is not windahead's"):
+    with pytest.raises(windahead.InputError, match="needs code that has not been trusted"):
         windahead.serve(served, file, once=True)
     windahead.serve(served, file, trusted=Usual, once=True)
     assert events(served, "mine")[-1].startswith("Took a new model")
