@@ -147,10 +147,8 @@ def _survives_saving(trial: Trial) -> None:
 
 def _loaded_as_a_user_would(path: Path, trial: Trial) -> Forecaster:
     """A class of one's own must load when only it and its features are trusted, as they are by an entry point."""
-    trusted = trial.trained.own_code
-    untrained = trial.trained.model.untrained
-    if trial.trained.recipe.kind == OWN:
-        trusted = [type(untrained), *trial.trained.recipe.features]
+    recipe = trial.trained.recipe
+    trusted = recipe.own_code if recipe.kind == OWN else trial.trained.own_code
     try:
         return load_model(path, trusted=trusted)
     except InputError as error:

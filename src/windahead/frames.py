@@ -18,6 +18,7 @@ from windahead.errors import InputError, bad_argument, choices, some
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
+MEANINGS = {"feature": pl.String, "unit": pl.String, "about": pl.String}  # the columns of a list of features
 _TOTAL = "total"
 _USUAL_FEATURES = ("last_power", "curve_power")
 
@@ -108,7 +109,7 @@ class FeatureTable(_Table):
         meanings: A row for each feature, with its name as `feature`, its `unit`, and a sentence `about` it.
     """
 
-    meanings = pl.DataFrame(schema={"feature": pl.String, "unit": pl.String, "about": pl.String})
+    meanings = pl.DataFrame(schema=MEANINGS)
 
     def plot(  # type: ignore[override]
         self, *features: str, farm: str | None = None, origin: str | datetime | date | None = None

@@ -14,7 +14,7 @@ from windahead.fleet.timeline import Timeline
 from windahead.forecasting import arguments, notices
 from windahead.io.stamps import Instant
 from windahead.models.recipes import REFERENCE, Recipe
-from windahead.products.scenarios import Ramp, check_count
+from windahead.products.scenarios import Ramp, check_count, usual_ramp_span
 from windahead.products.schedule import Gate, Prices
 
 
@@ -127,7 +127,7 @@ def _settings(request: BacktestRequest, fleet: Fleet, timetable: Timetable, proc
     if request.scenarios:
         settings["scenarios"] = request.scenarios
         settings["ramp_size"] = request.ramp_size
-        settings["ramp_within"] = request.ramp_within or clock.spell(max(clock.HOUR, fleet.step))
+        settings["ramp_within"] = request.ramp_within or clock.spell(usual_ramp_span(fleet.step))
     return settings | {
         "from": clock.show(timetable.origins[0]),
         "to": clock.show(timetable.origins[-1]),

@@ -82,11 +82,12 @@ def _space(recipe: Recipe, search: Space | str | None, fixed: Mapping[str, objec
     if isinstance(search, Mapping):
         space = {key.replace("-", "_"): _without_repeats(key, values) for key, values in search.items()}
     else:
-        own_spaces: dict[object, dict[str, list[object]]] = {
-            None: recipe.settings.search,
-            "paper": recipe.settings.paper_search,
-        }
-        space = {key: values for key, values in own_spaces.get(search and str(search), {}).items() if key not in fixed}
+        own_space = {}
+        if search is None:
+            own_space = recipe.settings.search
+        elif search == "paper":
+            own_space = recipe.settings.paper_search
+        space = {key: values for key, values in own_space.items() if key not in fixed}
     if not space or not all(space.values()):
         offer = ", ".join(type(recipe.settings).model_fields) or "none"
         example = typed("search", "KEY=A,B,C") if flags_in_use() else "search={'KEY': [A, B, C]}"

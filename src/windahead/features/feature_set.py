@@ -20,10 +20,10 @@ from windahead.features.past import FADES_OVER, Past, staleness
 from windahead.features.timing import LEAST_NEARNESS, Timing
 from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
+from windahead.frames import MEANINGS
 from windahead.stored import Stored
 
 KEYS = ("origin", "time", "farm")  # the columns of a frame of features that say which row is which
-MEANINGS = {"feature": pl.String, "unit": pl.String, "about": pl.String}
 _MOST_SCALED = 8  # a scaled value is cut off here, so that one wild value cannot swamp a model
 _RUNS_DIFFER_BY = 1e-3  # of the mean speed; less is rounding
 _RUNS_DIFFER_OFTEN = 0.2  # of the time, for earlier runs to be worth reading

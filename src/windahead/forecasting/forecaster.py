@@ -16,10 +16,10 @@ from pydantic import Field, JsonValue, model_validator
 from windahead import arrays, charts, clock, parallel
 from windahead.errors import InputError
 from windahead.features.clustering.clusters import Clusters
-from windahead.features.feature_set import MEANINGS
 from windahead.fleet.fleet import Fleet, Known
 from windahead.fleet.names import positions
 from windahead.fleet.task import Task
+from windahead.frames import MEANINGS
 from windahead.models import quantiles
 from windahead.models.base import Fit, FittedModel, Leads, all_leads
 from windahead.models.pooled import Pooled, Pooling

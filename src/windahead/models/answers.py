@@ -16,7 +16,7 @@ from windahead.models.quantiles import KNOTS
 _KEYS = ["farm", "time"]
 _QUANTILE = re.compile(r"q(\d+(?:\.\d+)?)")
 _EXCEEDANCE = re.compile(r"p\d+")  # in wind energy P90 is often the low one, which is exceeded 90% of the time
-_ROUNDING = 1e-6
+_ROUNDING = 1e-6  # KNOTS are in single precision
 _MOST_CROSSING = 0.1  # of capacity, on average; quantiles that were fitted apart may cross a little, and are sorted
 _MOST_TYPICAL_SHARE = 2.0  # a model may overshoot capacity, but if most of its numbers are beyond this they are MW
 
@@ -25,7 +25,8 @@ def prediction_of(answer: object, snapshot: Snapshot, who: str) -> Prediction:
     """The answer for one origin. `who` names the method in messages."""
     table = _in_order(_as_frame(answer, who).rename(str.lower), snapshot, who)
     probabilities = _quantile_columns(table, who)
-    if len(probabilities) == 1 or not (probabilities or "mean" in table.columns):
+    has_mean_alone = not probabilities and "mean" in table.columns
+    if len(probabilities) < 2 and not has_mean_alone:
         raise ModelError(
             f"{who} returned the columns {', '.join(table.columns)}. Return a column `mean`, or two or more "
             "quantiles such as `q10` and `q90`."
@@ -36,7 +37,7 @@ def prediction_of(answer: object, snapshot: Snapshot, who: str) -> Prediction:
         _refuse_mw(values, who)
         return values.reshape(1, snapshot.farms.height, -1, len(names)).transpose(2, 0, 1, 3)
 
-    if not probabilities:
+    if has_mean_alone:
         return Prediction(by_lead(["mean"]).squeeze(-1))
     names = list(probabilities)
     given = by_lead(names)
@@ -89,8 +90,10 @@ def _out_of_order(who: str) -> ModelError:
 
 def _quantile_columns(table: pl.DataFrame, who: str) -> dict[str, float]:
     """The probability of each, in rising order."""
-    for name in filter(_EXCEEDANCE.fullmatch, table.columns):
-        raise ModelError(f"{who} returned a column {name}, which may be high or low. Name it like q10, which is low.")
+    for name in table.columns:
+        if _EXCEEDANCE.fullmatch(name):
+            message = f"{who} returned a column {name}, which may be high or low. Name it like q10, which is low."
+            raise ModelError(message)
     matches = filter(None, map(_QUANTILE.fullmatch, table.columns))
     found = {match[0]: float(match[1]) / 100 for match in matches}
     for name, probability in found.items():

@@ -32,7 +32,8 @@ _LONGEST_LOOKBACK = 366 * clock.DAY
 _STAND_IN_SHARE = 0.8  # of the history, that the stand-in trains on
 _MOST_PATHS = 360  # out-of-fold forecasts: enough for three regimes of wind, and each is a call of the user's code
 _READ_BY_WINDAHEAD = ("search", "holds")
-_EXAMPLES, _LEADS_IN_EXAMPLES = 100_000, 4
+_EXAMPLES = 100_000  # rows at most, as a regressor gets by default
+_LEADS_IN_EXAMPLES = 4  # for each origin; more would repeat the same past
 
 _one_at_a_time = threading.RLock()  # users' code need not be safe in threads
 
@@ -61,7 +62,7 @@ class OwnModel(FeatureModel):
     def _trained(cls, blank: Model, task: Task) -> "OwnModel":
         name = type(blank).__name__
         features = FeatureSet.fit(task, task.own_features)
-        past_steps = _past_steps(blank, task.step)
+        past_steps = max(ceil_div(_lookback_of(blank), task.step), 1)
         history = _history(task, features)
         with _one_at_a_time, blamed(f"{name}.fit"):
             fitted = copy.deepcopy(blank)
@@ -85,14 +86,14 @@ class OwnModel(FeatureModel):
     def _snapshot(self, known: Known, future: pl.DataFrame) -> Snapshot:
         offsets = np.arange(1 - self.past_steps, 1)[:, None] * known.step
         power = known.measured(["power"], offsets)[0, :, 0]
-        columns = {name: values[:, 0] for name, values in _wind_and_air(known, offsets, self.features).items()}
+        columns = _wind_and_air(known, offsets, self.features)
         (origin,) = known.origins
         past = _long(known, origin + offsets.ravel(), {"power": power, **columns})
         return Snapshot(_moment(origin, known), past, future, _farms(known))
 
     @property
     def lookback(self) -> int:
-        return max(USUAL_LOOKBACK, clock.seconds(getattr(self.blank, "lookback", _DEFAULT_LOOKBACK), "lookback"))
+        return max(USUAL_LOOKBACK, _lookback_of(self.blank))
 
     @property
     def untrained(self) -> object:
@@ -115,13 +116,14 @@ def _take_over_shared_state(model: Model) -> None:
             vars(model).setdefault(name, copy.deepcopy(value))
 
 
-def _past_steps(model: Model, step: int) -> int:
+def _lookback_of(model: Model) -> int:
+    """The seconds of the past that the user's model asks to be shown."""
     name = f"{type(model).__name__}.lookback"
     lookback = getattr(model, "lookback", _DEFAULT_LOOKBACK)
     seconds = clock.seconds(lookback, name)
     if seconds > _LONGEST_LOOKBACK:
         raise InputError(f"{name}: '{lookback}' is too long. Give at most 366d.", argument=name, value=lookback)
-    return max(ceil_div(seconds, step), 1)
+    return seconds
 
 
 def _history(task: Task, features: FeatureSet) -> History:
@@ -132,7 +134,7 @@ def _history(task: Task, features: FeatureSet) -> History:
 
     at_the_end = known.at(slice(-1, None))
     offsets = (times - task.times[-1])[:, None]
-    columns = {name: values[:, 0] for name, values in _wind_and_air(at_the_end, offsets, features).items()}
+    columns = _wind_and_air(at_the_end, offsets, features)
     return History(
         past=_long(known, times, {"power": power, **columns}),
         examples=_examples(task, features),
@@ -151,19 +153,18 @@ def _examples(task: Task, features: FeatureSet) -> pl.DataFrame:
     known = task.draw_origins(origins, rng)
     drawn_leads = task.draw_leads(leads, origins, rng)
     power = task.outcomes_with_spells(known, drawn_leads).power.transpose(1, 2, 0)
-    rows = features.frame(known, drawn_leads, is_training=True).with_columns(
-        power=pl.Series(power.ravel(), nan_to_null=True)
-    )
+    rows = features.frame(known, drawn_leads, is_training=True)
+    rows = rows.with_columns(power=pl.Series(power.ravel(), nan_to_null=True))
     return rows.drop_nulls("power").unique(KEYS, maintain_order=True)
 
 
 def _wind_and_air(known: Known, offsets: np.ndarray, features: FeatureSet) -> dict[str, np.ndarray]:
-    """The columns of the past beside power, each as (offset, origin, farm)."""
+    """The columns of the past beside power, each as (offset, farm). `known` has a single origin."""
     columns = {"measured_wind": known.measured(["wind_speed"], offsets)[0]}
     if features.curves:
         weather = features.curves.weather
         columns |= dict(zip(weather.quantities, weather.physical(known, weather.quantities, offsets), strict=True))
-    return columns
+    return {name: values.squeeze(1) for name, values in columns.items()}
 
 
 def _long(

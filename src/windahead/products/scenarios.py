@@ -98,7 +98,7 @@ class Ramp:
         if not 0 < size <= 1:
             problem = "is not a share of capacity. Give a number above 0 and up to 1, like 0.2."
             raise bad_argument(size_name, size, problem)
-        length = max(clock.HOUR, step) if within is None else clock.seconds(within, within_name)
+        length = usual_ramp_span(step) if within is None else clock.seconds(within, within_name)
         if length < step:
             problem = f"is shorter than the fleet's step. Give at least {clock.spell(step)}."
             raise bad_argument(within_name, within, problem)
@@ -124,6 +124,11 @@ class Ramp:
         at_origin = np.broadcast_to(start_mw, paths_mw[:1].shape)
         shares = np.concatenate([at_origin, paths_mw]) / units.capacity
         return self.events(shares)
+
+
+def usual_ramp_span(step: int) -> int:
+    """The seconds that a ramp may take unless the user says: an hour, or a step if that is longer."""
+    return max(clock.HOUR, step)
 
 
 def ramp_count(values_in_each: int) -> int:
