@@ -14,6 +14,7 @@ from jaxtyping import Float, Int
 from windahead import arrays, charts, clock
 from windahead.errors import InputError, bad_argument, some
 from windahead.fleet import quality
+from windahead.fleet.hub_wind import USUAL_CUT_OUT_SPEED, USUAL_HUB_HEIGHT_M, hub_wind
 from windahead.fleet.latest import last_readings
 from windahead.fleet.outages import Outages
 from windahead.fleet.timeline import Timeline
@@ -76,7 +77,7 @@ class Fleet:
         ]
         if self.faults:
             notes.append("It has faults that stop training, which `check` lists.")
-        stated = [column.name for column in self.farms if column.count()]
+        stated = [column.name for column in self.farms if column.count() and column.name != "capacities"]
         return charts.html_summary(self._title, notes, self.farms.select(stated))
 
     @property
@@ -131,6 +132,16 @@ class Fleet:
     def capacity(self) -> Float[np.ndarray, " farm"]:
         """Each farm's installed capacity in MW."""
         return capacity_of(self.farms)
+
+    @cached_property
+    def hub_height_m(self) -> Float[np.ndarray, " farm"]:
+        """Each farm's own, or else a usual one."""
+        return self.farms["hub_height_m"].fill_null(USUAL_HUB_HEIGHT_M).to_numpy().astype(np.float32)
+
+    @cached_property
+    def cut_out_speed(self) -> Float[np.ndarray, " farm"]:
+        """The wind in m/s at which each farm's turbines stop: its own, or else the usual one."""
+        return self.farms["cut_out_speed"].fill_null(USUAL_CUT_OUT_SPEED).to_numpy().astype(np.float32)
 
     @cached_property
     def radians(self) -> Float[np.ndarray, "2 farm"]:
@@ -312,6 +323,11 @@ class Known:
         if source not in self.fleet.weather:
             return np.full((len(variables), *times.shape, len(self.farms)), np.nan, np.float32)
         return self.fleet.weather[source].around(variables, self.origins, times, self.farms)
+
+    def hub_wind(self, offsets: Int[np.ndarray, "*offset #origin"]) -> Float[np.ndarray, "*offset origin farm"]:
+        """The forecast speed at each farm's hub in m/s, from all sources. NaN where none had arrived."""
+        heights = self.fleet.hub_height_m[self.farms]
+        return hub_wind(self.fleet.weather, self.origins, self.origins + offsets, self.farms, heights)
 
     def available(self, offsets: Int[np.ndarray, "*offset #origin"]) -> Float[np.ndarray, "*offset origin farm"]:
         """The share of capacity that announced outages leave in the intervals that end at the offsets."""

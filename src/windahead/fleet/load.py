@@ -37,7 +37,7 @@ from windahead.io.ledger.state import is_format_1, is_stale
 from windahead.io.places import file_of
 from windahead.io.plausibility import Fault, Remark, screen
 from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, WEATHER, Schema
-from windahead.io.tables import FARM, Table, capacity_of, read_farms, read_table
+from windahead.io.tables import FARM, Table, capacity_of, one_row_each, read_farms, read_table
 from windahead.progress import log
 
 FleetLike = Fleet | PathLike | Mapping[str, object]
@@ -68,7 +68,7 @@ def load_fleet(fleet: FleetLike, *, weather: bool = True, strict: bool = True, s
         return fleet if weather else fleet.without_weather()
     source = _open(fleet)
     config = source.config
-    farms = read_farms(source.sheets(FARMS), config)
+    farms = one_row_each(read_farms(source.sheets(FARMS), config))
     oldest_stamp = None if since is None else since - config.measurement_delay
 
     def read(schema: Schema) -> Table | None:

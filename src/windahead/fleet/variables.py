@@ -20,8 +20,8 @@ def as_variables(
     farm = table.rows[FARM].to_numpy()
     if column == "power_mw":
         return {"power_mw": table.rows[column].to_numpy(), "power": (screened / capacity[farm]).clip(0, 1)}
-    if column == "available_mw":
-        return {"available": screened / capacity[farm]}
+    if column in ("available_mw", "limit_mw"):
+        return {column.removesuffix("_mw"): screened / capacity[farm]}
     if column.startswith("wind_direction"):
         angle = np.radians(screened % 360)
         return {f"{column}_sin": np.sin(angle), f"{column}_cos": np.cos(angle)}

@@ -157,7 +157,7 @@ class Forecaster(Stored):
         forecast = apply_steps(self.steps, FarmForecast.of_model(known, mean, knots), recent_errors.at(known.origins))
         regimes = self.dependence.regimes(forecast.by_wind)
         possible = np.maximum(forecast.by_wind, forecast.mean)
-        return Distributions(known, forecast.mean, possible, forecast.limit, regimes, forecast.knots)
+        return Distributions(known, forecast.mean, possible, forecast.limit, regimes, forecast.knots, forecast.states)
 
     def distributions(self, fleet: Fleet, origin: int) -> Distributions:
         """The farms' distributions from one origin."""

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 WIND = re.compile(r"wind_(speed|direction)(?:_(\d+)m)?")
-TIMES = ("time", "issued_at", "received_at", "start", "end", "announced_at")
+TIMES = ("time", "issued_at", "received_at", "start", "end", "announced_at", "valid_from")
 TEXTS = ("farm", "region", "source", "cluster")
 
 # What nature allows. Any other value is a sensor's fault or another unit.
@@ -57,10 +57,12 @@ class Schema:
 
 
 _AIR = ("wind_speed", "wind_direction", "temperature_c", "pressure_hpa", "humidity_pct")
-FARMS = Schema("farms", ("farm", "capacity_mw"), ("latitude", "longitude", "hub_height_m", "region"))
-MEASUREMENTS = Schema("measurements", ("time", "farm", "power_mw"), (*_AIR, "curtailed", "available_mw", "received_at"))
+_SITE = ("latitude", "longitude", "hub_height_m", "region")
+_PLANT = ("available_mw", "limit_mw")  # the first scales a farm's output, and the second caps it
+FARMS = Schema("farms", ("farm", "capacity_mw"), (*_SITE, "valid_from", "cut_out_speed", "capacity_factor", "metered"))
+MEASUREMENTS = Schema("measurements", ("time", "farm", "power_mw"), (*_AIR, "curtailed", *_PLANT, "received_at"))
 WEATHER = Schema("weather", ("time", "farm"), ("issued_at", "received_at", "source", *_AIR), predictors=True)
-OUTAGES = Schema("outages", ("farm", "start", "end", "available_mw", "announced_at"), ())
+OUTAGES = Schema("outages", ("farm", "start", "end", "announced_at"), _PLANT)
 CLUSTERS = Schema("clusters", ("farm", "cluster"), ())  # a user's own grouping, which is not part of the folder
 RIVAL = Schema("rival", ("time", "farm", "power_mw"), ("issued_at",))  # someone else's forecast
 # Only imports have this one.

@@ -21,12 +21,20 @@ FILE = "#file"
 FARM = "#farm"
 MAX_FARMS = 10_000
 _MOST_OFFERED = 12  # farms, of which a message offers the choice
-_FARM_RANGES = {"latitude": (-90, 90), "longitude": (-180, 360), "hub_height_m": (5, 400)}
+_FARM_RANGES = {
+    "latitude": (-90, 90),
+    "longitude": (-180, 360),
+    "hub_height_m": (5, 400),
+    "cut_out_speed": (10, 50),
+    "capacity_factor": (0.01, 0.9),
+}
+_FARM_TYPES = {"region": pl.String, "valid_from": pl.Int64}  # the other optional columns hold numbers
+_FLAGS = {MEASUREMENTS: "curtailed", FARMS: "metered"}
 _NOT_EMPTY = {
     FARMS: FARMS.required,
     MEASUREMENTS: ("time", "farm"),
     WEATHER: ("time", "farm", "issued_at", "source"),
-    OUTAGES: ("farm", "start", "available_mw", "announced_at"),
+    OUTAGES: ("farm", "start", "announced_at"),
     CLUSTERS: CLUSTERS.required,
     RIVAL: ("time", "farm"),
 }
@@ -100,8 +108,8 @@ def _interpreted(sheet: Sheet, schema: Schema, config: FleetConfig) -> Sheet:
 def _with_values(sheet: Sheet, schema: Schema, config: FleetConfig) -> Sheet:
     """A column that the table does not know is kept as a predictor if it holds numbers."""
     columns = sheet.rows.columns
-    if schema is MEASUREMENTS and "curtailed" in columns:
-        sheet = read_flag(sheet, "curtailed")
+    if _FLAGS.get(schema) in columns:
+        sheet = read_flag(sheet, _FLAGS[schema])
     numeric = [column for column in columns if _is_variable(column) and schema.knows(column)]
     unknown = [column for column in columns if column != ROW and not schema.knows(column)]
     predictors = [column for column in unknown if _is_variable(column)]
@@ -140,30 +148,31 @@ def farm_positions(farms: list[str], renamed: dict[str, str]) -> dict[str, int |
 
 
 def read_farms(sheets: list[Sheet], config: FleetConfig) -> pl.DataFrame:
-    """One row per farm, in the order given, with every optional column present."""
+    """A row for each farm and `valid_from`, in the order given, with every optional column present."""
     parts = []
-    seen: dict[str, tuple[object, ...]] = {}  # each farm's values where it is first listed
+    seen: dict[tuple[str, int | None], tuple[object, ...]] = {}  # the values where each is first listed
     for given in sheets:
         sheet = _checked_farms(given, config)
         rows = sheet.rows.select(*FARMS.required, *FARMS.optional)
         differs = []
-        for farm, values in zip(rows["farm"], rows.drop("farm").rows(), strict=True):
-            differs.append(seen.setdefault(name_key(farm), values) != values)
-        problem = "is listed twice with different values. Keep one row for each farm."
+        for farm, since, values in zip(rows["farm"], rows["valid_from"], rows.drop("farm").rows(), strict=True):
+            differs.append(seen.setdefault((name_key(farm), since), values) != values)
+        problem = "is listed twice with different values. Keep one row for each farm, or date them with valid_from."
         sheet.refuse(pl.Series(differs, dtype=pl.Boolean), "farm", problem)
         parts.append(rows)
     farms = pl.concat(parts, how="vertical_relaxed")
-    if not 0 < len(seen) <= MAX_FARMS:
-        raise file_error(sheets[0].name, f"lists {len(seen):,} farms. A fleet has from 1 to {MAX_FARMS:,}.")
-    farms = farms.filter(pl.Series(map(name_key, farms["farm"])).is_first_distinct())
-    return farms.with_columns(region=_as_first_spelled(farms["region"]))
+    farms = farms.with_columns(farm=_as_first_spelled(farms["farm"]), region=_as_first_spelled(farms["region"]))
+    count = farms["farm"].n_unique()
+    if not 0 < count <= MAX_FARMS:
+        raise file_error(sheets[0].name, f"lists {count:,} farms. A fleet has from 1 to {MAX_FARMS:,}.")
+    return farms.unique(["farm", "valid_from"], keep="first", maintain_order=True)
 
 
 def _checked_farms(sheet: Sheet, config: FleetConfig) -> Sheet:
     sheet = _interpreted(sheet, FARMS, config)
     for column in FARMS.optional:
         if column not in sheet.rows.columns:
-            sheet = sheet.with_columns(pl.lit(None, pl.String if column in TEXTS else pl.Float64).alias(column))
+            sheet = sheet.with_columns(pl.lit(None, _FARM_TYPES.get(column, pl.Float64)).alias(column))
     for column, (low, high) in _FARM_RANGES.items():
         sheet.refuse(~pl.col(column).is_between(low, high), column, f"is not between {low} and {high}. Correct it.")
     sheet.refuse(pl.col("capacity_mw") <= 0, "capacity_mw", "is not above zero. Give the installed capacity in MW.")
@@ -176,6 +185,21 @@ def _as_first_spelled(names: pl.Series) -> pl.Series:
     spellings: dict[str, str] = {}
     spelled = [spellings.setdefault(name_key(name), name) if name else name for name in names]
     return pl.Series(spelled, dtype=pl.String)
+
+
+def one_row_each(farms: pl.DataFrame) -> pl.DataFrame:
+    """From `read_farms`, a row for each farm: with its largest capacity, and the last value of each other column.
+
+    The column `capacities` takes the place of `valid_from`. It lists a farm's dated capacities, the oldest first.
+    """
+    is_dated = pl.col("valid_from").is_not_null().any()
+    others = [column for column in FARMS.optional if column not in ("valid_from", "metered")]
+    return farms.group_by("farm", maintain_order=True).agg(
+        pl.max("capacity_mw"),
+        pl.col(others).sort_by("valid_from").drop_nulls().last(),
+        metered=pl.col("metered").sort_by("valid_from").drop_nulls().last().fill_null(1) > 0,
+        capacities=pl.struct("valid_from", "capacity_mw").sort_by("valid_from").filter(is_dated),
+    )
 
 
 def capacity_of(farms: pl.DataFrame) -> np.ndarray:
@@ -193,12 +217,23 @@ def read_table(sheets: list[Sheet], schema: Schema, config: FleetConfig, farms: 
             is_backwards = sheet.rows["end"] <= sheet.rows["start"]
             # The given sheet still has the end as the user spelled it.
             given.refuse(is_backwards, "end", "is not after the start. Correct it, or leave it empty if it is unknown.")
-            sheet.refuse(pl.col("available_mw") < 0, "available_mw", "is below zero. Give what is left, in MW.")
+            sheet = _with_amounts(sheet)
         elif "time" in schema.required:
             sheet = sheet.filter(pl.col("time").is_not_null())
         rows = sheet.rows.with_columns(farm, pl.lit(number, pl.Int32).alias(FILE)).drop("farm")
         parts.append(rows.with_columns(pl.col(filter(_is_variable, rows.columns)).cast(pl.Float32)))
     return Table([sheet.name for sheet in sheets], pl.concat(parts, how="diagonal_relaxed"))
+
+
+def _with_amounts(outages: Sheet) -> Sheet:
+    """With both `available_mw` and `limit_mw`, of which each row needs one."""
+    for column in OUTAGES.optional:
+        if column not in outages.rows.columns:
+            outages = outages.with_columns(pl.lit(None, pl.Float64).alias(column))
+        outages.refuse(pl.col(column) < 0, column, "is below zero. Give what is left, in MW.")
+    has_neither = pl.all_horizontal(pl.col(OUTAGES.optional).is_null())
+    outages.refuse(has_neither, "available_mw", "where a value is needed. Fill in this or limit_mw, or remove the row.")
+    return outages
 
 
 def _farm_column(sheet: Sheet, positions: dict[str, int | None], farms: list[str]) -> pl.Expr:

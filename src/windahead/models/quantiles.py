@@ -40,7 +40,7 @@ def position(probabilities: np.ndarray) -> np.ndarray:
 
 def at(knots: Knots, positions: Float[np.ndarray, "*any quantile"]) -> Float[np.ndarray, "*any quantile"]:
     """Each distribution's quantiles at its own positions."""
-    extended = _with_ends(knots)
+    extended = with_ends(knots)
     lower = np.minimum(positions.astype(np.int32), len(KNOTS))
     fraction = positions - lower.astype(np.float32)
     row_starts = np.arange(0, extended.size, len(WITH_ENDS)).reshape(*knots.shape[:-1], 1)
@@ -50,7 +50,7 @@ def at(knots: Knots, positions: Float[np.ndarray, "*any quantile"]) -> Float[np.
     return low + fraction * (high - low)
 
 
-def _with_ends(knots: Knots) -> np.ndarray:
+def with_ends(knots: Knots) -> np.ndarray:
     """The knots with a lowest and a highest value, as far out again as q1 is from q30, and q99 from q70."""
     lowest = 2 * knots[..., 0] - knots[..., _Q30]
     highest = 2 * knots[..., -1] - knots[..., _Q70]
@@ -59,7 +59,7 @@ def _with_ends(knots: Knots) -> np.ndarray:
 
 def rank_of(outcome: Float[np.ndarray, "*any"], knots: Knots) -> Rank:
     """The probability that each forecast gave to values just below its outcome, and just above."""
-    extended = _with_ends(knots)
+    extended = with_ends(knots)
     middles = (extended[..., 1:] + extended[..., :-1]) / 2
     steepness = 1 / (np.diff(extended) + np.float32(_TIE / 4))
     masses = np.diff(WITH_ENDS).astype(np.float32)

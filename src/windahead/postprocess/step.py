@@ -1,7 +1,7 @@
 """What a step after the model is, and the forecast that passes from one step to the next."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from pydantic import Field
 from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
 from windahead.models.base import FittedModel
+from windahead.postprocess.mixing import Held, State, mixture
 from windahead.postprocess.out_of_fold import OutOfFold
 from windahead.postprocess.recent_errors import RecentErrors
 from windahead.stored import Stored
@@ -30,6 +31,7 @@ class FarmForecast:
     load: ByFarm  # the model's own mean
     uncalibrated: ByKnot  # the knots before calibration moved them
     possible: ByFarm | None = None  # the mean that the wind would allow, once a step has made `mean` differ from it
+    states: tuple[Held, ...] = ()  # those that steps have mixed in
 
     @classmethod
     def of_model(cls, known: Known, mean: ByFarm, knots: ByKnot) -> "FarmForecast":
@@ -39,6 +41,11 @@ class FarmForecast:
     def by_wind(self) -> ByFarm:
         """The mean that the wind would allow."""
         return self.mean if self.possible is None else self.possible
+
+    def mixed_with(self, state: State) -> "FarmForecast":
+        """The forecast of farms that are in `state` with its probability, and else as they were."""
+        mean, knots, held = mixture(self.mean, self.knots, state)
+        return replace(self, mean=mean, knots=knots, states=(*self.states, held))
 
     @property
     def horizon(self) -> int:

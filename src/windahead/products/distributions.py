@@ -8,6 +8,7 @@ from jaxtyping import Float, Int
 
 from windahead.fleet.fleet import Known
 from windahead.models import quantiles
+from windahead.postprocess.mixing import Held
 from windahead.products.dependence import Dependence
 from windahead.products.table import Forecasts
 from windahead.products.units import Units
@@ -24,6 +25,7 @@ class Distributions:
         limit: The most that the farm can deliver.
         regimes: The regime of `Dependence` that each origin is in.
         knots: The quantiles at the models' knots.
+        states: The states, such as down or shut by a storm, that are mixed into the mean and the knots.
     """
 
     known: Known
@@ -32,6 +34,7 @@ class Distributions:
     limit: Float[np.ndarray, "lead origin farm"]
     regimes: Int[np.ndarray, " origin"]
     knots: Float[np.ndarray, "lead origin farm knot"]
+    states: tuple[Held, ...] = ()
 
 
 class Aggregator:

@@ -16,7 +16,7 @@ from windahead.io.ledger.journal import is_half_done
 from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, WEATHER, Schema
 from windahead.io.sheets import read_sheets
 from windahead.io.steps import refuse_stray_years
-from windahead.io.tables import Table, read_farms, read_table
+from windahead.io.tables import Table, one_row_each, read_farms, read_table
 from windahead.progress import log
 from windahead.service.held_rows import HeldRows
 from windahead.service.marks import FeedFile, FileMark, basis_marks, feed_files
@@ -55,7 +55,7 @@ class LiveFleet:
             sheets += read_sheets(file, FARMS, self.config.encoding)
         if not sheets:
             raise load.no_table(self.folder, FARMS)
-        return read_farms(sheets, self.config)
+        return one_row_each(read_farms(sheets, self.config))
 
     @property
     def names(self) -> list[str]:
