@@ -24,10 +24,9 @@ def uniform(tables, low=0.0, high=1.0):
     return FarmForecast.of_model(known, np.full(shape, (low + high) / 2, np.float32), knots)
 
 
-def recent(farms=1, growth=1, fleet_drift=0, farm_drift=0, farm_weight=0):
+def recent(farms=1, fleet_drift=0, farm_drift=0, farm_weight=0):
     """By default, no errors have come since training."""
     return RecentErrors(
-        growth + np.zeros((1, BANDS, farms)),
         fleet_drift + np.zeros((1, BANDS, len(LOADS), len(KNOTS))),
         farm_drift + np.zeros((1, farms, len(KNOTS))),
         farm_weight + np.zeros((1, farms)),
@@ -37,7 +36,7 @@ def recent(farms=1, growth=1, fleet_drift=0, farm_drift=0, farm_weight=0):
 def evidence(tables, errors=None, follows=True):
     """For a model trained on all of `tables`, which follows its meter and its recent errors, or neither."""
     fleet = load_fleet(tables)
-    model = SimpleNamespace(follows_recent_errors=follows, follows_meter=follows)
+    model = SimpleNamespace(follows_recent_errors=follows, repeats_the_meter=False)
     return Evidence(Task.of(fleet, LEADS, fleet.latest_origin(), seed=0), model, errors)
 
 

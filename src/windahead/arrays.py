@@ -3,11 +3,12 @@
 from typing import TypeVar
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 Whole = TypeVar("Whole", int, np.ndarray)
 
 _TINY_LENGTH = 1e-6  # keeps a constant column from being divided by zero
+_TINY_WIDTH = 1e-7  # and this a line that rises straight up
 
 
 def ceil_div(above: Whole, below: int) -> Whole:
@@ -57,3 +58,27 @@ def interpolation(
     one_at_each_anchor = np.eye(len(anchors))
     weights = [np.interp(points, anchors, values) for values in one_at_each_anchor]
     return np.stack(weights, axis=-1).astype(np.float32)
+
+
+def ranges(starts: Int[np.ndarray, " range"], ends: Int[np.ndarray, " range"]) -> tuple[np.ndarray, np.ndarray]:
+    """Every whole number from each start to just below its end, and before that the range that each belongs to.
+
+    The starts 5 and 2 with the ends 7 and 3 give the ranges 0, 0, 1 and the numbers 5, 6, 2.
+    """
+    lengths = ends - starts
+    of_range = np.arange(len(starts)).repeat(lengths)
+    first_place = lengths.cumsum() - lengths
+    return of_range, np.arange(len(of_range)) + (starts - first_place)[of_range]
+
+
+def along_line(
+    points: Float[np.ndarray, "row point"], x: Float[np.ndarray, "row corner"], y: Float[np.ndarray, "#row corner"]
+) -> Float[np.ndarray, "row point"]:
+    """`np.interp` for each row. Where the line rises straight up, a point takes its top."""
+    y = np.broadcast_to(y, x.shape)
+    passed = (points[:, :, None] >= x[:, None, :]).sum(-1)
+    lower = (passed - 1).clip(0)
+    upper = passed.clip(max=x.shape[1] - 1)
+    x_low, x_high, y_low, y_high = (np.take_along_axis(v, i, 1) for v in (x, y) for i in (lower, upper))
+    fraction = ((points - x_low) / (x_high - x_low + _TINY_WIDTH)).clip(0, 1)
+    return y_low + fraction * (y_high - y_low)

@@ -13,10 +13,22 @@ import windahead
 @pytest.mark.parametrize(
     "path", sorted(RELEASED.glob("*/*.windahead")), ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
-def test_a_saved_model_gives_the_same_numbers(path):
-    fleet = windahead.load_fleet(path.parent / "fleet")
-    then = pl.read_parquet(path.parent / "forecasts.parquet").filter(model=path.stem)
+def test_a_saved_model_gives_the_same_numbers(path, tmp_path):
+    """Release 0.2.0 read an outage's readings as a calm, so the numbers that it gave without the outages are kept."""
+    folder = shutil.copytree(path.parent / "fleet", tmp_path / "fleet", ignore=shutil.ignore_patterns("outages.csv"))
+    fleet = windahead.load_fleet(folder)
+    then = pl.read_parquet(path.parent / "forecasts-without-outages.parquet").filter(model=path.stem)
     assert_same(windahead.forecast(path, fleet), then, fleet.farms, within=1e-4)
+
+
+def test_a_saved_model_is_scaled_by_an_outage_that_it_used_to_be_capped_by():
+    folder = RELEASED / "format-1-cohorts"
+    fleet = windahead.load_fleet(folder / "fleet")
+    halved, untouched = fleet.names[21], fleet.names[0]
+    then = pl.read_parquet(folder / "forecasts.parquet").filter(model="climatology")
+    now = windahead.forecast(folder / "climatology.windahead", fleet)
+    assert now.filter(unit=halved)["mean_mw"].to_numpy() == pytest.approx(then.filter(unit=halved)["possible_mw"] / 2)
+    assert now.filter(unit=untouched)["q50"].to_numpy() == pytest.approx(then.filter(unit=untouched)["q50"], rel=1e-3)
 
 
 def test_a_services_folder_opens_with_its_readings_forecasts_and_models(tmp_path):

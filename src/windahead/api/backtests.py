@@ -81,7 +81,7 @@ def backtest(
         rivals: Others' forecasts to score, with the columns `time`, `farm`, `power_mw` and maybe `issued_at`: a file,
             a list of files, or a mapping from names to files or frames.
         features: Features of your own: functions (see `feature`), or the names of their entry points.
-        skip: The steps after the model to switch off, in a list or like "bias,stuck-meters".
+        skip: The steps after the model to switch off, in a list or like "bias,states".
         clusters: "auto", a number of clusters, "region", or a table with the columns `farm` and `cluster`.
         cluster_method: "fuzzy", "kmeans" or "physics".
         preset: A named set of settings, such as "fast".

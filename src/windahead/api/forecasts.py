@@ -32,7 +32,7 @@ def forecast(
         at: The origin: a time, or "now". By default the latest measurement. A time without a zone is in the fleet's.
         quantiles: Percents from 1 to 99, as numbers or like "5,50,95" or "1:99".
         scenarios: How many joint paths to write beside `out`, as `<out>-scenarios`.
-        skip: The steps after the model to switch off, in a list or like "bias,stuck-meters".
+        skip: The steps after the model to switch off, in a list or like "bias,states".
         out: A file to write the table to as well: .parquet, .csv or .xlsx.
 
     Returns:

@@ -48,7 +48,7 @@ def train(
             default "fleetnet".
         until: Use only what had arrived by then. By default, all. A time without a zone is in the fleet's.
         features: Features of your own: functions (see `feature`), or the names of their entry points.
-        skip: The steps after the model to switch off, in a list or like "bias,stuck-meters".
+        skip: The steps after the model to switch off, in a list or like "bias,states".
         clusters: "auto", a number of clusters, "region", or a table with the columns `farm` and `cluster`.
         cluster_method: "fuzzy", "kmeans" or "physics".
         preset: A named set of settings, such as "fast".

@@ -47,7 +47,7 @@ def tune(
             begins.
         score: What to lower: "farm_rmse", "farm_pinball", "total_rmse" or "total_pinball".
         features: Features of your own: functions (see `feature`), or the names of their entry points.
-        skip: The steps after the model to switch off, in a list or like "bias,stuck-meters".
+        skip: The steps after the model to switch off, in a list or like "bias,states".
         preset: A named set of settings for every trial, such as "fast".
         settings: Values for every trial, by the names that `models` lists.
         seed: The same seed gives the same numbers.

@@ -126,7 +126,7 @@ def about_shifts(fleet: Fleet) -> list[Remark]:
     stamps = fleet.stamps()
     times = stamps[:: 1 + len(stamps) // _SHIFT_STAMPS]
     farms = np.arange(0, len(fleet.names), 1 + len(fleet.names) // _SHIFT_FARMS)
-    power = fleet.trusted(times, END_OF_TIME, farms)
+    power = fleet.potential(times, END_OF_TIME, farms)
     middles = times - fleet.step // 2
 
     remarks = []

@@ -147,7 +147,8 @@ def _histories(
 ) -> Iterator[_FarmHistory]:
     """Read and flag some farms together, and give them one by one."""
     given_mw, power = fleet.measurements.at(["power_mw", "power"], END_OF_TIME, times, farms)
-    trusted = fleet.trusted(times, END_OF_TIME, farms)
+    trusted = fleet.potential(times, END_OF_TIME, farms)
+    meter = fleet.meters.meter(END_OF_TIME, times, farms)
     winds = wind_evidence(fleet, times, farms, END_OF_TIME)
     frozen = quality.frozen(trusted, fleet.step)
     spells = suspects(fleet, times, farms, np.where(frozen, np.nan, trusted), END_OF_TIME)
@@ -157,7 +158,8 @@ def _histories(
         "jittering meter": spells["jitter"],
         "likely curtailment": spells["curtailment"],
         "likely outage": spells["outage"],
-        "curtailed or limited": np.isnan(trusted) & ~np.isnan(power),
+        "curtailed or limited": np.isnan(trusted) & ~np.isnan(meter),
+        "set aside": np.isnan(meter) & ~np.isnan(power) & fleet.metered[farms],
         "over capacity": (given_mw > _OVER_CAPACITY * fleet.capacity[farms]) & was_clipped,
     }
     for column, farm in enumerate(farms):

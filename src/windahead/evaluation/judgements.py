@@ -101,7 +101,7 @@ def grid_scores(runs: list[Forecasts], actual_mw: Megawatts, fleet: Fleet, band:
     """
     first = runs[0]
     farms = np.arange(len(fleet.names))
-    available = fleet.outages.available(first.origins[:, None], first.times, fleet.step, farms)
+    available = fleet.meters.announced(first.origins[:, None], first.times, farms).most
     allowed_mw = band * first.units.summed(available * fleet.capacity)
     hours = first.offsets / clock.HOUR
     leads_of = {

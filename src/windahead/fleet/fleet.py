@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from windahead import arrays, charts, clock
 from windahead.errors import InputError, bad_argument, some
 from windahead.fleet import quality
-from windahead.fleet.hub_wind import USUAL_CUT_OUT_SPEED, USUAL_HUB_HEIGHT_M, hub_wind
+from windahead.fleet.hub_wind import USUAL_HUB_HEIGHT_M, hub_wind
 from windahead.fleet.latest import last_readings
+from windahead.fleet.meters import HubWind, Meters
 from windahead.fleet.outages import Outages
+from windahead.fleet.plant import Plant
 from windahead.fleet.timeline import Timeline
 from windahead.io.config import FleetConfig
 from windahead.io.plausibility import Fault, Remark
@@ -41,14 +43,15 @@ class Fleet:
 
     Attributes:
         name: The name of its folder, or "fleet" if it was made from frames.
-        farms: A row for each farm: `farm`, `capacity_mw`, `latitude`, `longitude`, `hub_height_m` and `region`.
+        farms: A row for each farm, with the columns of the farms table. Where a capacity is dated, `capacity_mw` is the
+            largest, and `capacities` lists them all.
         config: The keys of fleet.toml.
         grid: The time grid that the measurements lie on.
-        measurements: The readings. `power_mw` is each reading as given, for scores. Models get `power`: the possible
-            readings, as shares of capacity. A direction is two variables, `..._sin` and `..._cos`, so that it can be
+        measurements: The readings. `power_mw` is each reading as given, for scores, and `power` the possible ones
+            as shares of capacity. A direction is two variables, `..._sin` and `..._cos`, so that it can be
             averaged.
         weather: The weather runs, by their source.
-        outages: The announced limits on the farms' output.
+        outages: The announced outages and limits.
         faults: What is so wrong that any work that would read it stops.
         remarks: What is odd, for `check` to report.
     """
@@ -130,18 +133,23 @@ class Fleet:
 
     @cached_property
     def capacity(self) -> Float[np.ndarray, " farm"]:
-        """Each farm's installed capacity in MW."""
+        """Each farm's installed capacity in MW: its largest, if it is dated."""
         return capacity_of(self.farms)
+
+    @cached_property
+    def metered(self) -> Bool[np.ndarray, " farm"]:
+        """False for a farm whose readings, if it has any, are only for scores."""
+        return self.farms["metered"].to_numpy()
 
     @cached_property
     def hub_height_m(self) -> Float[np.ndarray, " farm"]:
         """Each farm's own, or else a usual one."""
         return self.farms["hub_height_m"].fill_null(USUAL_HUB_HEIGHT_M).to_numpy().astype(np.float32)
 
-    @cached_property
+    @property
     def cut_out_speed(self) -> Float[np.ndarray, " farm"]:
         """The wind in m/s at which each farm's turbines stop: its own, or else the usual one."""
-        return self.farms["cut_out_speed"].fill_null(USUAL_CUT_OUT_SPEED).to_numpy().astype(np.float32)
+        return self.meters.cut_out_speed
 
     @cached_property
     def radians(self) -> Float[np.ndarray, "2 farm"]:
@@ -188,8 +196,8 @@ class Fleet:
         return np.arange(len(self.names))
 
     def stamps(self, until: int = END_OF_TIME) -> Int[np.ndarray, " time"]:
-        """The times for which some farm's power had arrived by `until`."""
-        return self.measurements.stamps("power", until)
+        """The times for which some metered farm's power had arrived by `until`."""
+        return self.meters.given.stamps("power", until)
 
     def latest_origin(self) -> int:
         """The first stamp of the grid by which the newest measurement had arrived."""
@@ -214,6 +222,22 @@ class Fleet:
         """The same fleet, as if it had no weather table."""
         return replace(self, weather={})
 
+    def with_readings(self, later: Timeline) -> "Fleet":
+        """The same fleet with more measurements, of which only the newest need screening."""
+        fleet = replace(self, measurements=self.measurements.joined(later))
+        fleet.meters.go_on_from(self.meters, changed_since=int(later.times[0]))
+        return fleet
+
+    @cached_property
+    def meters(self) -> Meters:
+        """The readings as the screen and the plant make them out."""
+        return Meters(self.farms, self.grid, self.measurements, self.outages, self._hub_wind_at)
+
+    @property
+    def _hub_wind_at(self) -> HubWind:
+        weather, heights = self.weather, self.hub_height_m  # not the fleet itself, which could then not be freed
+        return lambda origins, times, farms: hub_wind(weather, origins, times, farms, heights[farms])
+
     def check(self, until: int) -> None:
         """Raise the InputError of the first fault in what had arrived by `until`."""
         for fault in self.faults:
@@ -234,7 +258,7 @@ class Fleet:
         """What a model may learn from by the cut-off `until`.
 
         Returns:
-            The stamps, and the power at them as shares of capacity. Frozen, curtailed and limited readings are NaN.
+            The stamps, and the potential at them as shares of capacity. Frozen readings are NaN too.
         """
         self.check(until)
         times = self.stamps(until)
@@ -242,19 +266,19 @@ class Fleet:
         if not len(times):
             return times, shares
         for part in batches(len(self.names), FARMS_AT_ONCE):
-            power = self.trusted(times, until, self._every_farm[part])
-            shares[:, part] = np.where(quality.frozen(power, self.step), np.nan, power)
+            shares[:, part] = self.potential(times, until, self._every_farm[part])
+            meter = self.meters.meter(until, times, self._every_farm[part])
+            shares[:, part][quality.frozen(meter, self.step)] = np.nan
         return times, shares
 
-    def trusted(
+    def potential(
         self, times: Int[np.ndarray, "*time"], until: int, farms: Int[np.ndarray, " farm"] | None = None
     ) -> Float[np.ndarray, "*time farm"]:
-        """Shares of capacity as known by `until`, NaN if curtailed or limited. By default, those of all farms."""
-        farms = self._every_farm if farms is None else farms
-        power, curtailed, reported = self.measurements.at(["power", "curtailed", "available"], until, times, farms)
-        announced = self.outages.available(until, times, self.step, farms)
-        available = np.fmin(reported, announced)
-        return np.where(quality.held_back(power, curtailed, available), np.nan, power)
+        """What the wind allowed, as known by `until`, as shares of the capacity then. By default, at all farms.
+
+        It is NaN where a reading is missing, was set aside, or shows a limit and not the wind.
+        """
+        return self.meters.potential(until, times, self._every_farm if farms is None else farms)
 
 
 @dataclass(frozen=True)
@@ -268,11 +292,13 @@ class Known:
         fleet: The whole fleet, including what arrived later.
         origins: In seconds since 1970.
         farms: Positions in the fleet.
+        restore: Takes out of the potential what nobody declared, such as a farm that is down.
     """
 
     fleet: Fleet
     origins: Int[np.ndarray, " origin"]
     farms: Int[np.ndarray, " farm"]
+    restore: "Restore | None" = field(default=None, kw_only=True)
 
     @property
     def names(self) -> list[str]:
@@ -312,8 +338,22 @@ class Known:
     def measured(
         self, variables: Sequence[str], offsets: Int[np.ndarray, "*offset #origin"]
     ) -> Float[np.ndarray, "variable *offset origin farm"]:
-        """The readings whose intervals end at the offsets. NaN where none had arrived."""
-        return self.fleet.measurements.at(variables, self.origins, self.origins + offsets, self.farms)
+        """The readings whose intervals end at the offsets, with `power` as the potential. NaN if none had come."""
+        if list(variables) == ["power"]:
+            return self._potential(offsets)[None]
+        values = self.fleet.measurements.at(variables, self.origins, self.origins + offsets, self.farms)
+        values[..., ~self.fleet.metered[self.farms]] = np.nan
+        if "power" in variables:
+            values[variables.index("power")] = self._potential(offsets)
+        return values
+
+    def _potential(self, offsets: Int[np.ndarray, "*offset #origin"]) -> Float[np.ndarray, "*offset origin farm"]:
+        potential = self.fleet.meters.potential(self.origins, self.origins + offsets, self.farms)
+        return self.restore(self, offsets, potential) if self.restore else potential
+
+    def meter(self, offsets: Int[np.ndarray, "*offset #origin"]) -> Float[np.ndarray, "*offset origin farm"]:
+        """What the meters showed, as shares of capacity. NaN where that had not arrived, or was set aside."""
+        return self.fleet.meters.meter(self.origins, self.origins + offsets, self.farms)
 
     def weather(
         self, source: str, variables: Sequence[str], offsets: Int[np.ndarray, "*offset #origin"]
@@ -326,20 +366,36 @@ class Known:
 
     def hub_wind(self, offsets: Int[np.ndarray, "*offset #origin"]) -> Float[np.ndarray, "*offset origin farm"]:
         """The forecast speed at each farm's hub in m/s, from all sources. NaN where none had arrived."""
-        heights = self.fleet.hub_height_m[self.farms]
-        return hub_wind(self.fleet.weather, self.origins, self.origins + offsets, self.farms, heights)
+        return self.fleet.meters.hub_wind(self.origins, self.origins + offsets, self.farms)
 
-    def available(self, offsets: Int[np.ndarray, "*offset #origin"]) -> Float[np.ndarray, "*offset origin farm"]:
-        """The share of capacity that announced outages leave in the intervals that end at the offsets."""
-        return self.fleet.outages.available(self.origins, self.origins + offsets, self.fleet.step, self.farms)
+    def plant(self, offsets: Int[np.ndarray, "*offset #origin"]) -> Plant:
+        """What had been built and announced for the intervals that end at the offsets."""
+        return self.fleet.meters.announced(self.origins, self.origins + offsets, self.farms)
 
     def latest(self) -> tuple[Float[np.ndarray, "origin farm"], Float[np.ndarray, "origin farm"]]:
-        """Each farm's last reading as a share of capacity, however old, and its age in seconds. NaN if it has none."""
-        return last_readings(self.fleet.measurements, self.origins, self.farms)
+        """Each farm's last potential as a share of capacity, however old, and its age in seconds. NaN without one."""
+
+        def read(origins: np.ndarray, farms: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+            return self.at(origins).of(farms)._potential(offsets)
+
+        return last_readings(read, self.fleet.measurements.times, self.origins, self.fleet.metered[self.farms])
+
+    def silence(self) -> Float[np.ndarray, "origin farm"]:
+        """The seconds since each farm's last reading, whatever that showed. NaN if it has none."""
+
+        def read(origins: np.ndarray, farms: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+            known = self.at(origins).of(farms)
+            return self.fleet.meters.given.at(["power"], known.origins, known.origins + offsets, known.farms)[0]
+
+        return last_readings(read, self.fleet.measurements.times, self.origins, self.fleet.metered[self.farms])[1]
 
     def read_once(self) -> "Known":
         """The same view, for reading many small groups of farms: each look-up is made once, for the whole fleet."""
-        return _ReadOnce(self.fleet, self.origins, self.farms, found={})
+        return _ReadOnce(self.fleet, self.origins, self.farms, found={}, restore=self.restore)
+
+
+# Given a view, some offsets and the potential there as declared, it gives the potential that models are to read.
+Restore = Callable[[Known, np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -360,5 +416,5 @@ class _ReadOnce(Known):
     ) -> Float[np.ndarray, "*any farm"]:
         key = (question, self.origins.tobytes(), offsets.shape, offsets.tobytes())
         if key not in self.found:
-            self.found[key] = read(self.fleet.as_of(self.origins))
+            self.found[key] = read(replace(self.fleet.as_of(self.origins), restore=self.restore))
         return self.found[key].take(self.farms, axis=-1)

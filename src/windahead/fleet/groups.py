@@ -31,7 +31,7 @@ class KnownGroups(Known):
         """`labels` names the group of each farm in `known`. The groups are sorted by name."""
         names = sorted(set(labels))
         groups = [known.farms[np.array(labels) == name] for name in names]
-        return cls(known.fleet, known.origins, np.arange(len(names)), names, groups)
+        return cls(known.fleet, known.origins, np.arange(len(names)), names, groups, restore=known.restore)
 
     @property
     def names(self) -> list[str]:
@@ -42,7 +42,7 @@ class KnownGroups(Known):
         return np.array([members.capacity.sum() for members in self._each_group()])
 
     def farms_behind(self, index: int) -> Known:
-        return Known(self.fleet, self.origins, self.groups[self.farms[index]])
+        return Known(self.fleet, self.origins, self.groups[self.farms[index]], restore=self.restore)
 
     def read_once(self) -> Known:
         return self
@@ -53,8 +53,8 @@ class KnownGroups(Known):
     def weather(self, source: str, variables: Sequence[str], offsets: np.ndarray) -> np.ndarray:
         return self._pooled(lambda members: members.weather(source, variables, offsets))
 
-    def available(self, offsets: np.ndarray) -> np.ndarray:
-        return self._pooled(lambda members: members.available(offsets))
+    def hub_wind(self, offsets: np.ndarray) -> np.ndarray:
+        return self._pooled(lambda members: members.hub_wind(offsets))
 
     def latest(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean of the members' last readings, and the age of the freshest."""

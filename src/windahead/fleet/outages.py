@@ -1,16 +1,18 @@
-"""Announced limits on farms' output."""
+"""Announced outages and limits, as each origin knew them. Power is a share of capacity."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
 
+from windahead import arrays
 from windahead.io.tables import FARM, Table
 
-_NEVER = 2**62  # later than any origin, even the END_OF_TIME by which everything has arrived
+NEVER = 2**62  # later than any origin, even the END_OF_TIME by which everything has arrived
+_LAST_INSTANT = 2**34 - 1  # centuries away; a farm and an instant then fit into one number
 
 
 class Announcement(NamedTuple):
@@ -19,16 +21,35 @@ class Announcement(NamedTuple):
     farm: int  # its position in the fleet
     start: int
     end: int
-    share: float  # of capacity, that is left
+    available: float  # what is left of the capacity, or 1
+    limit: float  # the most that the farm may deliver, or 1
     announced: int
     superseded: int  # when the next announcement for this farm and start came
+
+
+class Announced(NamedTuple):
+    """What announcements say of some intervals. One that covers part of an interval takes that part of its toll."""
+
+    available: Float[np.ndarray, "*time farm"]
+    limit: Float[np.ndarray, "*time farm"]
+    limited: Float[np.ndarray, "*time farm"]  # the part of the interval in which the limit holds
+
+
+class _Pieces(NamedTuple):
+    """Announcements cut wherever another of their farm starts or ends, into stretches that do not overlap."""
+
+    farm: Int[np.ndarray, " stretch"]
+    start: Int[np.ndarray, " stretch"]
+    end: Int[np.ndarray, " stretch"]
+    stretch: Int[np.ndarray, " piece"]
+    of: Announcement  # with an array over the pieces in each field
 
 
 @dataclass(frozen=True)
 class Outages:
     """A fleet's announcements.
 
-    A later announcement for the same farm and start replaces the earlier one; of limits that overlap the lowest holds.
+    A later announcement for the same farm and start replaces the earlier one; of those that overlap the lowest holds.
     """
 
     rows: tuple[Announcement, ...] = ()
@@ -37,53 +58,81 @@ class Outages:
     def from_table(cls, table: Table, capacity: Float[np.ndarray, " farm"]) -> "Outages":
         """From the outages table, and the farms' capacities in MW."""
         keys = [FARM, "start", "announced_at"]
-        next_announcement = pl.col("announced_at").shift(-1, fill_value=_NEVER).over(FARM, "start")
+        next_announcement = pl.col("announced_at").shift(-1, fill_value=NEVER).over(FARM, "start")
         revisions = table.rows.select(keys).unique().sort("announced_at").with_columns(superseded=next_announcement)
-        capacity_of_row = capacity[table.rows[FARM].to_numpy()]
-        rows = table.rows.with_columns(pl.col("end").fill_null(_NEVER), share=pl.col("available_mw") / capacity_of_row)
-        rows = rows.join(revisions, on=keys).select(FARM, "start", "end", "share", "announced_at", "superseded")
-        return cls(tuple(Announcement(*row) for row in rows.rows()))
+        shares = (pl.col("available_mw", "limit_mw") / capacity[table.rows[FARM].to_numpy()]).fill_null(1).clip(0, 1)
+        rows = table.rows.with_columns(pl.col("end").fill_null(NEVER), shares)
+        rows = rows.join(revisions, on=keys, maintain_order="left")
+        columns = rows.select(FARM, "start", "end", "available_mw", "limit_mw", "announced_at", "superseded")
+        return cls(tuple(Announcement(*row) for row in columns.rows()))
 
-    def available(
+    @cached_property
+    def columns(self) -> Announcement:
+        """The rows as an array for each field. There must be some."""
+        return Announcement(*map(np.array, zip(*self.rows, strict=True)))  # type: ignore[arg-type]
+
+    @cached_property
+    def _pieces(self) -> _Pieces:
+        rows = self.columns
+        span = _LAST_INSTANT + 1
+        starts = rows.farm * span + np.asarray(rows.start)
+        ends = rows.farm * span + np.minimum(rows.end, _LAST_INSTANT)
+        edges = np.union1d(starts, ends)
+        row, stretch = arrays.ranges(np.searchsorted(edges, starts), np.searchsorted(edges, ends))
+        farm, start = np.divmod(edges[:-1], span)
+        of_pieces = Announcement(*(np.take(field, row) for field in rows))  # type: ignore[arg-type]
+        return _Pieces(farm, start, edges[1:] % span, stretch, of_pieces)
+
+    def at(
         self,
         origins: Int[np.ndarray, "*#time"] | int,
         times: Int[np.ndarray, "*#time"],
         step: int,
         farms: Int[np.ndarray, " farm"],
-    ) -> Float[np.ndarray, "*time farm"]:
-        """The share of capacity available in the intervals of `step` seconds that end at `times`, as `origins` knew it.
-
-        An outage that covers part of an interval takes that part of its toll.
-        """
+    ) -> Announced:
+        """What had been announced by `origins` for the intervals of `step` seconds that end at `times`."""
         origins, times = np.broadcast_arrays(origins, times)
-        earliest = int(times.min()) - step
-        latest = int(times.max())
-        by_farm: dict[int, list[Announcement]] = {farm: [] for farm in farms.tolist()}
-        for outage in self.rows:
-            if outage.farm in by_farm and outage.start < latest and outage.end > earliest:
-                by_farm[outage.farm].append(outage)
+        distinct_farms, column_of_farm = np.unique(farms, return_inverse=True)
+        available, limit = np.ones((2, times.size, len(distinct_farms)), np.float32)
+        limited = np.zeros_like(limit)
+        if self.rows:
+            for_cells = self._overlaps(origins.ravel(), times.ravel(), step, distinct_farms)
+            cell, part, lowest_available, lowest_limit = for_cells
+            np.subtract.at(available.ravel(), cell, part * (1 - lowest_available))
+            np.minimum.at(limit.ravel(), cell, lowest_limit)
+            np.add.at(limited.ravel(), cell, part * (lowest_limit < 1))
+        shape = (*times.shape, len(farms))
+        return Announced(*(values[:, column_of_farm].reshape(shape) for values in (available.clip(0), limit, limited)))
 
-        shares = np.ones((*times.shape, len(farms)), np.float32)
-        for farm, outages in by_farm.items():
-            if outages:
-                shares[..., farms == farm] = 1 - _lost_share(outages, origins, times, step)[..., None]
-        return shares
+    def _overlaps(
+        self, origins: Int[np.ndarray, " time"], times: Int[np.ndarray, " time"], step: int, farms: np.ndarray
+    ) -> tuple[Int[np.ndarray, " overlap"], np.ndarray, np.ndarray, np.ndarray]:
+        """Each overlap of an interval and a stretch, so that the work follows their number.
 
+        Returns:
+            Its flat place among (time, farm), the part of the interval that it covers, and the lowest availability
+            and the lowest limit that were in force at its origin.
+        """
+        pieces = self._pieces
+        order = np.argsort(times, kind="stable")
+        first = np.searchsorted(times, pieces.start, "right", sorter=order)
+        last = np.searchsorted(times, pieces.end + step, "left", sorter=order)
+        is_wanted = np.zeros(len(first), bool)
+        is_wanted[pieces.stretch] = True
+        is_wanted &= np.isin(pieces.farm, farms)
+        counts = np.where(is_wanted, last - first, 0)
 
-def _lost_share(outages: list[Announcement], origins: np.ndarray, times: np.ndarray, step: int) -> np.ndarray:
-    """What one farm's outages take from each interval. Between any two of their edges, the lowest limit holds."""
-    starts = np.array([outage.start for outage in outages])
-    ends = np.array([outage.end for outage in outages])
-    lost = np.zeros(times.shape)
-    for start, end in pairwise(np.union1d(starts, ends).tolist()):
-        covering = np.flatnonzero((starts <= start) & (ends >= end))
-        if not len(covering):
-            continue
-        worst = np.zeros(times.shape)
-        for place in covering:
-            outage = outages[place]
-            in_force = (outage.announced <= origins) & (origins < outage.superseded)
-            worst = np.maximum(worst, in_force * (1 - outage.share))
-        seconds_covered = (np.minimum(times, end) - np.maximum(times - step, start)).clip(0)
-        lost += worst * (seconds_covered / step)
-    return lost.clip(max=1)
+        stretch, place = arrays.ranges(first, first + counts)
+        time = order[place]
+        covered = np.minimum(times[time], pieces.end[stretch]) - np.maximum(times[time] - step, pieces.start[stretch])
+        cell = time * len(farms) + np.searchsorted(farms, pieces.farm[stretch])
+
+        ends = counts.cumsum()[pieces.stretch]
+        piece, overlap = arrays.ranges(ends - counts[pieces.stretch], ends)
+        origin = origins[time[overlap]]
+        in_force = (np.take(pieces.of.announced, piece) <= origin) & (origin < np.take(pieces.of.superseded, piece))
+        piece, overlap = piece[in_force], overlap[in_force]
+        available, limit = np.ones((2, len(time)), np.float32)
+        np.minimum.at(available, overlap, np.take(pieces.of.available, piece).astype(np.float32))
+        np.minimum.at(limit, overlap, np.take(pieces.of.limit, piece).astype(np.float32))
+        return cell, (covered / step).astype(np.float32), available, limit

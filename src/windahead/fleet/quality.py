@@ -1,4 +1,4 @@
-"""Which readings to believe. Power and availability are shares of capacity."""
+"""Frozen readings. Power is a share of capacity."""
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -9,8 +9,6 @@ FROZEN_AFTER = 6 * HOUR  # of one unchanged value
 _FEWEST_REPEATS = 6  # with long steps, so that a few equal readings are not enough
 _CALM_SHARE = 0.02  # up to here, a steady reading may be a calm
 _FULL_SHARE = 0.9  # from here, it may be full power
-_REDUCED_BELOW = 0.98  # a higher availability counts as no limit
-_AT_THE_LIMIT = 0.95  # of what is available; a reading from here up shows the limit
 
 
 def frozen(share: Float[np.ndarray, "time farm"], step: int) -> Bool[np.ndarray, "time farm"]:
@@ -33,12 +31,3 @@ def frozen_repeats(step: int) -> int:
 def can_freeze(share: Float[np.ndarray, "*any"]) -> Bool[np.ndarray, "*any"]:
     """Readings at which the wind would not hold a farm steady."""
     return (share > _CALM_SHARE) & (share < _FULL_SHARE)
-
-
-def held_back(
-    share: Float[np.ndarray, "*any"], curtailed: Float[np.ndarray, "*any"], available: Float[np.ndarray, "*any"]
-) -> Bool[np.ndarray, "*any"]:
-    """Readings that show a limit and not the wind: flagged as curtailed, or up against a reduced availability."""
-    is_reduced = available < _REDUCED_BELOW
-    is_at_the_limit = share >= _AT_THE_LIMIT * available
-    return (curtailed > 0) | (is_reduced & is_at_the_limit)

@@ -9,6 +9,7 @@ The two indexes here answer the same questions. `PunctualIndex` is for the commo
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -18,6 +19,15 @@ from windahead.parallel import batches
 NO_ROW = -1  # for whatever is unknown; it picks a timeline's last row, which is a gap
 BEFORE_ALL = -np.iinfo(np.int64).max  # an origin by which nothing has arrived
 _PAIRS_AT_ONCE = 200_000  # bounds the scratch memory of `alike`
+
+
+class Rows(NamedTuple):
+    """Some rows of a timeline, with the position of each one's time, its farm, and when it arrived."""
+
+    row: Int[np.ndarray, " row"]
+    position: Int[np.ndarray, " row"]
+    farm: Int[np.ndarray, " row"]
+    arrival: Int[np.ndarray, " row"]
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,21 @@ class VersionedIndex:
             had_arrived = (trial < end) & (self.arrivals.take(trial, mode="clip") <= origins)
             row += jump * had_arrived
         return np.where(row < first, NO_ROW, row)
+
+    def first_rows(self, positions: Int[np.ndarray, " any"], farms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first version for each position in `times` and farm, or NO_ROW; and when it arrived."""
+        pairs = positions * self.farms + farms
+        rows = np.where(self.starts[pairs] < self.starts[pairs + 1], self.starts[pairs], NO_ROW)
+        return rows, self.arrivals[rows]
+
+    def rows_in(self, positions: slice) -> Rows:
+        """Every version for a stretch of `times`."""
+        first_pair = positions.start * self.farms
+        starts = self.starts[first_pair : positions.stop * self.farms + 1]
+        pairs = (first_pair + np.arange(len(starts) - 1)).repeat(np.diff(starts))
+        rows = np.arange(starts[0], starts[-1])
+        position, farm = np.divmod(pairs, self.farms)
+        return Rows(rows, position, farm, self.arrivals[rows])
 
     @cached_property
     def _jumps(self) -> Int[np.ndarray, " jump"]:
@@ -136,6 +161,14 @@ class PunctualIndex:
     ) -> Int[np.ndarray, "*any"]:
         had_arrived = self.times[positions] + self.delay <= origins
         return np.where(had_arrived, positions * self.farms + farms, NO_ROW)
+
+    def first_rows(self, positions: Int[np.ndarray, " any"], farms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return positions * self.farms + farms, self.deliveries[positions]
+
+    def rows_in(self, positions: slice) -> Rows:
+        rows = np.arange(positions.start * self.farms, positions.stop * self.farms)
+        position, farm = np.divmod(rows, self.farms)
+        return Rows(rows, position, farm, self.deliveries[position])
 
     @cached_property
     def deliveries(self) -> Int[np.ndarray, " time"]:

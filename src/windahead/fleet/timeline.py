@@ -82,7 +82,7 @@ class Timeline:
         is_a_stamp = self.times[positions] == times
         origins = np.where(is_a_stamp, origins, BEFORE_ALL)  # so that any other time finds nothing
         rows = self.index.rows(origins[..., None], positions[..., None], farms)
-        return self._pick(variables, rows)
+        return self.pick(variables, rows)
 
     def around(
         self,
@@ -96,7 +96,7 @@ class Timeline:
         search = self._search
         nearest = search.for_alike_farms if search.farms_are_alike(times) else search.for_each_farm
         rows_after, seconds_ahead = nearest(origins, times, farms, ONWARDS)
-        values = self._pick(variables, rows_after)
+        values = self.pick(variables, rows_after)
 
         # Only the times that lie before the stamp that was found need a second stamp.
         farms_searched = seconds_ahead.shape[-1]  # just one, if they are alike
@@ -104,7 +104,7 @@ class Timeline:
         between = (was_found & (seconds_ahead > 0)).any(axis=-1)
         if between.any():
             rows_before, seconds_behind = nearest(origins[between], times[between], farms, BACKWARDS)
-            earlier = self._pick(variables, rows_before)
+            earlier = self.pick(variables, rows_before)
             values[:, between] = _interpolated(earlier, values[:, between], seconds_behind, seconds_ahead[between])
         return values
 
@@ -112,7 +112,8 @@ class Timeline:
     def _search(self) -> StampSearch:
         return StampSearch(self.index, filled=~np.isnan(self.values).all(axis=0))
 
-    def _pick(self, variables: Sequence[str], rows: Int[np.ndarray, "*any"]) -> Float[np.ndarray, "variable *any"]:
+    def pick(self, variables: Sequence[str], rows: Int[np.ndarray, "*any"]) -> Float[np.ndarray, "variable *any"]:
+        """The values in some rows of the index. NO_ROW, and a variable that the timeline lacks, give gaps."""
         picked = np.full((len(variables), *rows.shape), np.nan, np.float32)
         for of_variable, name in zip(picked, variables, strict=True):
             if name in self.variables:

@@ -29,7 +29,7 @@ from windahead.models.spread import Spread
 from windahead.own_code import Code
 from windahead.postprocess.batching import batches_of_origins
 from windahead.postprocess.calibration import Calibration
-from windahead.postprocess.chain import AnyStep, StepNames, apply_steps, fit_steps, step_names
+from windahead.postprocess.chain import AnyStep, StepNames, apply_steps, fit_steps, restored, step_names
 from windahead.postprocess.error_tracker import DailyErrors, ErrorTracker
 from windahead.postprocess.out_of_fold import OutOfFold, out_of_fold
 from windahead.postprocess.recent_errors import LOADS
@@ -153,8 +153,9 @@ class Forecaster(Stored):
 
     def distributions_from(self, known: Known, recent_errors: DailyErrors) -> Distributions:
         """The farms' distributions: the model's own, and then through the steps."""
-        mean, knots = self._model_output(known, all_leads(self.horizon))
-        forecast = apply_steps(self.steps, FarmForecast.of_model(known, mean, knots), recent_errors.at(known.origins))
+        shown = restored(self.steps, known)
+        mean, knots = self._model_output(shown, all_leads(self.horizon))
+        forecast = apply_steps(self.steps, FarmForecast.of_model(shown, mean, knots), recent_errors.at(known.origins))
         regimes = self.dependence.regimes(forecast.by_wind)
         possible = np.maximum(forecast.by_wind, forecast.mean)
         return Distributions(known, forecast.mean, possible, forecast.limit, regimes, forecast.knots, forecast.states)
@@ -215,7 +216,7 @@ class Forecaster(Stored):
         """The same model with some of its steps switched off.
 
         Args:
-            steps: Their names, in a list or with commas, like "bias,stuck-meters".
+            steps: Their names, in a list or with commas, like "bias,states".
         """
         names = step_names(steps)
         switched = [step.model_copy(update={"on": False}) if step.name in names else step for step in self.steps]

@@ -8,6 +8,9 @@ import numpy as np
 from windahead.features import selection
 from windahead.features.cohorts import Cohorts
 from windahead.features.curves import Curves
+from windahead.postprocess.states.expectation import Expectation
+from windahead.postprocess.states.holding import AGE_CLASSES, lead_knots, usual_holds
+from windahead.postprocess.states.signs import Kind
 
 Fields = dict[str, Any]
 
@@ -54,24 +57,29 @@ def from_format_1(old: Fields) -> Fields:
 
 
 def _steps(old: Fields) -> list[Fields]:
-    """The corrections that format 1 always made, under their names."""
+    """The corrections that format 1 always made, under their names. It kept no capacities."""
     calibration, farms = old["calibration"], old["farms"]
     steps = [
-        {"name": "growth", "farms": farms, "peaks": calibration["peaks"]},
         {"name": "calibration", "below": calibration["below"]},
         {"name": "farm-calibration"},
         {"name": "bias", "follows": _BIAS_FOLLOWED},
         {"name": "short-history", "farms": farms, "history": calibration["history"]},
         {"name": "calms"},
-        {"name": "idle-farms", "farms": old["idle"]},
-        {"name": "stuck-meters", **(old["stuck"] or {})},
-        {"name": "outages"},
-        {"name": "lasting-limits"},
+        _states(old),
+        {"name": "plant"},
     ]
-    absent = [] if old["model"]["kind"] == "fleetnet" else ["growth", "bias"]
-    if old["stuck"] is None:
-        absent.append("stuck-meters")
+    absent = {"fleetnet": [], "persistence": ["bias", "states"]}.get(old["model"]["kind"], ["bias"])
     return [step for step in steps if step["name"] not in absent]
+
+
+def _states(old: Fields) -> Fields:
+    """Format 1 knew each farm's peak, and how long stuck meters held. The rest is as for a farm without a history."""
+    holds = usual_holds(old["step"], old["horizon"])
+    if old["stuck"]:
+        by_repeats = old["stuck"]["holds"][lead_knots(old["horizon"]) - 1].T  # under 2, 2 to 3, ... 64 or more
+        holds[Kind.STUCK] = by_repeats[np.arange(AGE_CLASSES).clip(max=len(by_repeats) - 1)]
+    expectation = Expectation.usual(old["farms"], old["calibration"]["peaks"][:-1])
+    return {"name": "states", "delay": 0, "horizon": old["horizon"], "expectation": expectation, "holds": holds}
 
 
 def _model(tagged: Fields, step: int) -> Fields:

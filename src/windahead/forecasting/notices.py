@@ -8,18 +8,15 @@ from jaxtyping import Bool, Int
 from windahead import clock
 from windahead.clock import DAY, HOUR, MINUTE
 from windahead.errors import some, typed
-from windahead.fleet import quality
 from windahead.fleet.fleet import Fleet, Known
 from windahead.fleet.names import positions
 from windahead.forecasting.forecaster import Forecaster
-from windahead.postprocess.stuck_meters import repeats
 from windahead.progress import log
 
 USEFUL_WITHOUT_WEATHER = 6 * HOUR
 _SAMPLED_ORIGINS, _SAMPLED_FARMS, _SAMPLED_LEADS = 50, 4, 200  # enough to see how far the weather usually reaches
 _SHORTFALL_THAT_MATTERS = 2 * HOUR  # of the weather's usual reach; the features bridge less
 _STALE_AFTER_STEPS, _STALE_AFTER = 3, HOUR  # whichever is longer, beyond the fleet's usual delay
-_FROZEN_SEEN_OVER = 4  # times the span that makes a meter frozen, which leaves room for delay and gaps
 _RUNS_REMEMBERED_FOR = 30 * DAY
 _SAME_RUN_WITHIN = HOUR  # arrivals this close are parts of one run
 _USUAL_WAIT_QUANTILE, _OVERDUE_BY = 0.8, 2 * HOUR
@@ -109,7 +106,7 @@ def _model_lacks(model: Forecaster, fleet: Fleet, origin: int) -> Iterator[str]:
 
 def _readings_lack(known: Known, has_weather: bool) -> Iterator[str]:
     fleet = known.fleet
-    _, (age,) = known.latest()
+    (age,) = known.silence()
     stale = is_stale(fleet, age)
     if stale.all():
         silence = np.nanmin(age, initial=np.inf)
@@ -118,10 +115,6 @@ def _readings_lack(known: Known, has_weather: bool) -> Iterator[str]:
         yield f"No farm has reported{since} before the origin, so the forecast rests on {rests_on}."
     elif stale.any():
         yield f"No recent readings, so forecast from older ones and the rest of the fleet: {_farms(fleet, stale)}."
-    frozen_from = quality.frozen_repeats(fleet.step)
-    (is_frozen,) = repeats(known, steps_seen=_FROZEN_SEEN_OVER * frozen_from).repeated >= frozen_from
-    if is_frozen.any():
-        yield f"One value for hours, so the meter may be frozen or the farm held back: {_farms(fleet, is_frozen)}."
 
 
 def _weather_lacks(sources: list[str], known: Known, span: int) -> Iterator[str]:

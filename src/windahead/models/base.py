@@ -85,9 +85,9 @@ class FittedModel(Stored):
         return USUAL_LOOKBACK
 
     @property
-    def follows_meter(self) -> bool:
-        """False for a baseline that ignores recent readings."""
-        return True
+    def repeats_the_meter(self) -> bool:
+        """True for persistence, the yardstick of all others, which no guess at a farm's state may alter."""
+        return False
 
     @property
     def follows_recent_errors(self) -> bool:

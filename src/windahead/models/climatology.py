@@ -34,10 +34,6 @@ class Climatology(FittedModel):
         knots = np.array([np.quantile(sample, KNOTS) for sample in samples], np.float32)
         return cls(farms=task.history.names, mean=mean, knots=knots)
 
-    @property
-    def follows_meter(self) -> bool:
-        return False
-
     def predict(self, known: Known, leads: Leads) -> Prediction:
         slots = positions(known.names, self.farms)
         shape = (len(leads), len(known.origins), len(slots))

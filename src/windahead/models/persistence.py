@@ -23,6 +23,10 @@ class Persistence(FittedModel):
     def lookback(self) -> None:
         return None
 
+    @property
+    def repeats_the_meter(self) -> bool:
+        return True
+
     def predict(self, known: Known, leads: Leads) -> Prediction:
         last, _ = known.latest()
         of_other_farms = arrays.mean(last, -1, keepdims=True)

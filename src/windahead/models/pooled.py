@@ -116,8 +116,8 @@ class Pooled(FittedModel):
         return None if self.inner.lookback is None else max(self.inner.lookback, _FADED_AFTER)
 
     @property
-    def follows_meter(self) -> bool:
-        return self.inner.follows_meter
+    def repeats_the_meter(self) -> bool:
+        return self.inner.repeats_the_meter
 
     @property
     def follows_recent_errors(self) -> bool:

@@ -26,10 +26,6 @@ class PowerCurve(FittedModel):
         blind = [cls(curves=Curves.fit(task.without(fold)), usual=usual) for fold in range(HELD_OUT_FOLDS)]
         return Fit(cls(curves=curves, usual=usual), blind)
 
-    @property
-    def follows_meter(self) -> bool:
-        return False
-
     def predict(self, known: Known, leads: Leads) -> Prediction:
         usual = self.usual.predict(known, leads).mean
         if self.curves is None:

@@ -7,32 +7,30 @@ from typing import Annotated, Any
 from pydantic import PlainSerializer, PlainValidator
 
 from windahead.errors import InputError, choices, typed
+from windahead.fleet.fleet import Known
 from windahead.models import quantiles
+from windahead.models.base import all_leads
 from windahead.postprocess.bias import Bias
 from windahead.postprocess.calibration import Calibration
 from windahead.postprocess.calms import Calms
+from windahead.postprocess.capacity import TrainedCapacity
 from windahead.postprocess.farm_calibration import FarmCalibration
-from windahead.postprocess.growth import Growth
-from windahead.postprocess.idle_farms import IdleFarms
-from windahead.postprocess.lasting_limits import LastingLimits
-from windahead.postprocess.outages import AnnouncedOutages
+from windahead.postprocess.plant import DeclaredPlant
 from windahead.postprocess.recent_errors import RecentErrors
 from windahead.postprocess.short_history import ShortHistory
+from windahead.postprocess.states.step import States
 from windahead.postprocess.step import Evidence, FarmForecast, Step
-from windahead.postprocess.stuck_meters import StuckMeters
 
 # First what the wind will allow, then what the plant and its meter make of that.
 _IN_ORDER: list[type[Step]] = [
-    Growth,
     Calibration,
     FarmCalibration,
     Bias,
     ShortHistory,
     Calms,
-    IdleFarms,
-    StuckMeters,
-    AnnouncedOutages,
-    LastingLimits,
+    States,
+    TrainedCapacity,
+    DeclaredPlant,
 ]
 STEPS = {step.name: step for step in _IN_ORDER}
 
@@ -44,13 +42,29 @@ def fit_steps(evidence: Evidence) -> list[Step]:
     return [step for step in fitted if step is not None]
 
 
+def restored(steps: Sequence[Step], known: Known) -> Known:
+    """What the model is to read. The readings go back through the steps, from the last to the first."""
+    for step in reversed(steps):
+        if step.on:
+            known = step.restored(known)
+    return known
+
+
 def apply_steps(steps: Sequence[Step], forecast: FarmForecast, recent: RecentErrors) -> FarmForecast:
-    """Run the steps that are on, and then cap the forecast at the limit that they have left."""
+    """Run the steps that are on, and cap the forecast at the limit that they have left.
+
+    Until then, power is a share of the capacity of the day. The result is in shares of each farm's largest.
+    """
     for step in steps:
         if step.on:
             forecast = step.apply(forecast, recent)
-    mean, knots = quantiles.capped(forecast.mean, forecast.knots.clip(0, 1), forecast.limit)
-    return replace(forecast, mean=mean, knots=knots, possible=forecast.by_wind.clip(max=1))
+    mean, knots = quantiles.capped(forecast.mean, forecast.knots.clip(0), forecast.limit)
+    forecast = replace(forecast, mean=mean, knots=knots, possible=forecast.by_wind.clip(max=1))
+    known = forecast.known
+    if not known.fleet.meters.dated.by_farm:
+        return forecast
+    built = known.plant(all_leads(forecast.horizon) * known.step).built
+    return replace(forecast.scaled(built), limit=forecast.limit * built)
 
 
 def step_names(names: StepNames) -> tuple[str, ...]:

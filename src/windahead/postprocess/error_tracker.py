@@ -4,6 +4,7 @@ They are those of probes: forecasts from a fixed lattice of past origins, at one
 depends on which others were asked for, and nothing needs to be stored between runs.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -17,9 +18,9 @@ from windahead.fleet.fleet import Fleet, Known
 from windahead.models import quantiles
 from windahead.models.base import Leads
 from windahead.models.quantiles import KNOTS
-from windahead.postprocess import growth
 from windahead.postprocess.batching import batches_of_origins
 from windahead.postprocess.calibration import Calibration
+from windahead.postprocess.chain import restored
 from windahead.postprocess.recent_errors import LOADS, MEMORY, RecentErrors, from_misses, load_weights
 from windahead.postprocess.step import Step
 
@@ -46,8 +47,8 @@ class _Probes(NamedTuple):
     knots: Float[np.ndarray, "band origin farm knot"]
     load_weights: Float[np.ndarray, "band origin farm load"]
     misses: Float[np.ndarray, "band origin farm knot"]  # whether the outcome was below, less how often it should be
-    judged_outcome: Float[np.ndarray, "band origin farm"]  # the outcome and the growth that `misses` is for
-    judged_growth: Float[np.ndarray, "band origin farm"]
+    judged_outcome: Float[np.ndarray, "band origin farm"]  # the outcome that `misses` is for
+    to_potential: Float[np.ndarray, "band origin farm"]  # the factor on an outcome; NaN for a farm that was in a state
 
     @classmethod
     def blank(cls, *shape: int) -> "_Probes":
@@ -69,7 +70,7 @@ class ErrorTracker:
         self._model = model
         self._until = until
         self._is_needed = any(step.reads_recent_errors for step in steps)
-        self._growth = next((step for step in steps if isinstance(step, growth.Growth)), None)
+        self._steps = steps
         self._leads = _middle_leads(horizon)
         self._expected_below = _expected_below(steps, bands=len(self._leads))
         self._origins = np.empty(0, int)
@@ -103,7 +104,9 @@ class ErrorTracker:
 
         def forecast(batch: slice) -> None:
             index = missing[batch]
-            mean, knots = self._model(fleet.as_of(origins[index]), self._leads)
+            shown = restored(self._steps, fleet.as_of(origins[index]))
+            mean, knots = self._model(shown, self._leads)
+            probes.to_potential[:, index] = math.prod(step.to_potential(shown) for step in self._steps)
             probes.mean[:, index] = mean
             probes.knots[:, index] = knots
             probes.load_weights[:, index] = load_weights(mean)
@@ -118,31 +121,23 @@ class ErrorTracker:
         probes = self._probes.of(remembered)
         outcome = np.empty_like(probes.mean)
         if len(origins):
-            # Frozen readings count here, since telling them would take every reading between the probes.
-            outcome = fleet.trusted(origins + self._leads * fleet.step, until=day)
+            outcome = fleet.potential(origins + self._leads * fleet.step, until=day) * probes.to_potential
         age = day - origins[:, None]
-
-        factor = np.ones((len(self._leads), len(fleet.names)), np.float32)
-        if self._growth:
-            factor = self._growth.factor(fleet.names, np.where(age < growth.JUDGED_OVER, outcome, np.nan), probes.mean)
-        self._judge(probes, outcome, np.broadcast_to(factor[:, None], outcome.shape))
+        self._judge(probes, outcome)
 
         weight = ~np.isnan(outcome) * (1 - age / MEMORY).astype(np.float32)
         weights = (weight[..., None] * probes.load_weights).transpose(0, 2, 3, 1)  # (band, farm, load, origin)
         totals = weights @ probes.misses.swapaxes(1, 2)
-        return from_misses(factor, totals, counts=weights.sum(-1))
+        return from_misses(totals, counts=weights.sum(-1))
 
-    def _judge(self, probes: _Probes, outcome: np.ndarray, factor: np.ndarray) -> None:
+    def _judge(self, probes: _Probes, outcome: np.ndarray) -> None:
         """Bring `misses` up to date, in place. On most days only a few outcomes are new or corrected."""
-        has_changed = (outcome != probes.judged_outcome) | (factor != probes.judged_growth)
-        changed = np.nonzero(has_changed & ~np.isnan(outcome))
+        changed = np.nonzero((outcome != probes.judged_outcome) & ~np.isnan(outcome))
         band, _, _ = changed
-        knots = (probes.knots[changed] * factor[changed][:, None]).clip(max=1)
-        was_below = quantiles.is_below(quantiles.rank_of(outcome[changed], knots))
+        was_below = quantiles.is_below(quantiles.rank_of(outcome[changed], probes.knots[changed]))
         expected = np.einsum("pl,plk->pk", probes.load_weights[changed], self._expected_below[band])
         probes.misses[changed] = was_below - expected
         probes.judged_outcome[changed] = outcome[changed]
-        probes.judged_growth[changed] = factor[changed]
 
 
 def _middle_leads(horizon: int) -> Leads:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from windahead import arrays
 from windahead.models import quantiles
 from windahead.models.quantiles import KNOTS, WITH_ENDS, Knots
 
 ByFarm = Float[np.ndarray, "#lead #origin #farm"]
 
 _NEGLIGIBLE = 0.002  # a probability below this is not mixed in
-_TINY = 1e-7  # keeps a step of no width from being divided by
 
 
 class State(NamedTuple):
@@ -71,21 +71,8 @@ def _mixed_knots(
     usual = np.pad(usual, ((0, 0), (1, 1)), "edge")
     other = np.pad(other, ((0, 0), (1, 1)), "edge")
     ends = WITH_ENDS.astype(np.float32)
-    at_usual = (1 - weight) * ends + weight * _along_line(usual, other, ends)
-    at_other = (1 - weight) * _along_line(other, usual, ends) + weight * ends
+    at_usual = (1 - weight) * ends + weight * arrays.along_line(usual, other, ends)
+    at_other = (1 - weight) * arrays.along_line(other, usual, ends) + weight * ends
     values = np.sort(np.hstack([usual, other]))
     probabilities = np.sort(np.hstack([at_usual, at_other]))
-    return _along_line(np.broadcast_to(KNOTS, (len(values), len(KNOTS))), probabilities, values)
-
-
-def _along_line(
-    points: Float[np.ndarray, "row point"], x: Float[np.ndarray, "row corner"], y: Float[np.ndarray, "#row corner"]
-) -> Float[np.ndarray, "row point"]:
-    """`np.interp` for each row. Where the line rises straight up, a point takes its top."""
-    y = np.broadcast_to(y, x.shape)
-    passed = (points[:, :, None] >= x[:, None, :]).sum(-1)
-    lower = (passed - 1).clip(0)
-    upper = passed.clip(max=x.shape[1] - 1)
-    x_low, x_high, y_low, y_high = (np.take_along_axis(v, i, 1) for v in (x, y) for i in (lower, upper))
-    fraction = ((points - x_low) / (x_high - x_low + _TINY)).clip(0, 1)
-    return y_low + fraction * (y_high - y_low)
+    return arrays.along_line(np.broadcast_to(KNOTS, (len(values), len(KNOTS))), probabilities, values)

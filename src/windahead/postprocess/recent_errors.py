@@ -23,7 +23,6 @@ class RecentErrors(NamedTuple):
     A drift is how far the share of outcomes below a knot has moved from what it was out of fold.
     """
 
-    growth: Float[np.ndarray, "*origin band farm"]  # the factor on a farm that has outgrown its training
     fleet_drift: Float[np.ndarray, "*origin band load knot"]
     farm_drift: Float[np.ndarray, "*origin farm knot"]  # beyond the fleet's
     farm_weight: Float[np.ndarray, "*origin farm"]  # how much each farm's own errors count by now, from 0 to 1
@@ -35,7 +34,7 @@ def load_weights(mean: np.ndarray) -> Float[np.ndarray, "*mean load"]:
 
 
 def from_misses(
-    growth: np.ndarray, totals: Float[np.ndarray, "band farm load knot"], counts: Float[np.ndarray, "band farm load"]
+    totals: Float[np.ndarray, "band farm load knot"], counts: Float[np.ndarray, "band farm load"]
 ) -> RecentErrors:
     """The drift of each band, then what is left for each load, then for each farm; each drawn towards none.
 
@@ -60,4 +59,4 @@ def from_misses(
     farm_count = of_farm(counts)
     farm_drift = shrink(of_farm(unexplained), farm_count, towards=0, strength=_FARM_STRENGTH)
     farm_weight = farm_count / (farm_count + _FARM_STRENGTH)
-    return RecentErrors(growth, fleet_drift.squeeze(farm), farm_drift, farm_weight.squeeze(-1))
+    return RecentErrors(fleet_drift.squeeze(farm), farm_drift, farm_weight.squeeze(-1))

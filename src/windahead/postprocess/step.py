@@ -47,6 +47,16 @@ class FarmForecast:
         mean, knots, held = mixture(self.mean, self.knots, state)
         return replace(self, mean=mean, knots=knots, states=(*self.states, held))
 
+    def scaled(self, factor: np.ndarray) -> "FarmForecast":
+        """All its power times a factor, which broadcasts against the mean."""
+        return replace(
+            self,
+            mean=self.mean * factor,
+            knots=self.knots * factor[..., None],
+            possible=self.by_wind * factor,
+            states=tuple(held._replace(at_stake=held.at_stake * factor) for held in self.states),
+        )
+
     @property
     def horizon(self) -> int:
         return len(self.mean)
@@ -72,6 +82,14 @@ class Step(Stored):
     def fit(cls, evidence: Evidence) -> Self | None:
         """None where the step is not for this model."""
         return cls()
+
+    def restored(self, known: Known) -> Known:
+        """The view for the model: with what this step puts into a forecast taken out of the readings."""
+        return known
+
+    def to_potential(self, shown: Known) -> Float[np.ndarray, "#origin farm"] | float:
+        """The factor that takes the same out of later readings. NaN where those say nothing of the model's errors."""
+        return 1.0
 
     @abstractmethod
     def apply(self, forecast: FarmForecast, recent: RecentErrors) -> FarmForecast:

@@ -53,8 +53,8 @@ def paths(
 def starts(distributions: Distributions, units: Units) -> Float[np.ndarray, "origin unit"]:
     """Where each unit stands at the origin, in MW: the last readings if they are fresh, else the first lead's mean."""
     known = distributions.known
-    last, age = known.latest()
-    fresh = np.where(age <= _FRESH_STEPS * known.step, last, np.nan)
+    oldest_first = known.meter(np.arange(-_FRESH_STEPS, 1)[:, None] * known.step)
+    fresh = arrays.carry(oldest_first)[-1]
     first_mean = distributions.mean[0]
     return units.summed(arrays.fill(fresh, first_mean) * units.farm_capacity)
 

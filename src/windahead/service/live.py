@@ -182,7 +182,7 @@ class LiveFleet:
         troubles = load.Troubles()
         if schema is MEASUREMENTS:
             new = load.measurement_timeline(table.moved(fleet.stamp_to_end), self.farms, self.config, troubles)
-            return replace(fleet, measurements=fleet.measurements.joined(new))
+            return fleet.with_readings(new)
         if schema is WEATHER:
             weather = dict(fleet.weather)
             for source, new in load.weather_timelines(table, self.farms, self.config, troubles).items():

@@ -72,7 +72,7 @@ def _actual_shares(
 
 def _silent_farms(fleet: Fleet, now: int) -> dict[str, str]:
     """When each stale farm last reported, in words."""
-    _, ages_by_origin = fleet.as_of(np.array([now + 1])).latest()  # a late row can be stamped a second ahead
+    ages_by_origin = fleet.as_of(np.array([now + 1])).silence()  # a late row can be stamped a second ahead
     (ages,) = ages_by_origin
     return {fleet.names[farm]: _ago(ages[farm]) for farm in np.flatnonzero(is_stale(fleet, ages))}
 

@@ -45,7 +45,7 @@ class Gauges(Collector):
 
     def _of_fleet(self, now: int) -> Iterator[GaugeMetricFamily]:
         fleet = self._service.fleet
-        _, ages = fleet.as_of(np.array([now])).latest()
+        ages = fleet.as_of(np.array([now])).silence()
         stale_count = int(is_stale(fleet, ages).sum())
         yield GaugeMetricFamily("windahead_stale_farms", "Farms without a recent reading.", stale_count)
         problem_count = len(self._service.problems())

@@ -1,0 +1,155 @@
+"""From the readings as given to the potential: through the screen, and back through the plant.
+
+Every method takes the origins by which its data must have arrived, the stamps that are wanted, and positions in the
+fleet. Power is a share of capacity.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from jaxtyping import Bool, Float, Int
+
+from windahead.clock import HOUR
+from windahead.fleet import overruling
+from windahead.fleet.hub_wind import USUAL_CUT_OUT_SPEED
+from windahead.fleet.outages import Outages
+from windahead.fleet.plant import DatedCapacity, Plant, Shares
+from windahead.fleet.screen import LONGEST_FAULT, Screen
+from windahead.fleet.timeline import Timeline
+from windahead.io.steps import Grid
+from windahead.io.tables import capacity_of
+
+Origins = Int[np.ndarray, "*#time"] | int
+Times = Int[np.ndarray, "*#time"]
+Farms = Int[np.ndarray, " farm"]
+HubWind = Callable[[np.ndarray, Times, Farms], Float[np.ndarray, "*time farm"]]  # as forecast, in m/s
+
+_DECLARING = ("available", "limit", "curtailed")  # the variables in which readings report the plant
+_STORM_MARGIN = 6.0  # m/s; this far below the cut-out, gusts or a forecast's error may reach it
+_CALM_SPEED = 3.5  # m/s; turbines start at about this
+_CALM_SHARE = 0.03
+_AROUND = np.array([-2, -1, 0, 1, 2]) * HOUR  # a forecast storm may be this early or late
+
+
+class Meters:
+    """A fleet's readings as models, states and warnings read them. `Fleet.meters` has one."""
+
+    def __init__(self, farms: pl.DataFrame, grid: Grid, measurements: Timeline, outages: Outages, hub_wind: HubWind):
+        self.hub_wind = hub_wind
+        self.cut_out_speed = farms["cut_out_speed"].fill_null(USUAL_CUT_OUT_SPEED).to_numpy().astype(np.float32)
+        self.dated = DatedCapacity.of(farms)
+        self._metered = farms["metered"].to_numpy()
+        self._capacity = capacity_of(farms)
+        self._grid = grid
+        self._measurements = measurements
+        self._outages = outages
+        self.is_reported = any(variable in measurements.variables for variable in _DECLARING)
+        self._screened_before: tuple[pl.DataFrame, int] | None = None
+
+    @property
+    def declares(self) -> bool:
+        """Whether anything is declared at all. If not, the potential is the meter."""
+        return bool(self.is_reported or self._outages.rows or self.dated.by_farm)
+
+    # The screen
+
+    @cached_property
+    def given(self) -> Timeline:
+        """The possible readings of the metered farms, as the one variable `power`."""
+        measurements = self._measurements
+        power = measurements.values[measurements.variables.index("power"), None]
+        if not self._metered.all():
+            power = power.copy()
+            rows = measurements.index.rows_in(slice(0, len(measurements.times)))
+            power[0, rows.row[~self._metered[rows.farm]]] = np.nan
+        return Timeline(measurements.index, ("power",), power)
+
+    @cached_property
+    def set_aside(self) -> pl.DataFrame:
+        """The readings that failed the screen, with their `row`, `time`, `farm`, `arrival` and `kind`."""
+        capacity = np.where(self._metered, self._capacity, np.float32("nan"))
+        screen = Screen(self._measurements, self._grid, capacity, self._excuse)
+        if self._screened_before is None:
+            return screen.set_aside()
+        # A fault that reaches the changed rows began at most a day before, perhaps as the return from another.
+        earlier, changed_since = self._screened_before
+        anew = screen.set_aside(since=changed_since - 3 * LONGEST_FAULT)
+        is_changed = pl.col("time") >= changed_since
+        return pl.concat([earlier.filter(~is_changed), anew.filter(is_changed)])
+
+    def go_on_from(self, earlier: "Meters", changed_since: int) -> None:
+        """Spare the screen the stamps before `changed_since`, whose rows are those of `earlier`."""
+        self._screened_before = (earlier.set_aside, changed_since)
+
+    def _excuse(self, origin: int, stamp: int, farms: Farms) -> Bool[np.ndarray, " farm"]:
+        """Whether the farms were declared to be held back, now or a step before, or had a storm or a calm."""
+        stamps = np.array([stamp - self._grid.step, stamp])
+        announced = self._announced_by(self._outages, origin, stamps, farms)
+        plant, is_curtailed = self._with_reported(announced, origin, stamps, farms)
+        is_declared = (is_curtailed | (plant.most < plant.built)).any(0) | (plant.built[0] != plant.built[1])
+
+        forecast = self.hub_wind(np.array(origin), stamp + _AROUND, farms)
+        (measured,) = self._measurements.at(["wind_speed"], origin, stamps, farms)
+        highest = np.fmax.reduce(np.vstack([forecast, measured]))
+        now = np.where(measured[-1] > 0, measured[-1], forecast[len(_AROUND) // 2])
+        is_low = self.given.at(["power"], origin, np.array(stamp), farms)[0] < _CALM_SHARE
+        is_stormy = highest > self.cut_out_speed[farms] - _STORM_MARGIN
+        return is_declared | is_stormy | (is_low & (now < _CALM_SPEED))
+
+    @cached_property
+    def _screened(self) -> Timeline:
+        if self.set_aside.is_empty():
+            return self.given
+        power = self.given.values.copy()
+        power[0, self.set_aside["row"].to_numpy()] = np.nan
+        return Timeline(self.given.index, ("power",), power)
+
+    def meter(self, origins: Origins, times: Times, farms: Farms) -> Shares:
+        """What the meters showed, and NaN for what is missing or set aside."""
+        return self._screened.at(["power"], origins, times, farms)[0]
+
+    # The plant
+
+    @cached_property
+    def overruled(self) -> list[overruling.Overruled]:
+        """The announcements that the meter contradicts."""
+        return overruling.overruled(self._outages, self._screened, self._grid.step)
+
+    @cached_property
+    def _believed(self) -> Outages:
+        return overruling.amended(self._outages, self.overruled) if self.overruled else self._outages
+
+    def announced(self, origins: Origins, times: Times, farms: Farms) -> Plant:
+        """The plant by its dated capacity, and by the announcements that the meter has not overruled."""
+        return self._announced_by(self._believed, origins, times, farms)
+
+    def _announced_by(self, outages: Outages, origins: Origins, times: Times, farms: Farms) -> Plant:
+        available, limit, limited = outages.at(origins, times, self._grid.step, farms)
+        built = self.dated.built(np.broadcast_to(times, available.shape[:-1]), farms)
+        return Plant(built, np.minimum(available, built), limit, limited)
+
+    def declared(self, origins: Origins, times: Times, farms: Farms) -> tuple[Plant, Bool[np.ndarray, "*time farm"]]:
+        """The plant as announced and as the readings report it, and which readings are flagged as curtailed."""
+        return self._with_reported(self.announced(origins, times, farms), origins, times, farms)
+
+    def _with_reported(self, plant: Plant, origins: Origins, times: Times, farms: Farms) -> tuple[Plant, np.ndarray]:
+        if not self.is_reported:
+            return plant, np.zeros(plant.built.shape, bool)
+        available, limit, curtailed = self.reported(origins, times, farms)
+        return plant.with_reported(available, limit), curtailed > 0
+
+    def reported(self, origins: Origins, times: Times, farms: Farms) -> Float[np.ndarray, "3 *time farm"]:
+        """What the readings give as the availability, the limit and the flag `curtailed`. NaN where they give none."""
+        reported = self._measurements.at(_DECLARING, origins, times, farms)
+        reported[..., ~self._metered[farms]] = np.nan
+        return reported.clip(0)
+
+    def potential(self, origins: Origins, times: Times, farms: Farms) -> Shares:
+        """What the wind allowed, as a share of the capacity then. NaN where the meter does not tell."""
+        meter = self.meter(origins, times, farms)
+        if not self.declares:
+            return meter
+        plant, is_curtailed = self.declared(origins, times, farms)
+        return np.where(is_curtailed, np.float32("nan"), plant.potential(meter))
