@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from windahead.api.backtests import backtest
     from windahead.api.checking import check
-    from windahead.api.decisions import ramps, schedule
+    from windahead.api.decisions import ramps, schedule, warnings
     from windahead.api.fetching import weather
     from windahead.api.forecasts import explain, forecast, scenarios
     from windahead.api.importing import import_files, imports, rename
@@ -31,7 +31,15 @@ if TYPE_CHECKING:
     from windahead.fleet.load import load_fleet
     from windahead.forecasting.forecaster import Forecaster
     from windahead.forecasting.model_file import load_model, save_model
-    from windahead.frames import ClusterTable, FeatureTable, ForecastTable, RampTable, ScenarioTable, ScheduleTable
+    from windahead.frames import (
+        ClusterTable,
+        FeatureTable,
+        ForecastTable,
+        RampTable,
+        ScenarioTable,
+        ScheduleTable,
+        WarningTable,
+    )
     from windahead.io.ledger.result import Imported
     from windahead.models.protocol import History, Model, Snapshot
     from windahead.simulation.fleet import simulate
@@ -43,14 +51,22 @@ _HOMES = {
     "api.checking": ["check"],
     "api.fetching": ["weather"],
     "api.importing": ["import_files", "imports", "rename"],
-    "api.decisions": ["ramps", "schedule"],
+    "api.decisions": ["ramps", "schedule", "warnings"],
     "api.forecasts": ["explain", "forecast", "scenarios"],
     "api.papers": ["reproduce"],
     "api.serving": ["serve"],
     "api.training": ["clusters", "features", "models", "train"],
     "contract": ["check_model"],
     "features.own": ["feature"],
-    "frames": ["ClusterTable", "FeatureTable", "ForecastTable", "RampTable", "ScenarioTable", "ScheduleTable"],
+    "frames": [
+        "ClusterTable",
+        "FeatureTable",
+        "ForecastTable",
+        "RampTable",
+        "ScenarioTable",
+        "ScheduleTable",
+        "WarningTable",
+    ],
     "models.protocol": ["History", "Model", "Snapshot"],
     "api.tuning": ["tune"],
     "errors": ["InputError", "ModelError", "NetworkError", "TrainingError", "WindaheadError"],

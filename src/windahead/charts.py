@@ -160,6 +160,18 @@ def schedule(rows: pl.DataFrame, title: str) -> "Figure":
     return _figure(traces, title, _time_axis(rows["start"]), _from_zero("Power (MW)"))
 
 
+def warning_spans(rows: pl.DataFrame, title: str) -> "Figure":
+    """A bar from `start` to `end` for each warning, in a line for each `unit` and a colour for each `kind`."""
+    traces = []
+    for (kind,), own in rows.partition_by("kind", as_dict=True).items():
+        spans = zip(_wall_clock(own["start"]), _wall_clock(own["end"]), strict=True)
+        times = [time for start, end in spans for time in (start, end, None)]  # None lifts the pen
+        units = pl.Series([_as_text(unit) for unit in own["unit"] for _ in range(3)])
+        traces.append(_line(kind, times, units, width=10) | {"mode": "lines", "opacity": 0.7})
+    height = _height(rows["unit"].n_unique())
+    return _figure(traces, title, _time_axis(rows["start"]), _top_down("Unit"), height=height, hovermode="closest")
+
+
 def features(rows: pl.DataFrame, labels: dict[str, str], title: str) -> "Figure":
     """One farm's features from one origin, over `time`. `labels` has the name to show for each column."""
     times = _wall_clock(rows["time"])

@@ -78,10 +78,10 @@ def with_data_on_disk(path: Path) -> Path:
     return path
 
 
-def keep(table: pl.DataFrame, path: Path) -> None:
+def keep(table: pl.DataFrame, path: Path, metadata: dict[str, str] | None = None) -> None:
     """Write Parquet that will outlast a crash or a power cut once this returns. A full disk raises an OSError."""
     data = io.BytesIO()
-    table.write_parquet(data, compression="lz4")
+    table.write_parquet(data, compression="lz4", metadata=metadata)
     new_folders = [folder for folder in path.parents if not folder.exists()]
     changed_folders = [path.parent] + [folder.parent for folder in new_folders]
     with staged(path) as draft:

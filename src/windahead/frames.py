@@ -19,7 +19,10 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 MEANINGS = {"feature": pl.String, "unit": pl.String, "about": pl.String}  # the columns of a list of features
+_TIME = pl.Datetime("us", "UTC")
+_NOTICES = pl.Schema({"kind": pl.String(), "unit": pl.String(), "start": _TIME, "end": _TIME, "sentence": pl.String()})
 _TOTAL = "total"
+_MOST_WARNINGS_DRAWN = 30
 _USUAL_FEATURES = ("last_power", "curve_power")
 
 
@@ -27,11 +30,21 @@ class _Table(pl.DataFrame):
     def filter(self, *predicates: Any, **constraints: Any) -> Self:
         """The rows that match, which can still draw themselves."""
         rows = type(self)(super().filter(*predicates, **constraints))
-        vars(rows).update({name: value for name, value in vars(self).items() if name == "meanings"})
+        vars(rows).update({name: value for name, value in vars(self).items() if name in ("meanings", "notices")})
         return rows
 
 
-class ForecastTable(_Table):
+class NoticedTable(_Table):
+    """A result that has notices. Its columns `notice_kinds` and `notices` put them on the rows that they concern.
+
+    Attributes:
+        notices: A row for each notice and unit, with `kind`, `unit`, `start`, `end` and `sentence`.
+    """
+
+    notices = pl.DataFrame(schema=_NOTICES)
+
+
+class ForecastTable(NoticedTable):
     """A row for each origin, time, unit and model, with `mean_mw`, quantiles such as `q10`, and `possible_mw`."""
 
     def plot(  # type: ignore[override]
@@ -53,7 +66,7 @@ class ForecastTable(_Table):
         return charts.fan(rows, _title("Forecast", rows))
 
 
-class ScenarioTable(_Table):
+class ScenarioTable(NoticedTable):
     """A row for each scenario, time and unit, with `power_mw`."""
 
     def plot(self, unit: str | None = None) -> "Figure":  # type: ignore[override]
@@ -69,7 +82,7 @@ class ScenarioTable(_Table):
         return charts.scenario_paths(rows, _title("Scenarios", rows))
 
 
-class RampTable(_Table):
+class RampTable(NoticedTable):
     """A row for each time and unit, with the probabilities `rise`, `fall`, `rise_by` and `fall_by`."""
 
     def plot(self, unit: str | None = None) -> "Figure":  # type: ignore[override]
@@ -85,7 +98,7 @@ class RampTable(_Table):
         return charts.ramp_probabilities(rows, _title("Ramps", rows))
 
 
-class ScheduleTable(_Table):
+class ScheduleTable(NoticedTable):
     """A row for each interval, from `start` to `end`, and unit, with `schedule_mw`, `schedule_mwh` and `mean_mw`."""
 
     def plot(self, unit: str | None = None) -> "Figure":  # type: ignore[override]
@@ -100,6 +113,20 @@ class ScheduleTable(_Table):
         rows = _rows_of_unit(self, unit).sort("start")
         title = f"Schedule of {rows['unit'][0]} for {rows['start'][0]:%Y-%m-%d}"
         return charts.schedule(rows, charts.titled(title, "simulated" in rows.columns))
+
+
+class WarningTable(NoticedTable):
+    """A row for each warning, with its `kind`, `unit`, `start`, `end`, `chance`, `at_stake_mw` and `sentence`."""
+
+    def plot(self) -> "Figure":  # type: ignore[override]
+        """Draw the first 30 warnings, each as a bar over its span, in a colour for each kind.
+
+        Returns:
+            A Plotly figure.
+        """
+        return charts.warning_spans(
+            self.head(_MOST_WARNINGS_DRAWN), charts.titled("Warnings", "simulated" in self.columns)
+        )
 
 
 class FeatureTable(_Table):

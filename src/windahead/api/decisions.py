@@ -1,14 +1,42 @@
-"""What dispatchers and traders act on: ramp warnings and schedules."""
+"""What dispatchers and traders act on: warnings, ramps and schedules."""
 
 from windahead import clock, files
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike
 from windahead.forecasting import tables
 from windahead.forecasting.preparing import ForecasterLike, prepare
-from windahead.frames import RampTable, ScheduleTable
+from windahead.frames import RampTable, ScheduleTable, WarningTable
 from windahead.io import outputs
 from windahead.io.stamps import Instant
 from windahead.products.schedule import Prices
+
+
+def warnings(
+    model: ForecasterLike,
+    fleet: FleetLike,
+    *,
+    at: Instant | None = None,
+    ramp_size: float = 0.2,
+    ramp_within: clock.Duration | None = None,
+    out: PathLike | None = None,
+) -> WarningTable:
+    """What needs attention within the horizon: ramps, storms, icing, farms that are down or held back, and bad feeds.
+
+    Args:
+        model: A trained model, or its file.
+        fleet: A fleet folder, a mapping of its tables, or a loaded `Fleet`.
+        at: The origin: a time, or "now". By default the latest measurement.
+        ramp_size: The least change that is a ramp, as a share of the unit's capacity: above 0 and up to 1.
+        ramp_within: The time that the change may take, like "2h". By default an hour, or a step if that is longer.
+        out: A file to write the table to as well: .parquet, .csv or .xlsx.
+
+    Returns:
+        A row for each warning, with `kind`, `unit`, `level`, `start`, `end`, a `chance` from 0 to 1, `at_stake_mw` and
+        a `sentence`. The largest product of chance and MW comes first. Without warnings, it has no rows.
+    """
+    path = outputs.table_for(out, "warnings")
+    table = tables.warnings(prepare(model, fleet, at), ramp_size, ramp_within)
+    return files.also_written(table, path)
 
 
 def ramps(
@@ -61,7 +89,8 @@ def schedule(
         fleet: A fleet folder, a mapping of its tables, or a loaded `Fleet`. It must state its time zone.
         gate: The local time by which the schedule is due, like "12:00".
         step: The length of the schedule's intervals, which must divide an hour: "15m", "30m" or "60m".
-        day: The day of delivery. By default tomorrow or, if the readings ended over a week ago, the day after them.
+        day: The day of delivery. By default tomorrow. A fleet that has had neither readings nor weather for 30
+            days gets the day after its last reading, with a notice.
         shortfall: The cost of each MWh that is delivered short of the schedule, in any currency.
         surplus: The cost of each MWh that is delivered beyond it, in the same currency.
         level: Which units get rows: "total", "farm", "region" or "cluster".

@@ -218,6 +218,7 @@ def models() -> None:
 
 for command in (
     decisions.schedule,
+    decisions.warnings,
     decisions.ramps,
     serving.serve,
     research.clusters,

@@ -1,5 +1,6 @@
 """The commands that dispatchers and traders act on."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -10,6 +11,7 @@ from windahead.cli import options, show
 GateTime = Annotated[str, Option(metavar="HH:MM", help="The local time at which the gate closes, the day before.")]
 Interval = Annotated[str, Option(metavar="DURATION", help="15m, 30m or 60m.")]
 Day = Annotated[str | None, Option(metavar="DATE", help="The day of delivery. [default: tomorrow]")]
+WarningsOut = Annotated[Path | None, Option(metavar="FILE", help="For all of them: .parquet, .csv or .xlsx.")]
 Level = Annotated[str, Option(metavar="NAME", help="Rows for the total, or each farm, region or cluster.")]
 
 
@@ -32,6 +34,22 @@ def schedule(
         model, fleet, gate, step=step, day=day, shortfall=shortfall, surplus=surplus, level=level, out=out
     )
     show.schedule(table, out)
+
+
+def warnings(
+    model: options.ModelFile,
+    fleet: options.FleetFolder,
+    at: options.At = None,
+    out: WarningsOut = None,
+    ramp_size: options.RampSize = 0.2,
+    ramp_within: options.RampWithin = None,
+) -> None:
+    """Warn of ramps, storms, icing, farms that are down, and bad feeds.
+
+    Example: windahead warnings model.windahead my-fleet --at now --out warnings.csv
+    """
+    table = windahead.warnings(model, fleet, at=at, ramp_size=ramp_size, ramp_within=ramp_within, out=out)
+    show.warnings(table, out)
 
 
 def ramps(

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from windahead.frames import FeatureTable
 
 # So that a result fits on a screen. The files hold the rest.
-_MOST_ROWS = 10  # of ramps and of trials
+_MOST_ROWS = 10  # of warnings, of ramps and of trials
 _MOST_CLUSTERS = 10  # columns of memberships
 _MOST_FINDINGS = 5  # of one kind
 _FORECAST_PARTS = 6  # a forecast is shown at its first lead, and at the end of each sixth of its horizon
@@ -95,6 +95,8 @@ def backtest(result: "Backtest", folder: Path) -> None:
         costs = result.judgements["costs"].filter(level="total").select("model", "schedule_cost", "mean_cost")
         for name, schedule_cost, mean_cost in costs.rows():
             print(f"{name}: deviations cost {schedule_cost:,.0f}, and {mean_cost:,.0f} if the mean is scheduled.")
+    if result.notices.height:
+        print(f"Notices: {folder / 'notices.csv'} ({', '.join(result.notices['kind'].unique().sort())})")
     print(f"Report: {folder / 'report.html'}")
 
 
@@ -132,7 +134,8 @@ def schedule(rows: "pl.DataFrame", path: Path) -> None:
     what = "Simulated schedule" if _is_simulated(rows) else "Schedule"
     day = rows["start"][0]
     energy = rows["schedule_mwh"].sum()
-    print(f"{what} for {day:%Y-%m-%d}: {energy:,.1f} MWh in {rows.height} rows, in {path}")
+    aside = " (not tomorrow)" if "not-tomorrow" in rows["notice_kinds"][0] else ""
+    print(f"{what} for {day:%Y-%m-%d}{aside}: {energy:,.1f} MWh in {rows.height} rows, in {path}")
 
 
 def ramps(rows: "pl.DataFrame", path: Path) -> None:
@@ -148,6 +151,25 @@ def ramps(rows: "pl.DataFrame", path: Path) -> None:
         [[unit, percent(rise, 0), percent(fall, 0)] for unit, rise, fall in shown.rows()],
     )
     print(f"Ramps: {path}")
+
+
+def warnings(rows: "pl.DataFrame", path: Path | None) -> None:
+    """How many there are of each kind, and the largest."""
+    if rows.is_empty():
+        print(_labelled("No warnings.", _is_simulated(rows)))
+    else:
+        counts = ", ".join(
+            f"{count:,} {kind}" for kind, count in rows.group_by("kind", maintain_order=True).len().rows()
+        )
+        title = f"Warnings from {rows['origin'][0]:%Y-%m-%d %H:%M %Z}, the largest first: {counts}."
+        print(_labelled(title, _is_simulated(rows)))
+        shown = rows["sentence"].unique(maintain_order=True)  # the farms of one bad feed share theirs
+        for sentence in shown.head(_MOST_ROWS):
+            print(f"  {sentence}")
+        if len(shown) > _MOST_ROWS:
+            print(f"  and {len(shown) - _MOST_ROWS:,} more{'' if path else ', which --out FILE writes'}")
+    if path:
+        print(f"Warnings: {path}")
 
 
 def models(listed: "pl.DataFrame") -> None:

@@ -15,6 +15,7 @@ from windahead.evaluation.arrangement import Procedure
 from windahead.fleet.fleet import Fleet
 from windahead.forecasting.forecaster import Forecaster
 from windahead.frames import ForecastTable
+from windahead.products.notice_tables import NoticesByOrigin, merged_table, notice_columns
 from windahead.products.table import Forecasts
 from windahead.products.units import Units
 
@@ -28,7 +29,8 @@ _EXPLAINED_ORIGINS = 60  # at most
 class Backtest:
     """Forecasts from past origins, and their scores.
 
-    The tables are `summary`, `scores`, `forecasts` and `clusters`, with more in `judgements` and `explanations`.
+    The tables are `summary`, `scores`, `forecasts`, `notices` and `clusters`, with more in `judgements` and
+    `explanations`.
 
     Attributes:
         fleet: The fleet that was forecast.
@@ -40,6 +42,7 @@ class Backtest:
         settings: What settings.json holds.
         procedure: How the models were trained and scored.
         joint: The scores of scenarios and of ramp warnings, if scenarios were drawn.
+        notices_by_model: For each model that was asked for, the notices of each origin.
     """
 
     fleet: Fleet
@@ -50,6 +53,7 @@ class Backtest:
     settings: dict[str, object]
     procedure: Procedure
     joint: dict[str, pl.DataFrame]
+    notices_by_model: dict[str, NoticesByOrigin]
 
     def __repr__(self) -> str:
         return f"<{self._title}: {len(self.actual_mw)} origins, best model {self.best_model}>"
@@ -92,8 +96,23 @@ class Backtest:
     def forecasts(self) -> ForecastTable:
         """The forecast table, in MW, of each model that was asked for and of each rival."""
         asked_for = len(self.models) + len(self.procedure.rivals)
-        tables = [run.table(self.fleet.timezone) for run in self.runs[:asked_for]]
-        return ForecastTable(self.fleet.labelled(pl.concat(tables, rechunk=False)))
+        table = ForecastTable(pl.concat([self._table_of(run) for run in self.runs[:asked_for]], rechunk=False))
+        table.notices = self.notices
+        return table
+
+    def _table_of(self, run: Forecasts) -> pl.DataFrame:
+        edges = np.column_stack([run.origins, run.times])
+        notices = notice_columns(self.notices_by_model.get(run.model, {}), run.units, run.origins, edges)
+        return self.fleet.labelled(run.table(self.fleet.timezone)).hstack(notices)
+
+    @cached_property
+    def notices(self) -> pl.DataFrame:
+        """A row for each model, kind of notice, unit and unbroken run of origins that had it."""
+        tables = []
+        for name, by_origin in self.notices_by_model.items():
+            merged = merged_table(by_origin, self.runs[0].origins, self.fleet.timezone)
+            tables.append(merged.select(pl.lit(name).alias("model"), pl.all()))
+        return self.fleet.labelled(pl.concat(tables))
 
     @cached_property
     def judgements(self) -> dict[str, pl.DataFrame]:

@@ -16,11 +16,14 @@ from windahead.errors import WindaheadError
 from windahead.evaluation.joint import JointScores, JointTally
 from windahead.features.clustering.clusters import Clusters
 from windahead.fleet.task import Task
+from windahead.forecasting import notices
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.model_file import load_model, write_model
 from windahead.models.base import FittedModel
 from windahead.models.nn import checkpoint
 from windahead.models.recipes import Recipe
+from windahead.notice import Notice
+from windahead.products.distributions import Distributions
 from windahead.products.scenarios import Ramp
 from windahead.products.table import Forecasts
 from windahead.progress import log
@@ -35,6 +38,7 @@ class FitJob:
     recipe: Recipe
     origins: Int[np.ndarray, " origin"]
     ramp: Ramp | None  # None if no scenarios are to be scored
+    wants_notices: bool = True
     earlier: FittedModel | None = None  # the model of the first cut-off, if training goes on from it
     trained: Forecaster | None = None  # the model, if an interrupted run had finished it
 
@@ -50,6 +54,7 @@ class FitResult:
     model: Forecaster
     forecasts: Forecasts
     joint: JointTally | None
+    notices: dict[int, list[Notice]]  # by origin
 
 
 @dataclass
@@ -121,11 +126,17 @@ def results(inputs: FitInputs, jobs: list[FitJob], afresh: bool) -> Iterator[tup
 def _fit_and_forecast(inputs: FitInputs, job: FitJob) -> FitResult:
     fleet = inputs.first_task.history.fleet
     model = job.trained or Forecaster.fit(job.recipe, inputs.task_for(job), inputs.clusters, job.earlier)
-    if job.ramp is None:
-        return FitResult(model, model.predict(fleet, job.origins, inputs.percents), joint=None)
-    joint = JointScores(model, fleet, inputs.scenarios, job.ramp)
-    forecasts = model.predict(fleet, job.origins, inputs.percents, joint.add)
-    return FitResult(model, forecasts, joint.tally)
+    joint = JointScores(model, fleet, inputs.scenarios, job.ramp) if job.ramp else None
+    by_origin: dict[int, list[Notice]] = {}
+
+    def look_at(distributions: Distributions) -> None:
+        if job.wants_notices:
+            by_origin.update(notices.of_forecasts(model, distributions))
+        if joint:
+            joint.add(distributions)
+
+    forecasts = model.predict(fleet, job.origins, inputs.percents, look_at)
+    return FitResult(model, forecasts, joint.tally if joint else None, by_origin)
 
 
 @dataclass

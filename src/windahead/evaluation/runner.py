@@ -18,6 +18,7 @@ from windahead.features.clustering.clusters import Clusters
 from windahead.fleet.task import Task
 from windahead.forecasting.forecaster import Forecaster
 from windahead.models.recipes import REFERENCE, Recipe, recipes
+from windahead.notice import Notice
 from windahead.products.table import Forecasts
 
 MAX_VALUES = 1_000_000_000  # in all of a backtest's forecasts, which are held in memory
@@ -26,11 +27,12 @@ _VALUES_BESIDE_QUANTILES = 12  # counted towards that limit for each model, orig
 
 @dataclass(frozen=True)
 class _Trained:
-    """What all fits gave. `runs` and `last_models` are by the names of the models."""
+    """What all fits gave. `runs`, `last_models` and `notices` are by the names of the models."""
 
     runs: dict[str, Forecasts]
     last_models: dict[str, Forecaster]
     joint: list[JointTally]
+    notices: dict[str, dict[int, list[Notice]]]
 
 
 def run(arrangement: Arrangement, checkpoints: Path | None = None) -> Backtest:
@@ -63,6 +65,7 @@ def run(arrangement: Arrangement, checkpoints: Path | None = None) -> Backtest:
         settings=arrangement.settings,
         procedure=procedure,
         joint=joint_tables(trained.joint) if trained.joint else {},
+        notices_by_model={name: trained.notices[name] for name in asked_for},
     )
 
 
@@ -99,9 +102,11 @@ def _train_and_forecast(arrangement: Arrangement, checkpoints: Path | None) -> _
     pieces: dict[str, dict[int, Forecasts]] = {job.recipe.name: {} for job in jobs}
     tallies: dict[int, JointTally] = {}
     last_models = {}
+    notices: dict[str, dict[int, list[Notice]]] = {name: {} for name in pieces}
     for number, result in fits.results(_inputs(arrangement, checkpoints), jobs, arrangement.procedure.afresh):
         job = jobs[number]
         pieces[job.recipe.name][number] = result.forecasts
+        notices[job.recipe.name] |= result.notices
         if result.joint:
             tallies[number] = result.joint
         if job.cutoff == last_cutoff:
@@ -111,7 +116,7 @@ def _train_and_forecast(arrangement: Arrangement, checkpoints: Path | None) -> _
     for name, by_job in pieces.items():
         # Popping frees each model's pieces as soon as they are joined.
         runs[name] = Forecasts.joined([by_job.pop(number) for number in sorted(by_job)])
-    return _Trained(runs, last_models, [tallies[number] for number in sorted(tallies)])
+    return _Trained(runs, last_models, [tallies[number] for number in sorted(tallies)], notices)
 
 
 def _inputs(arrangement: Arrangement, checkpoints: Path | None) -> fits.FitInputs:
@@ -124,7 +129,7 @@ def _inputs(arrangement: Arrangement, checkpoints: Path | None) -> fits.FitInput
 
 
 def _jobs(arrangement: Arrangement) -> list[fits.FitJob]:
-    """A job for each cut-off and model, in order of cut-off. Only models that were asked for draw scenarios."""
+    """A job for each cut-off and model, in order of cut-off. Only those asked for get scenarios and notices."""
     reference: list[Recipe] = []
     if all(recipe.name != REFERENCE for recipe in arrangement.recipes):
         reference = recipes(REFERENCE)
@@ -132,5 +137,5 @@ def _jobs(arrangement: Arrangement) -> list[fits.FitJob]:
     jobs = []
     for origins in arrangement.timetable.origins_by_fit():
         jobs += [fits.FitJob(recipe, origins, arrangement.procedure.ramp) for recipe in arrangement.recipes]
-        jobs += [fits.FitJob(recipe, origins, ramp=None) for recipe in reference]
+        jobs += [fits.FitJob(recipe, origins, ramp=None, wants_notices=False) for recipe in reference]
     return jobs

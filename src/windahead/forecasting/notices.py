@@ -1,28 +1,114 @@
-"""What a user should know about the inputs of a model or a forecast."""
+"""What a user should know about a model or a forecast.
 
-from collections.abc import Iterator
+A forecast's notices are data, and come from `SOURCES`. What is said about a training goes only to the log.
+"""
+
+from collections.abc import Iterable
 
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Int
 
 from windahead import clock
 from windahead.clock import DAY, HOUR, MINUTE
 from windahead.errors import some, typed
-from windahead.fleet import quality
-from windahead.fleet.fleet import Fleet, Known
+from windahead.fleet.fleet import Fleet
 from windahead.fleet.names import positions
+from windahead.forecasting import feed_notices
+from windahead.forecasting.feed_notices import weather_named
 from windahead.forecasting.forecaster import Forecaster
-from windahead.postprocess.stuck_meters import repeats
+from windahead.forecasting.situation import Found, Situation, Source
+from windahead.notice import Notice, sentences
+from windahead.products.distributions import Distributions
 from windahead.progress import log
 
 USEFUL_WITHOUT_WEATHER = 6 * HOUR
+# Calibration follows a model's recent errors, but not new neighbours, worn blades or a changed weather model. After a
+# year, a new training would also have one more of every season to learn from.
+_OLD_AFTER = 365 * DAY
+_HOLDS_ABOVE = 0.5  # the probability of a state at the first lead, above which the farm is said to be in it
+_STATE_SENTENCES = {
+    "down": "{farm} seems to have been down since {since}, and is forecast as likely to stay so.",
+    "derated": "{farm} has given less than its wind allows since {since}, and is forecast as likely to go on so.",
+    "capped": "{farm} seems to have been held at a limit since {since}, and is forecast as likely to stay under it.",
+    "stuck": "{farm} has shown one value since {since}, so its meter may be frozen or the farm held back.",
+    "grown": "{farm} has given more than the model expects since {since}, so its forecast is scaled up.",
+}
 _SAMPLED_ORIGINS, _SAMPLED_FARMS, _SAMPLED_LEADS = 50, 4, 200  # enough to see how far the weather usually reaches
 _SHORTFALL_THAT_MATTERS = 2 * HOUR  # of the weather's usual reach; the features bridge less
-_STALE_AFTER_STEPS, _STALE_AFTER = 3, HOUR  # whichever is longer, beyond the fleet's usual delay
-_FROZEN_SEEN_OVER = 4  # times the span that makes a meter frozen, which leaves room for delay and gaps
-_RUNS_REMEMBERED_FOR = 30 * DAY
-_SAME_RUN_WITHIN = HOUR  # arrivals this close are parts of one run
-_USUAL_WAIT_QUANTILE, _OVERDUE_BY = 0.8, 2 * HOUR
+
+
+def _unsuited_model(situation: Situation) -> Found:
+    """What is the same at every origin."""
+    model = situation.model
+    notices = []
+    if model.simulated and not situation.fleet.simulated:
+        notices.append(Notice("simulated-model", "This model was trained on simulated data. Train one on this fleet."))
+    if model.skipped:
+        sentence = f"These steps after the model are switched off: {', '.join(model.skipped)}."
+        notices.append(Notice("skipped-steps", sentence))
+    new_farms = situation.farms(positions(situation.fleet.names, model.farms) < 0)
+    if new_farms:
+        sentence = f"Not in training, so forecast as a typical farm: {some(new_farms)}."
+        notices.append(Notice("new-farm", sentence, new_farms))
+    return ((origin, notice) for origin in situation.origins for notice in notices)
+
+
+def _model_age(situation: Situation) -> Found:
+    """By the origin and not the wall clock, so that a forecast from the past says what it would have said then."""
+    cutoff = situation.model.until
+    until = clock.show(cutoff, situation.fleet.timezone)
+    for origin in situation.origins:
+        if origin < cutoff:
+            sentence = (
+                f"The model has seen data up to {until}, after this origin, so this forecast is no test of it. "
+                f"For a fair one, train with {typed('until')} or use backtest."
+            )
+            yield origin, Notice("seen-in-training", sentence)
+        elif origin > cutoff + _OLD_AFTER:
+            days = (origin - cutoff) // DAY
+            sentence = f"The model is {days} days old: it was trained on data up to {until}. Train it again."
+            yield origin, Notice("old-model", sentence, start=cutoff + _OLD_AFTER)
+
+
+def _states_at_origin(situation: Situation) -> Found:
+    """A notice for each farm that is in a state already, since each has its own start."""
+    fleet = situation.fleet
+    origins = situation.origins
+    for held in situation.states:
+        if held.since is None or held.kind not in _STATE_SENTENCES:
+            continue
+        for place, position in np.argwhere(held.probability[0] > _HOLDS_ABOVE):
+            farm = fleet.names[position]
+            since = int(held.since[place, position])
+            if 0 < since <= origins[place]:
+                sentence = _STATE_SENTENCES[held.kind].format(farm=farm, since=clock.show(since, fleet.timezone))
+                yield origins[place], Notice(held.kind, sentence, (farm,), since)
+
+
+# In the order in which they are told. `situation.at_each_origin` makes a source of a function for one origin.
+SOURCES: list[Source] = [
+    _unsuited_model,
+    _model_age,
+    feed_notices.silent_farms,
+    feed_notices.frozen_meters,
+    feed_notices.lacking_weather,
+    _states_at_origin,
+]
+
+
+def of_forecasts(model: Forecaster, distributions: Distributions, span: int | None = None) -> dict[int, list[Notice]]:
+    """The notices of each origin, for the `span` of seconds after it, or else for the whole horizon."""
+    situation = Situation(model, distributions.known, distributions.states, span or model.horizon * model.step)
+    by_origin: dict[int, list[Notice]] = {origin: [] for origin in situation.origins}
+    for source in SOURCES:
+        for origin, notice in source(situation):
+            by_origin[origin].append(notice)
+    return by_origin
+
+
+def tell(notices: Iterable[Notice]) -> None:
+    for sentence in sentences(notices):
+        log.warning(sentence)
 
 
 def about_training(fleet: Fleet, horizon: int) -> None:
@@ -56,7 +142,7 @@ def about_reach(fleet: Fleet, origins: Int[np.ndarray, " origin"], horizon: int)
         reach = int(np.median(reach_by_origin[has_weather.any(0)]))
         if reach < offsets.max() - _SHORTFALL_THAT_MATTERS:
             log.warning(
-                f"{_weather_named(source, len(fleet.weather))} usually reaches {clock.spell(reach)} past an origin, "
+                f"{weather_named(source, len(fleet.weather))} usually reaches {clock.spell(reach)} past an origin, "
                 f"short of the horizon of {clock.spell(offsets.max())}."
             )
 
@@ -67,109 +153,3 @@ def about_latest(fleet: Fleet) -> None:
     how_old = f"{clock.spell(age)} old" if age >= 0 else f"{clock.spell(-age)} in the future: check the timezone"
     hint = f" Use {typed('at', 'now')} to forecast from the present." if age > 2 * fleet.step + HOUR else ""
     log.info(f"Starting from the latest measurement, {clock.show(newest, fleet.timezone)}, which is {how_old}.{hint}")
-
-
-def about_forecast(model: Forecaster, fleet: Fleet, origin: int, until: int | None = None) -> None:
-    for notice in lacks(model, fleet, origin, until):
-        log.warning(notice)
-
-
-def lacks(model: Forecaster, fleet: Fleet, origin: int, until: int | None = None) -> Iterator[str]:
-    """What the forecast from `origin` lacks, up to `until` or over its whole horizon."""
-    known = fleet.as_of(np.array([origin]))
-    yield from _model_lacks(model, fleet, origin)
-    yield from _readings_lack(known, has_weather=bool(model.weather))
-    if model.weather:
-        yield from _weather_lacks(model.weather, known, until - origin if until else model.horizon * fleet.step)
-
-
-def is_stale(fleet: Fleet, age: np.ndarray) -> np.ndarray:
-    """Whether readings of these ages, in seconds, are too old to be the latest. So is NaN."""
-    return ~(age <= fleet.config.measurement_delay + max(_STALE_AFTER_STEPS * fleet.step, _STALE_AFTER))
-
-
-def _farms(fleet: Fleet, chosen: Bool[np.ndarray, " farm"]) -> str:
-    return some(np.array(fleet.names)[chosen])
-
-
-def _model_lacks(model: Forecaster, fleet: Fleet, origin: int) -> Iterator[str]:
-    if model.simulated and not fleet.simulated:
-        yield "This model was trained on simulated data. Train one on this fleet."
-    if origin < model.until:
-        yield (
-            f"The model has seen data up to {clock.show(model.until, fleet.timezone)}, after this origin, so this "
-            f"forecast is no test of it. For a fair one, train with {typed('until')} or use backtest."
-        )
-    if model.skipped:
-        yield f"These steps after the model are switched off: {', '.join(model.skipped)}."
-    is_new = positions(fleet.names, model.farms) < 0
-    if is_new.any():
-        yield f"Not in training, so forecast as a typical farm: {_farms(fleet, is_new)}."
-
-
-def _readings_lack(known: Known, has_weather: bool) -> Iterator[str]:
-    fleet = known.fleet
-    _, (age,) = known.latest()
-    stale = is_stale(fleet, age)
-    if stale.all():
-        silence = np.nanmin(age, initial=np.inf)
-        since = f" for {clock.spell(int(silence))}" if np.isfinite(silence) else ""
-        rests_on = "weather alone" if has_weather and silence >= DAY else "older data"
-        yield f"No farm has reported{since} before the origin, so the forecast rests on {rests_on}."
-    elif stale.any():
-        yield f"No recent readings, so forecast from older ones and the rest of the fleet: {_farms(fleet, stale)}."
-    frozen_from = quality.frozen_repeats(fleet.step)
-    (is_frozen,) = repeats(known, steps_seen=_FROZEN_SEEN_OVER * frozen_from).repeated >= frozen_from
-    if is_frozen.any():
-        yield f"One value for hours, so the meter may be frozen or the farm held back: {_farms(fleet, is_frozen)}."
-
-
-def _weather_lacks(sources: list[str], known: Known, span: int) -> Iterator[str]:
-    fleet = known.fleet
-    origin = int(known.origins[0])
-    offsets = np.arange(fleet.step, span + 1, fleet.step)
-    covered = np.zeros((len(offsets), len(known.farms)), bool)
-    for source in sources:
-        by_source = _coverage(known, source, offsets)
-        covered |= by_source
-        name = _weather_named(source, len(sources))
-        if by_source.any():
-            last_run = _overdue_since(fleet.weather[source].deliveries, origin)
-            if last_run:
-                since = clock.show(last_run, fleet.timezone)
-                yield f"{name} has had no new run since {since}, so an older one is used."
-        elif len(sources) > 1:
-            yield f"{name} has nothing for this forecast."
-    if not covered.any():
-        yield "No weather that had arrived covers this forecast, so it is much less accurate. Add the latest run."
-        return
-    has_none = ~np.any(covered, axis=0)
-    if has_none.any():
-        yield f"No weather of their own, so forecast from the rest of the fleet: {_farms(fleet, has_none)}."
-    reach = int(offsets[covered.any(1)].max())
-    if reach < offsets.max() - HOUR + fleet.step:
-        end = clock.show(origin + reach, fleet.timezone)
-        yield f"The weather ends at {end}, so later leads are much less accurate."
-
-
-def _coverage(known: Known, source: str, offsets: Int[np.ndarray, " lead"]) -> Bool[np.ndarray, "lead farm"]:
-    """Where a source has a wind speed or, if it never has one, anything."""
-    variables = known.weather_variables.get(source, ())
-    speeds = [name for name in variables if name.startswith("wind_speed")]
-    values = known.weather(source, speeds or variables, offsets[:, None])
-    return ~np.isnan(values).all(0).squeeze(1)
-
-
-def _weather_named(source: str, sources: int) -> str:
-    return "The weather" if sources == 1 else f"The weather source '{source}'"
-
-
-def _overdue_since(deliveries: np.ndarray, origin: int) -> int | None:
-    """When the last run arrived, if the next is well past the longest of the usual waits."""
-    lately = deliveries[(deliveries <= origin) & (deliveries > origin - _RUNS_REMEMBERED_FOR)]
-    waits = np.diff(lately)
-    waits = waits[waits >= _SAME_RUN_WITHIN]
-    if len(waits) <= 2:  # too few to tell what is usual
-        return None
-    is_overdue = origin - lately[-1] > np.quantile(waits, _USUAL_WAIT_QUANTILE) + _OVERDUE_BY
-    return int(lately[-1]) if is_overdue else None

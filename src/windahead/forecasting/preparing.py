@@ -1,10 +1,16 @@
-"""From a user's arguments to the three things that every forecast starts with: a model, a fleet and an origin."""
+"""From a user's arguments to a model, a fleet and an origin, and on to the farms' distributions and their notices."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+from jaxtyping import Int
+
+from windahead import parallel
 from windahead.errors import InputError, typed
 from windahead.files import PathLike
 from windahead.fleet.fleet import Fleet
@@ -13,25 +19,58 @@ from windahead.forecasting import notices
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.model_file import load_model
 from windahead.io.stamps import Instant, instant
+from windahead.notice import Notice
 from windahead.postprocess.chain import StepNames
+from windahead.products.distributions import Distributions
+from windahead.products.units import Units
 
 ForecasterLike = Forecaster | PathLike
 
 
-class Prepared(NamedTuple):
+class Loaded(NamedTuple):
     forecaster: Forecaster
     fleet: Fleet
     origin: int
 
 
+@dataclass(frozen=True)
+class Prepared:
+    """The farms' distributions from one origin, and their notices. Every table of results is made from these."""
+
+    forecaster: Forecaster
+    distributions: Distributions
+    notices: list[Notice]
+
+    @classmethod
+    @parallel.one_blas_thread
+    def of(cls, loaded: Loaded, span: int | None = None, more_notices: Sequence[Notice] = ()) -> "Prepared":
+        """Forecast, and tell the user the notices for `span` seconds after the origin, or for the whole horizon."""
+        forecaster, fleet, origin = loaded
+        distributions = forecaster.distributions(fleet, origin)
+        given = [*more_notices, *notices.of_forecasts(forecaster, distributions, span)[origin]]
+        notices.tell(given)
+        return cls(forecaster, distributions, given)
+
+    @property
+    def fleet(self) -> Fleet:
+        return self.distributions.known.fleet
+
+    @property
+    def origins(self) -> Int[np.ndarray, " 1"]:
+        return self.distributions.known.origins
+
+    @cached_property
+    def units(self) -> Units:
+        return self.forecaster.units(self.fleet)
+
+
 def prepare(model: ForecasterLike, fleet: FleetLike, at: Instant | None, skip: StepNames = None) -> Prepared:
-    """Load them, and tell the user what the forecast will lack."""
+    """Load the model and the fleet, choose the origin, and forecast from it."""
     forecaster = forecaster_of(model).without(skip)
-    prepared = load_for(forecaster, fleet, lambda loaded: origin_of(at, loaded))
+    loaded = load_for(forecaster, fleet, lambda read: origin_of(at, read))
     if at is None:
-        notices.about_latest(prepared.fleet)
-    notices.about_forecast(*prepared)
-    return prepared
+        notices.about_latest(loaded.fleet)
+    return Prepared.of(loaded)
 
 
 def forecaster_of(model: ForecasterLike) -> Forecaster:
@@ -51,7 +90,7 @@ def origin_of(at: Instant | None, fleet: Fleet) -> int:
     return fleet.grid.floor(instant(at, fleet.timezone, typed("at")))
 
 
-def load_for(forecaster: Forecaster, fleet: FleetLike, origin_in: Callable[[Fleet], int]) -> Prepared:
+def load_for(forecaster: Forecaster, fleet: FleetLike, origin_in: Callable[[Fleet], int]) -> Loaded:
     """Leave out the history that the model was trained on, so that its length costs no time.
 
     From an origin after its training, a model reads back to `lookback` before its cut-off, for its recent errors.
@@ -62,8 +101,8 @@ def load_for(forecaster: Forecaster, fleet: FleetLike, origin_in: Callable[[Flee
             recent = load_fleet(fleet, weather=has_weather, since=forecaster.until - forecaster.lookback)
             origin = origin_in(recent)
             if recent.step == forecaster.step and origin >= forecaster.until:
-                return Prepared(forecaster, recent, origin)
+                return Loaded(forecaster, recent, origin)
 
     whole = load_fleet(fleet, weather=has_weather)
     forecaster.check_fits(whole)
-    return Prepared(forecaster, whole, origin_in(whole))
+    return Loaded(forecaster, whole, origin_in(whole))

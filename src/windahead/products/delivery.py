@@ -5,17 +5,22 @@ from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
-from jaxtyping import Bool
+from jaxtyping import Bool, Int
 
 from windahead import clock
 from windahead.errors import InputError, bad_argument, choices, typed
 from windahead.fleet.fleet import Fleet
 from windahead.io.stamps import Instant, instant
+from windahead.notice import Notice
 from windahead.products.schedule import Gate, energy
 from windahead.products.table import Forecasts
 from windahead.products.units import Units
 
-_LIVE_WITHIN = 7 * clock.DAY  # a fleet whose readings are older than this is a record, and has its own "today"
+# A fleet with neither a reading nor weather for this long is a record, and has its own "today". It is far longer than
+# feeds stay dead under a daily job, which is told of them on every day until then.
+_RECORD_AFTER = 30 * clock.DAY
+_MOST_AHEAD = 7 * clock.DAY  # readings further in the future are no slip of a clock, but made-up data
+_ONE_DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -30,18 +35,27 @@ class DeliveryDay:
     origin: int
     start: int
     end: int
+    notices: tuple[Notice, ...] = ()  # about the choice of the day
 
     @classmethod
     def of(cls, fleet: Fleet, gate: str, day: Instant | None) -> "DeliveryDay":
         """From a user's arguments: the gate's local time, and any time in the day of delivery, or None for tomorrow."""
         closure = Gate.of(gate, fleet.local_zone(typed("gate")))
-        if day is None:
-            local_day = _today(fleet, closure) + timedelta(days=1)
-        else:
+        notices = []
+        if day is not None:
             local_day = closure.day_of(instant(day, fleet.timezone, typed("day")))
+        elif _is_record(fleet):
+            local_day, notice = _day_after_record(fleet, closure)
+            notices.append(notice)
+        else:
+            local_day = closure.day_of(clock.now()) + _ONE_DAY
         origin = fleet.grid.floor(closure.closes(local_day))
         start, end = closure.delivery(local_day)
-        return cls(closure, local_day, origin, start, end)
+        return cls(closure, local_day, origin, start, end, tuple(notices))
+
+    def edges(self, interval: int) -> Int[np.ndarray, " edge"]:
+        """The day's start, and then the end of each of its intervals of so many seconds."""
+        return np.append(np.arange(self.start, self.end, interval), self.end)
 
     def check_reach(self, horizon_seconds: int) -> None:
         """Refuse a model whose horizon ends before the day does."""
@@ -62,12 +76,23 @@ class DeliveryDay:
         )
 
 
-def _today(fleet: Fleet, gate: Gate) -> date:
-    newest = int(fleet.stamps()[-1])
+def _is_record(fleet: Fleet) -> bool:
+    """Whether the fleet is data from some other time, and not one that is fed."""
     now = clock.now()
-    if abs(now - newest) < _LIVE_WITHIN:
-        return gate.day_of(now)
-    return gate.day_of(newest - 1)  # a reading stamped at midnight belongs to the day that it ends
+    newest_reading = int(fleet.stamps()[-1])
+    weather_ends = [int(timeline.times[-1]) for timeline in fleet.weather.values()]
+    return max([newest_reading, *weather_ends]) < now - _RECORD_AFTER or newest_reading > now + _MOST_AHEAD
+
+
+def _day_after_record(fleet: Fleet, gate: Gate) -> tuple[date, Notice]:
+    last_day = gate.day_of(int(fleet.stamps()[-1]) - 1)  # a reading stamped at midnight belongs to the day that it ends
+    day = last_day + _ONE_DAY
+    when = "in the past" if day <= gate.day_of(clock.now()) else "further ahead"
+    sentence = (
+        f"This schedule is not for tomorrow but for {day}, {when}, because the fleet's readings end on {last_day}. "
+        f"Bring the fleet up to date, or give {typed('day')}."
+    )
+    return day, Notice("not-tomorrow", sentence)
 
 
 def interval_seconds(step: clock.Duration) -> int:
@@ -105,7 +130,7 @@ def schedule_table(
     (percent,) = forecasts.percents
     (quantile_mw,) = forecasts.quantile(percent)
     (mean_mw,) = forecasts.mean
-    edges = np.append(np.arange(delivery.start, delivery.end, interval), delivery.end)
+    edges = delivery.edges(interval)
     hours = np.diff(edges)[:, None] / clock.HOUR
     scheduled_mwh = energy(quantile_mw[:, chosen], delivery.origin, forecasts.step, edges)
     mean_mwh = energy(mean_mw[:, chosen], delivery.origin, forecasts.step, edges)

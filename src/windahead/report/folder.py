@@ -8,7 +8,7 @@ from windahead.evaluation.papers.claims import Reproduction
 from windahead.io import outputs
 from windahead.report.page import backtest_page
 
-BACKTEST_FILES = ("forecasts.parquet", "scores.csv", "clusters.csv", "settings.json", "report.html")
+BACKTEST_FILES = ("forecasts.parquet", "scores.csv", "clusters.csv", "notices.csv", "settings.json", "report.html")
 CLAIMS_FILES = ("claims.csv", "rmse.csv")
 _SIGNS_OF_A_BACKTEST = ("forecasts.parquet", "settings.json", "report.html")
 # Tables that only some backtests write. One left by an earlier backtest would pass for this one's.
@@ -21,6 +21,7 @@ def write_backtest(backtest: Backtest, folder: Path) -> None:
     tables = {
         "scores": backtest.scores,
         "clusters": backtest.fleet.labelled(backtest.clusters),
+        "notices": backtest.notices,
         **backtest.judgements,
         **backtest.explanations,
     }

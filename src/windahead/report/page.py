@@ -50,6 +50,7 @@ def backtest_page(backtest: Backtest) -> str:
         overall=farms_and_total.sort("level", "rmse").to_dicts(),
         units=best_by_unit.with_columns(capacity=backtest.units.capacity).with_row_index().to_dicts(),
         all_farms=ALL_FARMS,
+        notices=_notices(backtest),
         judged=details.judgements(backtest),
         by_hour=details.by_hour(backtest),
         data=_chart_data(backtest),
@@ -71,6 +72,18 @@ def _chart_data(backtest: Backtest) -> dict[str, object]:
         "clusters": details.clusters(backtest),
         "insides": details.explanations(backtest),
     }
+
+
+def _notices(backtest: Backtest) -> list[dict[str, object]]:
+    """For each kind of notice: how many units and origins had it, and what was said of its longest run."""
+    origins_by_kind: dict[str, set[int]] = {}
+    for by_origin in backtest.notices_by_model.values():
+        for origin, notices in by_origin.items():
+            for notice in notices:
+                origins_by_kind.setdefault(notice.kind, set()).add(origin)
+    longest_first = backtest.notices.sort("origins", descending=True, maintain_order=True)
+    kinds = longest_first.group_by("kind", maintain_order=True).agg(pl.first("sentence"), units=pl.n_unique("unit"))
+    return [row | {"origins": len(origins_by_kind[row["kind"]])} for row in kinds.to_dicts()]
 
 
 def _verdict(summary: pl.DataFrame) -> str:

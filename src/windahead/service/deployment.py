@@ -7,6 +7,7 @@ import polars as pl
 from windahead import clock
 from windahead.fleet.fleet import Fleet
 from windahead.forecasting import notices
+from windahead.notice import Notice, sentences
 from windahead.service.archive import ForecastArchive
 from windahead.service.given import GivenModel
 from windahead.service.issued import IssuedForecast, ReadyModel
@@ -52,21 +53,22 @@ class Deployment:
         self.model = ready.model
         self._ready = ready
 
-    def issue(self, fleet: Fleet, origin: int, now: int, more_notices: list[str]) -> IssuedForecast:
+    def issue(self, fleet: Fleet, origin: int, now: int, more_notices: list[Notice]) -> IssuedForecast:
         """Forecast and archive. A forecast that the archive has already, as after a restart, stands as it is."""
         ready = self.ready_for(fleet)
         distributions = ready.rolling.distributions(fleet, origin)
         if self.archive.has(origin):
             table = self.archive.read(origin)
+            given = self.archive.notices(origin)
         else:
             table = self.model.labelled(ready.table(self.name, distributions), fleet)
-            all_notices = [*notices.lacks(self.model, fleet, origin), *more_notices]
+            given = [*notices.of_forecasts(self.model, distributions)[origin], *more_notices]
             table = table.with_columns(
                 issued_at=clock.as_datetime(pl.lit(now), fleet.timezone),
                 trained_until=clock.as_datetime(pl.lit(self.model.until), fleet.timezone),
-                notices=pl.lit("\n".join(all_notices)),
+                notices=pl.lit("\n".join(sentences(given))),
             )
-            self.archive.add(origin, table)
-        self.latest = IssuedForecast(self.name, origin, table, ready, distributions)
+            self.archive.add(origin, table, given)
+        self.latest = IssuedForecast(self.name, origin, table, ready, distributions, given)
         self.last_archived = origin
         return self.latest

@@ -9,10 +9,12 @@ import polars as pl
 from windahead.fleet.fleet import Fleet
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.rolling import Rolling
+from windahead.notice import Notice
 from windahead.products import scenarios
 from windahead.products.distributions import Distributions
 from windahead.products.percents import DECILES, parse_percents
 from windahead.products.scenarios import Ramp
+from windahead.products.warnings import warning_table
 
 # Limits on the memory that one forecast's answers take.
 _MOST_ANSWERS = 4096
@@ -76,6 +78,7 @@ class IssuedForecast:
     table: pl.DataFrame
     ready: ReadyModel
     distributions: Distributions
+    notices: list[Notice]
     answers: AnswerCache = field(default_factory=AnswerCache)
 
     @property
@@ -84,7 +87,7 @@ class IssuedForecast:
         return self.distributions.known.fleet
 
     @cached_property
-    def notices(self) -> list[str]:
+    def sentences(self) -> list[str]:
         return self.table["notices"][0].splitlines()
 
     def ramps(self, ramp: Ramp) -> pl.DataFrame:
@@ -92,6 +95,10 @@ class IssuedForecast:
         ready = self.ready
         table = scenarios.ramp_table(self.name, self.distributions, ready.ramp_template, ready.units, ramp)
         return self._labelled(table)
+
+    def warnings(self, ramp: Ramp, ramps: pl.DataFrame) -> pl.DataFrame:
+        """A row for each warning. `ramps` is what the method of that name gave for this `ramp`."""
+        return self._labelled(warning_table(self.distributions, self.ready.units, self.notices, ramp, ramps))
 
     def scenarios(self, count: int, argument: str) -> pl.DataFrame:
         """Equally likely joint paths, in MW. `argument` is what a refusal calls the count."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from windahead.clock import DAY, show
 from windahead.fleet.fleet import Fleet
+from windahead.notice import Notice
 from windahead.progress import log
 from windahead.service.clocks import ServiceClock
 from windahead.service.deployment import Deployment
@@ -87,18 +88,18 @@ class Scheduler:
     def _issue(self, deployment: Deployment, origin: int, now: int) -> None:
         started = time.perf_counter()
         fleet = self._state.fleet
-        old_notices = deployment.latest.notices if deployment.latest else []
+        already_told = deployment.latest.sentences if deployment.latest else []
         self._forget_what_changed()
         failed_fetch = self._failures.current.get(FETCHING)
-        more_notices = [failed_fetch] if failed_fetch and deployment.model.weather else []
+        more_notices = [Notice("failed-fetch", failed_fetch)] if failed_fetch and deployment.model.weather else []
         forecast = deployment.issue(fleet, origin, now, more_notices)
 
         seconds = time.perf_counter() - started
         self._metrics.issuing.labels(deployment.name).observe(seconds)
         log.info(f"{deployment.name}: forecast from {show(origin, fleet.timezone)}, in {1000 * seconds:.0f} ms.")
-        for notice in forecast.notices:
-            if notice not in old_notices:
-                log.warning(f"{deployment.name}: {notice}")
+        for sentence in forecast.sentences:
+            if sentence not in already_told:
+                log.warning(f"{deployment.name}: {sentence}")
 
     def _forget_what_changed(self) -> None:
         since = self._state.live.take_changed_since()

@@ -109,6 +109,7 @@ function fillLists() {
   const { forecast, scores } = board;
   const ramp = ({ unit, way, probability, time }) =>
     `${way === "rise" ? "▲" : "▼"} ${unit}: ${Math.round(100 * probability)}% chance of a ${way}, most likely near ${time}`;
+  list("warnings", forecast.warnings, "No warnings.");
   list("ramps", forecast.ramps.map(ramp), "None.");
   byId("ramp-rule").textContent = forecast.rampRule;
   const silent = Object.entries(board.silent).map(([name, when]) => `${name}: last reading ${when}`);

@@ -10,8 +10,9 @@ from jaxtyping import Float, Int
 from windahead import clock
 from windahead.evaluation.scores import MEAN_OF_FARMS
 from windahead.fleet.fleet import Fleet
-from windahead.forecasting.notices import is_stale
+from windahead.forecasting.feed_notices import is_stale
 from windahead.products.scenarios import Ramp
+from windahead.products.warnings import STATES
 from windahead.report.html import packed
 from windahead.service.deployment import Deployment
 from windahead.service.issued import IssuedForecast
@@ -23,6 +24,7 @@ from windahead.service.web.results import USUAL_RAMP_SIZE
 _FAN = ["mean_mw", "q10", "q30", "q70", "q90"]
 _MOST_POINTS = 96  # in a chart, on each side of the origin
 _FEWEST_PAST_STEPS = 6  # otherwise a chart reaches as far back as ahead
+_MOST_WARNINGS = 10  # in the list of storms and farms
 _RAMPS_AHEAD = 6 * clock.HOUR  # how far ahead ramps are warned of
 
 
@@ -92,12 +94,14 @@ def _forecast(forecast: IssuedForecast) -> dict[str, object]:
     leads = _thinned(np.arange(1, model.horizon + 1))
     ramp = Ramp.of(USUAL_RAMP_SIZE, None, step)
     ramp_leads = max(_RAMPS_AHEAD // step, 1)
-    near_ramps = forecast.ramps(ramp).head(ramp_leads * len(units.names))
+    ramps = forecast.ramps(ramp)
+    near_ramps = ramps.head(ramp_leads * len(units.names))
     return {
         "origin": _local_time(forecast.origin, zone),
         "zone": zone,
         "about": f"{model.name}, trained until {_local_time(model.until, zone)}",
-        "notices": forecast.notices,
+        "notices": forecast.sentences,
+        "warnings": _other_warnings(forecast.warnings(ramp, ramps)),
         "units": units.names,
         "levels": units.levels,
         "capacity": units.capacity.tolist(),
@@ -143,6 +147,13 @@ def _ramp_warnings(ramps: pl.DataFrame, ramp: Ramp) -> list[dict[str, object]]:
     likely = pl.concat(ways).filter(pl.col("probability") >= ramp.warn)
     in_order = likely.sort(pl.col("level") != "total", pl.col("level") == "farm", -pl.col("probability"), "unit")
     return in_order.to_dicts()
+
+
+def _other_warnings(warnings: pl.DataFrame) -> list[str]:
+    """The largest of those about the farms' states. Ramps and feeds have lists of their own."""
+    sentences = warnings.filter(pl.col("kind").is_in(list(STATES)))["sentence"].to_list()
+    rest = len(sentences) - _MOST_WARNINGS
+    return sentences[:_MOST_WARNINGS] + ([f"And {rest:,} more, at /warnings."] if rest > 0 else [])
 
 
 def _accuracy(scores: pl.DataFrame) -> dict[str, object]:

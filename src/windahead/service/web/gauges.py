@@ -7,7 +7,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from windahead.evaluation.scores import summary
-from windahead.forecasting.notices import is_stale
+from windahead.forecasting.feed_notices import is_stale
 from windahead.service.service import Service
 
 _SCORES = ("farm_rmse", "total_rmse", "farm_coverage80")

@@ -12,6 +12,9 @@ from fastapi import HTTPException, Query, Response
 from windahead import files
 from windahead.errors import choices, some
 from windahead.io.tables import name_key
+from windahead.notice import Notice
+from windahead.products.notice_tables import notice_table
+from windahead.products.units import TOTAL
 from windahead.service.deployment import Deployment
 from windahead.service.issued import IssuedForecast
 from windahead.service.service import Service
@@ -54,6 +57,15 @@ def json_with(values: Mapping[str, object], key: str, encoded: str) -> str:
 
 
 @dataclass(frozen=True)
+class About:
+    """The forecast that a result is made from: its table as in the archive, its notices, and their time zone."""
+
+    forecast: pl.DataFrame
+    notices: list[Notice]
+    zone: str
+
+
+@dataclass(frozen=True)
 class RowChoice:
     """Which rows of a result a request asks for, and in which format."""
 
@@ -64,33 +76,42 @@ class RowChoice:
     def response(self, body: bytes) -> Response:
         return Response(body, media_type=MEDIA_TYPES[self.format])
 
-    def encoded(self, table: pl.DataFrame) -> bytes:
-        if self.unit is not None:
-            table = _of_unit(table, self.unit)
-        rows = table.filter(level=self.level) if self.level else table
-        return _as_csv(rows) if self.format == "csv" else _as_json(rows, table)
+    def encoded(self, table: pl.DataFrame, about: About | None = None) -> bytes:
+        """`about` is for a forecast, and for what is made from one."""
+        forecast = about.forecast if about else table  # it has every unit, which a table of warnings does not
+        levels = {} if self.unit is None else _units_named(forecast, self.unit)
+        rows = table.filter(pl.col("unit").is_in(list(levels))) if levels else table
+        rows = rows.filter(level=self.level) if self.level else rows
+        if self.format == "csv":
+            return _as_csv(rows)
+
+        shared_columns = [name for name in _SAID_ONCE if name in table.columns]
+        shared = files.spelled(forecast.select(shared_columns).head(1)).row(0, named=True)  # `rows` may be empty
+        if about:
+            shared["notices"] = shared["notices"].splitlines()
+            shared["notice_rows"] = _notice_rows(about, levels)
+        return json_with(shared, "rows", files.spelled(rows.drop(shared_columns)).write_json()).encode()
 
 
-def _of_unit(table: pl.DataFrame, unit: str) -> pl.DataFrame:
-    names = table["unit"].unique(maintain_order=True).to_list()
-    matching = [name for name in names if name_key(name) == name_key(unit)]
+def _units_named(table: pl.DataFrame, unit: str) -> dict[str, str]:
+    """The levels of the units that have this name, however it is spelled."""
+    levels = dict(table.select("unit", "level").unique(maintain_order=True).rows())
+    matching = {name: level for name, level in levels.items() if name_key(name) == name_key(unit)}
     if not matching:
-        total_first = reversed(names)
+        total_first = reversed(levels)
         raise HTTPException(404, f"There is no unit '{unit}'. There are: {some(total_first, _UNITS_OFFERED)}.")
-    return table.filter(pl.col("unit").is_in(matching))
+    return matching
+
+
+def _notice_rows(about: About, levels: Mapping[str, str]) -> list[dict[str, object]]:
+    """`levels` has the units that were asked for. A farm gets its own notices, and those of the whole fleet."""
+    rows = notice_table(about.notices, about.zone)
+    if set(levels.values()) == {"farm"}:
+        rows = rows.filter(pl.col("unit").is_in([*levels, TOTAL]))
+    return files.spelled(rows).to_dicts()
 
 
 def _as_csv(rows: pl.DataFrame) -> bytes:
     text = io.BytesIO()
     files.write_csv(rows, text)
     return text.getvalue()
-
-
-def _as_json(rows: pl.DataFrame, whole: pl.DataFrame) -> bytes:
-    """What all rows share is said once. It is taken from the `whole` table, since `rows` may be empty."""
-    shared_columns = [name for name in _SAID_ONCE if name in whole.columns]
-    shared = files.spelled(whole.select(shared_columns).head(1)).row(0, named=True)
-    if "notices" in shared:
-        shared["notices"] = shared["notices"].splitlines()
-    encoded_rows = files.spelled(rows.drop(shared_columns)).write_json()
-    return json_with(shared, "rows", encoded_rows).encode()

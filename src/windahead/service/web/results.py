@@ -1,4 +1,4 @@
-"""The routes that give forecasts, ramps, scenarios and scores.
+"""The routes that give forecasts, warnings, ramps, scenarios and scores.
 
 Messages name a query parameter as the request has it, and so never through `errors.typed`.
 """
@@ -18,6 +18,7 @@ from windahead.service.issued import IssuedForecast
 from windahead.service.scoring import SCORED_DAYS
 from windahead.service.service import Service
 from windahead.service.web.queries import (
+    About,
     FormatQuery,
     LevelQuery,
     ModelQuery,
@@ -57,6 +58,21 @@ def add_results(app: FastAPI, service: Service) -> None:
             return await run_in_threadpool(_archived, service, model, at, choice)
         latest = latest_forecast(service, model)
         return await _cached(latest, "forecast", lambda: latest.table, choice)
+
+    @app.get("/warnings")
+    async def warnings(
+        model: ModelQuery = None,
+        unit: UnitQuery = None,
+        level: LevelQuery = None,
+        ramp_size: SizeQuery = USUAL_RAMP_SIZE,
+        ramp_within: WithinQuery = None,
+        format: FormatQuery = "json",
+    ) -> Response:
+        """Ramps, storms, icing, farms that are down or held back, and bad feeds, from the latest forecast."""
+        latest = latest_forecast(service, model)
+        ramp = Ramp.of(ramp_size, ramp_within, service.fleet.step, names=("ramp_size", "ramp_within"))
+        choice = RowChoice(unit, level, format)
+        return await _cached(latest, ("warnings", ramp), lambda: latest.warnings(ramp, latest.ramps(ramp)), choice)
 
     @app.get("/ramps")
     async def ramps(
@@ -111,7 +127,9 @@ async def _cached(
     question = (subject, choice)
     body = forecast.answers.get(question)
     if body is None:
-        body = await run_in_threadpool(forecast.answers.get_or_make, question, lambda: choice.encoded(make_table()))
+        about = About(forecast.table, forecast.notices, forecast.fleet.timezone)
+        answers = forecast.answers
+        body = await run_in_threadpool(answers.get_or_make, question, lambda: choice.encoded(make_table(), about))
     return choice.response(body)
 
 
@@ -121,4 +139,5 @@ def _archived(service: Service, model: str | None, at: str, choice: RowChoice) -
     origin = fleet.grid.floor(instant(at, fleet.timezone, "at"))
     if not archive.has(origin):
         raise HTTPException(404, f"No forecast was issued from {clock.show(origin, fleet.timezone)}.")
-    return choice.response(choice.encoded(archive.read(origin)))
+    table = archive.read(origin)
+    return choice.response(choice.encoded(table, About(table, archive.notices(origin), fleet.timezone)))
