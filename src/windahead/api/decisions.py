@@ -33,6 +33,7 @@ def warnings(
     Returns:
         A row for each warning, with `kind`, `unit`, `level`, `start`, `end`, a `chance` from 0 to 1, `at_stake_mw` and
         a `sentence`. The largest product of chance and MW comes first. Without warnings, it has no rows.
+        Its `.notices` is a frame of what the forecast lacked.
     """
     path = outputs.table_for(out, "warnings")
     table = tables.warnings(prepare(model, fleet, at), ramp_size, ramp_within)
@@ -61,6 +62,7 @@ def ramps(
     Returns:
         A row for each time and unit, with probabilities from 0 to 1. `rise` and `fall` are for a ramp that ends at
         `time`, and `rise_by` and `fall_by` for any ramp up to then.
+        Its `.notices` is a frame of what the forecast lacked.
     """
     path = outputs.table_for(out, "ramps")
     table = tables.ramps(prepare(model, fleet, at), size, within)
@@ -99,6 +101,7 @@ def schedule(
     Returns:
         A row for each interval and unit: `start`, `end`, `unit`, the schedule as `schedule_mw` and `schedule_mwh`,
         and the expected power as `mean_mw`.
+        Its `.notices` is a frame of what the forecast lacked.
     """
     path = outputs.table_for(out, "schedule")
     table = tables.schedule(model, fleet, gate, day, step, Prices(shortfall, surplus), level)

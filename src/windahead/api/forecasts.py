@@ -37,6 +37,7 @@ def forecast(
 
     Returns:
         A row for each time and unit, with `mean_mw`, quantiles such as `q10`, and `possible_mw`, all in MW.
+        Its `.notices` is a frame of what the forecast lacked.
     """
     path = outputs.table_for(out, "forecasts")
     scenarios_path = tables.path_of_scenarios(path) if scenarios else None
@@ -66,6 +67,7 @@ def scenarios(
 
     Returns:
         A row for each scenario, time and unit, with `power_mw` in MW. In each scenario a group is the sum of its farms.
+        Its `.notices` is a frame of what the forecast lacked.
     """
     path = outputs.table_for(out, "scenarios")
     table = tables.scenarios(prepare(model, fleet, at), count, "count")

@@ -36,7 +36,7 @@ STATES = {
 # The kinds of notice that are warned of as a bad feed.
 FEED_NOTICES = {
     "bad-reading",
-    "bad-weather",
+    "bad-weather-run",
     "failed-fetch",
     "frozen",
     "missing-source",
