@@ -17,7 +17,6 @@ _HEAD_START = 3 * HOUR  # a state that has just begun is taken to be this old
 _USUAL_FRAILTY = 0.4  # with this, a state has a 76% probability of lasting as long again as it has
 _STRENGTH = 10.0  # past cases that count as much as the rule of thumb
 _MOST_CASES, _MOST_ORIGINS, _CASES_AT_ONCE = 20_000, 2000, 2000  # origins times farms, in the sample of the past
-_LEVEL_MARGIN = 1.15  # a level is not known more closely than this
 _CAP_MARGIN = 0.02  # of capacity
 
 Holds = Float[np.ndarray, "kind age lead"]
@@ -88,11 +87,12 @@ def _ends(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Whether each later reading rules its state out, and the probability that it would if the state had ended.
 
-    In a calm a farm that is back reads zero all the same, so such a reading counts for little.
+    In a calm a farm that is back reads zero all the same, so such a reading counts for little. A derated farm is
+    back once it has come more than halfway, in proportion, from its level to its peak.
     """
     peaks = expectation.peaks[rows]
     kinds = [signs.kind == kind for kind in (Kind.DOWN, Kind.DERATED, Kind.CAPPED)]
-    most = np.select(kinds, [ZERO * peaks, _LEVEL_MARGIN * signs.value * peaks, signs.value + _CAP_MARGIN], np.inf)
+    most = np.select(kinds, [ZERO * peaks, np.sqrt(signs.value) * peaks, signs.value + _CAP_MARGIN], np.inf)
     is_stuck = signs.kind == Kind.STUCK
     has_ended = np.where(is_stuck, potential != signs.value, potential > most)
     would_show = np.where(is_stuck, 1, 1 - expectation.probability_below(rows, classes, most / peaks))

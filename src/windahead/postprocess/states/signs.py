@@ -44,9 +44,13 @@ _DERATED, _GROWN = slice(1, 1 + len(_DERATED_LEVELS)), slice(1 + len(_DERATED_LE
 _BIN_EDGES = np.array([ZERO, 0.025, *np.linspace(0.05, 1.1, 22), *np.geomspace(1.2, 7, 12)], np.float32)
 _FREAK = 0.002  # the probability of any bin at all, so that a single odd reading settles nothing
 _RULED_OUT = -1000.0
+# How much a reading in each class counts towards a derating. In light wind, a season's bias looks just like one.
+_TELLING = np.array([0, 0, 0.1, 0.4, 0.8, 1, 1, 0.3], np.float32)
+_LEVEL_MARGIN = 1.05  # one reading beyond this many times what a level allows ends it
 
 # The evidence that each state needs. Chosen on the public fleets, before their test periods.
 _NEEDED = {Kind.DOWN: 3.0, Kind.DERATED: 6.0, Kind.GROWN: 3.0, Kind.CAPPED: 5.0}
+_DOUBT_OF_NEW_FARMS = 2  # a farm whose ways training did not see needs this many times as much
 
 _CAP_WINDOWS = (0, 12 * HOUR, 3 * DAY)  # the highest reading in each is tried as a cap
 _CAP_BAND = 0.008  # of the peak, either way; a controller holds its set-point this closely
@@ -124,22 +128,22 @@ class Detector:
             np.copyto(first, lag, where=(total >= most) & (weight > 0)[..., None])
             np.maximum(most, total, out=most)
 
+        doubt = np.where(np.array(self._expectation.is_learnt)[rows], 1, _DOUBT_OF_NEW_FARMS)
+
         def guess(kind: Kind, levels: slice) -> _Guess:
             evidence = most[..., levels]
             odds = np.exp(evidence - evidence.max(-1, keepdims=True))
             level = odds @ _LEVELS[levels] / odds.sum(-1)
             began = np.take_along_axis(first[..., levels], evidence.argmax(-1, keepdims=True), -1)[..., 0]
-            return _Guess(kind, evidence.max(-1) - _NEEDED[kind], level, began)
+            return _Guess(kind, evidence.max(-1) - _NEEDED[kind] * doubt, level, began)
 
         down, derated, grown = guess(Kind.DOWN, slice(1)), guess(Kind.DERATED, _DERATED), guess(Kind.GROWN, _GROWN)
-        is_learnt = np.array(self._expectation.is_learnt)[rows]
-        may_be_derated = is_learnt & (down.margin <= 0)
         # A windy fortnight is no growth: a farm has grown only by as much as it has passed its peak.
         level = np.minimum(grown.value, np.fmax.reduce(power, initial=0))
         has_grown = (level >= _GROWN_LEVELS[0]) & (down.margin <= 0)
         return [
             down,
-            derated._replace(margin=np.where(may_be_derated, derated.margin, _RULED_OUT)),
+            derated._replace(margin=np.where(down.margin <= 0, derated.margin, _RULED_OUT)),
             grown._replace(margin=np.where(has_grown, grown.margin, _RULED_OUT), value=level),
         ]
 
@@ -188,5 +192,7 @@ def _evidence_of_levels(expectation: Expectation) -> Float[np.ndarray, "farm cla
     down = np.full_like(working, _RULED_OUT)
     down[..., 0] = -np.log(working[..., 0].clip(max=1))
     scaled = np.stack([np.log(probabilities(level) / working) for level in _LEVELS[1:]], -1)
+    scaled[..., _DERATED.start - 1 : _DERATED.stop - 1] *= _TELLING[:, None, None]
+    scaled[:, :, 1:][:, :, _BIN_EDGES[:, None] >= _LEVEL_MARGIN * _LEVELS[1:]] = _RULED_OUT
     scaled[:, :, 0] = 0  # zeros are for a calm or for being down to explain
     return np.concatenate([down[..., None], scaled], -1, dtype=np.float32)
