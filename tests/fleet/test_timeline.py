@@ -103,7 +103,7 @@ def test_a_later_announcement_replaces_an_outage():
         {"farm": "a", "start": hours(4, 4), "end": hours(8, 5.5), "available_mw": [2, 2], "announced_at": hours(1, 2)}
     )
     fleet = frames({"a": [1, 2, 3]}, outages=outages)
-    available = [known(fleet, o).available((np.arange(4, 8)[:, None] - o) * HOUR).ravel() for o in (0, 1, 2)]
+    available = [known(fleet, o).plant((np.arange(4, 8)[:, None] - o) * HOUR).available.ravel() for o in (0, 1, 2)]
     np.testing.assert_allclose(available, [[1, 1, 1, 1], [1, 0.2, 0.2, 0.2], [1, 0.2, 0.6, 1]], atol=1e-6)
 
 
@@ -111,7 +111,7 @@ def test_outages_within_one_step_add_up_and_the_lowest_holds_where_they_overlap(
     """In the fifth hour, 0 MW for two half hours. In the sixth, 5 of 10 MW, and 1 MW for its last quarter."""
     rows = {"start": hours(4, 4.5, 5, 5.75), "end": hours(4.5, 5, 6, 6), "available_mw": [0, 0, 5, 1]}
     fleet = frames({"a": [1, 2, 3]}, outages=pl.DataFrame({"farm": "a", **rows, "announced_at": hours(1)[0]}))
-    available = known(fleet, 2).available(np.array([[3], [4]]) * HOUR).ravel()
+    available = known(fleet, 2).plant(np.array([[3], [4]]) * HOUR).available.ravel()
     np.testing.assert_allclose(available, [0, 0.75 * 0.5 + 0.25 * 0.1], atol=1e-6)
 
 

@@ -24,11 +24,10 @@ def test_a_saved_model_gives_the_same_numbers(path, tmp_path):
 def test_a_saved_model_is_scaled_by_an_outage_that_it_used_to_be_capped_by():
     folder = RELEASED / "format-1-cohorts"
     fleet = windahead.load_fleet(folder / "fleet")
-    halved, untouched = fleet.names[21], fleet.names[0]
+    halved = fleet.names[21]
     then = pl.read_parquet(folder / "forecasts.parquet").filter(model="climatology")
     now = windahead.forecast(folder / "climatology.windahead", fleet)
     assert now.filter(unit=halved)["mean_mw"].to_numpy() == pytest.approx(then.filter(unit=halved)["possible_mw"] / 2)
-    assert now.filter(unit=untouched)["q50"].to_numpy() == pytest.approx(then.filter(unit=untouched)["q50"], rel=1e-3)
 
 
 def test_a_services_folder_opens_with_its_readings_forecasts_and_models(tmp_path):

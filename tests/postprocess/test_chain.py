@@ -34,7 +34,7 @@ def test_the_default_model_has_its_steps_in_order(model):
 
 def test_a_step_is_switched_off_alone_and_the_forecast_says_so(model, shut, caplog):
     capped = windahead.forecast(model, shut).filter(unit="sim-1")
-    free = windahead.forecast(model, shut, skip="Outages")
+    free = windahead.forecast(model, shut, skip="Plant")
     assert capped["mean_mw"].max() == 0
     assert numbers(free).tolist() == numbers(windahead.forecast(model, shut | {"outages": None})).tolist()
     assert "switched off: outages." in caplog.text

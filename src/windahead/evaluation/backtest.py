@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from windahead import charts
 from windahead.errors import bad_argument, choices
-from windahead.evaluation import judgements, scores
+from windahead.evaluation import judgements, losses, scores
 from windahead.evaluation.arrangement import Procedure
 from windahead.fleet.fleet import Fleet
 from windahead.forecasting.forecaster import Forecaster
@@ -113,6 +113,14 @@ class Backtest:
             merged = merged_table(by_origin, self.runs[0].origins, self.fleet.timezone)
             tables.append(merged.select(pl.lit(name).alias("model"), pl.all()))
         return self.fleet.labelled(pl.concat(tables))
+
+    @cached_property
+    def lost_energy(self) -> pl.DataFrame:
+        """A row for each unit, with the MWh that were metered, and lost to declared outages and to curtailment."""
+        table = losses.lost_energy(
+            self.fleet, self.units, *losses.freshest_possible(self.runs[0]), self.procedure.until
+        )
+        return self.fleet.labelled(table)
 
     @cached_property
     def judgements(self) -> dict[str, pl.DataFrame]:

@@ -63,13 +63,13 @@ class Screen:
         bad_rows: set[int] = set()
         for part in parallel.batches(len(self.measurements.times) - first, stamps_at_once):
             rows = self._rows_in(slice(first + part.start, first + part.stop))
+            is_impossible = np.isnan(self._values("power", rows.row))
+            found.append(self._listed(_of(rows, is_impossible), IMPOSSIBLE))
             for onset in sorted(self._onsets(rows), key=lambda onset: onset.rows.position[0]):
                 if not self._is_a_return(onset, bad_rows):
                     fault = self._followed(onset)
                     bad_rows.update(fault.row.tolist())
                     found.append(self._listed(fault, onset.kind))
-            is_impossible = np.isnan(self._values("power", rows.row))
-            found.append(self._listed(_of(rows, is_impossible), IMPOSSIBLE))
         return pl.concat(found).unique("row", keep="first").sort("row")
 
     def _values(self, variable: str, rows: Int[np.ndarray, " row"]) -> Float[np.ndarray, " row"]:

@@ -30,6 +30,7 @@ _COLUMNS = {  # that a table of each kind has, among others
     "schedule": {"start", "end", "unit", "schedule_mw", "schedule_mwh", "mean_mw"},
     "warnings": {"kind", "unit", "start", "end", "chance", "at_stake_mw"},
     "notices": {"model", "kind", "unit", "sentence", "first_origin"},
+    "lost_energy": {"unit", "outage_mwh", "curtailment_mwh"},
     "features": {"origin", "time", "farm", "lead_hours", "last_power"},
     "clusters": {"farm", "cluster", "capacity_mw", "membership"},
     "scores": {"model", "unit", "level", "lead_minutes", "rmse"},

@@ -22,6 +22,7 @@ def write_backtest(backtest: Backtest, folder: Path) -> None:
         "scores": backtest.scores,
         "clusters": backtest.fleet.labelled(backtest.clusters),
         "notices": backtest.notices,
+        "lost_energy": backtest.lost_energy,
         **backtest.judgements,
         **backtest.explanations,
     }

@@ -51,6 +51,7 @@ def backtest_page(backtest: Backtest) -> str:
         units=best_by_unit.with_columns(capacity=backtest.units.capacity).with_row_index().to_dicts(),
         all_farms=ALL_FARMS,
         notices=_notices(backtest),
+        lost=backtest.lost_energy.filter(pl.col("outage_mwh") + pl.col("curtailment_mwh") > 0).to_dicts(),
         judged=details.judgements(backtest),
         by_hour=details.by_hour(backtest),
         data=_chart_data(backtest),

@@ -2,6 +2,7 @@
 
 import threading
 import zlib
+from bisect import bisect_left
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +12,10 @@ import polars as pl
 from jaxtyping import Float, Int
 
 from windahead import clock, files
+from windahead.evaluation.losses import lost_energy
 from windahead.evaluation.scores import Sums, Thresholds, score_table, tally
-from windahead.fleet.fleet import Fleet
+from windahead.fleet.fleet import END_OF_TIME, Fleet
+from windahead.fleet.names import positions
 from windahead.models.persistence import Persistence
 from windahead.products.distributions import Aggregator
 from windahead.products.percents import column_name
@@ -47,6 +50,16 @@ class Scoring:
         with self._tallying:
             return self._tallies[deployment.name].scores(self._state.fleet, latest.ready, first, latest.origin)
 
+    def lost_energy(self, deployment: Deployment, days: int) -> pl.DataFrame | None:
+        """The energy lost in the last `days` up to the latest origin, or None before the first forecast."""
+        latest = deployment.latest
+        if latest is None:
+            return None
+        fleet = self._state.fleet
+        times = np.arange(latest.origin, latest.origin - days * clock.DAY, -fleet.step)[::-1]
+        possible_mw = _archived_possible(deployment.archive, fleet, times)
+        return fleet.labelled(lost_energy(fleet, latest.ready.units, times, possible_mw, END_OF_TIME))
+
     def update(self) -> None:
         """Score again if a reading has come or a forecast has gone out."""
         deployments = self._state.deployments
@@ -60,6 +73,25 @@ class Scoring:
             self._recent_basis = basis
             if self.recent:
                 files.also_written(pl.concat(self.recent.values()), self._path)
+
+
+def _archived_possible(
+    archive: ForecastArchive, fleet: Fleet, times: Int[np.ndarray, " time"]
+) -> Float[np.ndarray, "time farm"]:
+    """The farms' `possible_mw` from the last forecast before each time. Only times with a declaration need it."""
+    possible_mw = np.full((len(times), len(fleet.names)), np.nan, np.float32)
+    if not fleet.meters.declares:
+        return possible_mw
+    plant, is_curtailed = fleet.meters.declared(END_OF_TIME, times, np.arange(len(fleet.names)))
+    origins = archive.origins(int(times[0]) - clock.DAY, int(times[-1]))
+    for place in np.flatnonzero((is_curtailed | (plant.most < plant.built)).any(1)):
+        earlier = bisect_left(origins, times[place])
+        if earlier:
+            is_at_time = pl.col("time").dt.epoch("s") == times[place]
+            rows = archive.read(origins[earlier - 1]).filter(is_at_time, level="farm")
+            with_gap = np.append(rows["possible_mw"].to_numpy(), np.nan)
+            possible_mw[place] = with_gap[positions(fleet.names, rows["unit"].to_list())]
+    return possible_mw
 
 
 class _BlockTally(NamedTuple):

@@ -119,6 +119,21 @@ def add_results(app: FastAPI, service: Service) -> None:
         choice = RowChoice(unit, level, format)
         return choice.response(choice.encoded(table))
 
+    @app.get("/lost-energy")
+    def lost_energy(
+        model: ModelQuery = None,
+        unit: UnitQuery = None,
+        level: LevelQuery = None,
+        days: DaysQuery = SCORED_DAYS,
+        format: FormatQuery = "json",
+    ) -> Response:
+        """The MWh that were metered, and lost to declared outages and to curtailment."""
+        table = service.scoring.lost_energy(deployment_named(service, model), days)
+        if table is None:
+            raise HTTPException(404, "No forecast has been issued yet. Ask again after the next step.")
+        choice = RowChoice(unit, level, format)
+        return choice.response(choice.encoded(table))
+
 
 async def _cached(
     forecast: IssuedForecast, subject: Hashable, make_table: Callable[[], pl.DataFrame], choice: RowChoice
