@@ -1,5 +1,6 @@
 """The commands."""
 
+import io
 import logging
 import sys
 from pathlib import Path
@@ -230,6 +231,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may have letters that the terminal's encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("windahead")
     log.addHandler(show.Notices())
     log.setLevel(logging.INFO)

@@ -35,7 +35,7 @@ from windahead.io.config import FleetConfig
 from windahead.io.ledger import journal
 from windahead.io.ledger.state import is_format_1, is_stale
 from windahead.io.places import file_of
-from windahead.io.plausibility import Fault, Remark, screen
+from windahead.io.plausibility import Fault, Remark, refuse_impossible_amounts, screen
 from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, WEATHER, Schema
 from windahead.io.tables import FARM, Table, capacity_of, one_row_each, read_farms, read_table
 from windahead.progress import log
@@ -183,6 +183,8 @@ def assemble(name: str, farms: pl.DataFrame, read: TableReader, config: FleetCon
     table = read(WEATHER)
     weather = weather_timelines(table, farms, config, troubles) if table else {}
     table = read(OUTAGES)
+    if table:
+        refuse_impossible_amounts(table, capacity_of(farms))
     outages = Outages.from_table(table, capacity_of(farms)) if table else Outages()
     return Fleet(
         name, farms, config, grid, measurements, weather, outages, tuple(troubles.faults), tuple(troubles.remarks)

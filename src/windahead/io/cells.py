@@ -159,9 +159,13 @@ def _delimited(data: bytes, locate: Locate, name: str) -> Cells:
     mark = _SEPARATORS[header.split]
     bytes_above = sum(map(len, lines[: header.data_from]))
     # A spare column catches rows with too many cells.
-    columns = _read_body(memoryview(data)[bytes_above:], mark, len(header.headings) + 1)
-    _within_limit(columns.height, name)
     first_row = header.data_from + 1
+    try:
+        columns = _read_body(memoryview(data)[bytes_above:], mark, len(header.headings) + 1)
+    except pl.exceptions.PolarsError:
+        _refuse_lone_quotes(data[bytes_above:], first_row, name)
+        raise
+    _within_limit(columns.height, name)
     spare = columns.drop_in_place(columns.columns[-1])
     _refuse_spare_cells(spare, first_row, mark, name)
     preamble = splits[header.split][: header.data_from]
@@ -175,7 +179,8 @@ def _first_lines(data: bytes) -> list[bytes]:
 
 
 def _split_at(mark: str, lines: list[bytes]) -> Rows:
-    texts = (line.decode(errors="ignore").replace("\r", "") for line in lines)
+    """A line break within a cell becomes a space."""
+    texts = (line.decode(errors="ignore").replace("\r", "").rstrip("\n").replace("\n", " ") for line in lines)
     return [next(csv.reader([text], delimiter=mark, skipinitialspace=mark != "\t")) for text in texts]
 
 
@@ -184,12 +189,20 @@ def _read_body(body: memoryview, mark: str, width: int) -> pl.DataFrame:
     numbered = mark.join(map(str, range(width)))
     text = b"".join([numbered.encode(), b"\n", body])
     if b"#" in text:  # comments are emptied and not removed, so that rows keep their numbers
-        text = re.sub(b"(?m)^# .*", b"", text)
+        quoted_cell = re.escape(mark).encode() + b'"[^"]*"'  # may hold a line that only looks like one
+        text = re.sub(b"(?m)^# .*|(%s)" % quoted_cell, rb"\1", text) if b"\n# " in text else text
     if mark == " ":  # several spaces are one separator
         text = re.sub(b"(?m)^ +| +(?= )", b"", text)
     if b'"' in text and f'{mark} "'.encode() in text:  # a quote opens a cell only right after the separator
         text = re.sub(re.escape(mark).encode() + b' +"', f'{mark}"'.encode(), text)
     return pl.read_csv(text, separator=mark, infer_schema=False, truncate_ragged_lines=True)
+
+
+def _refuse_lone_quotes(body: bytes, first_row: int, name: str) -> None:
+    for row, line in enumerate(_with_broken_cells_joined(body.splitlines(keepends=True)), first_row):
+        if line.count(b'"') % 2:
+            problem = 'a quote (") is never closed. Close it, or remove it.'
+            raise InputError(f"{name}, row {row}: {problem}", file=name, row=row)
 
 
 def _refuse_spare_cells(spare: pl.Series, first_row: int, mark: str, name: str) -> None:

@@ -8,7 +8,7 @@ from windahead.io.cells import SUFFIXES
 from windahead.io.config import FleetConfig, read_config
 from windahead.io.schema import FARMS, Schema
 from windahead.io.sheets import Sheet, read_sheets
-from windahead.io.tables import read_farms
+from windahead.io.tables import FARM_TYPES, read_farms
 
 CONFIG = "fleet.toml"
 IMPORTS = "imports"  # the ledger's folder
@@ -53,9 +53,13 @@ def own_sheets(folder: Path, schema: Schema, config: FleetConfig, since: int | N
 
 
 def listed_farms(folder: Path, config: FleetConfig) -> pl.DataFrame:
-    """The farms table, which may be empty."""
-    sheets = [sheet for sheet in own_sheets(folder, FARMS, config) if sheet.rows.height]
+    """The farms table, with a row for each farm and `valid_from`. It may be empty."""
+    return farms_in(own_sheets(folder, FARMS, config), config)
+
+
+def farms_in(sheets: list[Sheet], config: FleetConfig) -> pl.DataFrame:
+    """As `read_farms`, but there may be none."""
+    sheets = [sheet for sheet in sheets if sheet.rows.height]
     if sheets:
         return read_farms(sheets, config)
-    columns = FARMS.required + FARMS.optional
-    return pl.DataFrame(schema={name: pl.String if name in ("farm", "region") else pl.Float64 for name in columns})
+    return pl.DataFrame(schema=FARM_TYPES)

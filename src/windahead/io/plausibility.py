@@ -7,7 +7,7 @@ import polars as pl
 from jaxtyping import Bool, Float, Int
 
 from windahead.errors import InputError
-from windahead.io.schema import PLAUSIBLE, PLAUSIBLE_SHARE, WIND
+from windahead.io.schema import MOST_SHARE, PLAUSIBLE, PLAUSIBLE_SHARE, WIND
 from windahead.io.tables import FARM, FILE, Table
 
 # What loggers write for a gap.
@@ -18,6 +18,7 @@ _FEWEST_WRONG = 3  # values that make a fault, however short the file
 _FAULT_BEGINS_AT = 0.1  # the quantile of the wrong values' arrivals from which a fault counts
 _UNITS = {
     "power_mw": "Give power in MW, not kW, with output above zero, and check the farm's capacity_mw.",
+    **dict.fromkeys(MOST_SHARE, "Give it in MW, not kW or percent, and check the farm's capacity_mw."),
     "wind_speed": "Give speed in m/s, and check that speed and direction are not swapped.",
     "wind_direction": "Give direction in degrees.",
     "temperature_c": "Give temperature in °C, not kelvin.",
@@ -89,7 +90,7 @@ def screen(
         return values, [], []
 
     def error_at(index: int, ending: str) -> InputError:
-        limit = f" for a farm of {capacity[farm[index]]:g} MW" if name == "power_mw" else ""
+        limit = f" for a farm of {capacity[farm[index]]:g} MW" if name.endswith("_mw") else ""
         return table.error(index, name, f"'{values[index]:g}' is impossible{limit}{ending}", float(values[index]))
 
     def remark_on(kind: str, is_such: np.ndarray) -> Remark:
@@ -99,7 +100,7 @@ def screen(
     is_sentinel = is_bad & np.isin(np.trunc(values), SENTINELS)
     is_wrong = is_bad & ~is_sentinel
     group = table.rows[FILE].to_numpy()
-    if name == "power_mw":  # one farm's power may be wrong in a file where the others' is right
+    if name.endswith("_mw"):  # one farm's power may be wrong in a file where the others' is right
         group = group * len(capacity) + farm
     faults = []
     for rows in _wrong_as_a_rule(is_wrong, values, group):
@@ -114,12 +115,26 @@ def screen(
     return np.where(is_bad, np.float32("nan"), values), faults, remarks
 
 
+def refuse_impossible_amounts(table: Table, capacity: Float[np.ndarray, " farm"]) -> None:
+    """For outages and posted rows, where a single wrong `available_mw` or `limit_mw` cannot pass as a gap."""
+    farm = table.rows[FARM].to_numpy()
+    for name in filter(table.rows.columns.__contains__, MOST_SHARE):
+        values = table.rows[name].to_numpy()
+        is_bad = _is_impossible(values, name, farm, capacity)
+        if is_bad.any():
+            index = int(is_bad.argmax())
+            problem = f"'{values[index]:g}' is not between zero and the capacity, {capacity[farm[index]]:g} MW."
+            raise table.error(index, name, f"{problem} {_UNITS[name]}", float(values[index]))
+
+
 def _is_impossible(
     values: Float[np.ndarray, " row"],
     quantity: str,
     farm: Int[np.ndarray, " row"],
     capacity: Float[np.ndarray, " farm"],
 ) -> Bool[np.ndarray, " row"]:
+    if quantity in MOST_SHARE:
+        return (values < 0) | (values > MOST_SHARE[quantity] * capacity[farm])
     if quantity != "power_mw":
         low, high = PLAUSIBLE[quantity]
         return (values < low) | (values > high)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 WIND = re.compile(r"wind_(speed|direction)(?:_(\d+)m)?")
 TIMES = ("time", "issued_at", "received_at", "start", "end", "announced_at", "valid_from")
-TEXTS = ("farm", "region", "source", "cluster")
+TEXTS = ("farm", "region", "source", "cluster", "turbine")
 
 # What nature allows. Any other value is a sensor's fault or another unit.
 PLAUSIBLE = {
@@ -16,6 +16,16 @@ PLAUSIBLE = {
     "pressure_hpa": (450.0, 1100.0),
 }
 PLAUSIBLE_SHARE = (-0.25, 1.5)  # of capacity
+# Of capacity. More is taken to be in another unit. A grid connection may be made for several times the first phase.
+MOST_SHARE = {"available_mw": 1.5, "limit_mw": 5.0}
+
+# An export may give these in percent of capacity. `withheld_mw` is what a cap takes off the capacity.
+IN_PERCENT = {f"{amount}_mw": f"{amount}_pct" for amount in ("available", "unavailable", "limit", "withheld")}
+_OTHER_HEADINGS = {  # by their letters
+    "humidity": "humidity_pct",
+    **dict.fromkeys(["cutout", "cutoutms", "cutoutspeedms", "cutoutwindspeed", "cutoutwindspeedms"], "cut_out_speed"),
+    **dict.fromkeys(["exportlimitmw", "gridlimitmw"], "limit_mw"),
+}
 
 
 PLAIN_SOURCE = "weather"  # the source of rows that name none
@@ -48,7 +58,7 @@ class Schema:
         if wind:
             return f"wind_{wind[1]}" + (f"_{wind[2]}m" if wind[2] else "")
         for name in self.required + self.optional:
-            if letters == name.replace("_", "") or (letters, name) == ("humidity", "humidity_pct"):
+            if letters == name.replace("_", "") or _OTHER_HEADINGS.get(letters) == name:
                 return name
         return re.sub(r"\W+", "_", heading.lower()).strip("_")
 
@@ -59,7 +69,8 @@ class Schema:
 _AIR = ("wind_speed", "wind_direction", "temperature_c", "pressure_hpa", "humidity_pct")
 _SITE = ("latitude", "longitude", "hub_height_m", "region")
 _PLANT = ("available_mw", "limit_mw")  # the first scales a farm's output, and the second caps it
-FARMS = Schema("farms", ("farm", "capacity_mw"), (*_SITE, "valid_from", "cut_out_speed", "capacity_factor", "metered"))
+_BUILD = ("valid_from", "turbine", "cut_out_speed", "capacity_factor", "metered")  # `turbine` is their type
+FARMS = Schema("farms", ("farm", "capacity_mw"), (*_SITE, *_BUILD))
 MEASUREMENTS = Schema("measurements", ("time", "farm", "power_mw"), (*_AIR, "curtailed", *_PLANT, "received_at"))
 WEATHER = Schema("weather", ("time", "farm"), ("issued_at", "received_at", "source", *_AIR), predictors=True)
 OUTAGES = Schema("outages", ("farm", "start", "end", "announced_at"), _PLANT)

@@ -149,7 +149,7 @@ def read_times(
     cell = sheet.first_bad(local & localised.times.is_null(), column)
     if cell:
         log.warning(f"{cell} came twice that night, as clocks went back, but is given once. Such rows are left out.")
-    return (wall - read["offset"]).fill_null(localised.times).alias(column)
+    return localised.times.zip_with(local, wall - read["offset"]).alias(column)
 
 
 class _Localised(NamedTuple):

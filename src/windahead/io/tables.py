@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from windahead.errors import InputError, choices
+from windahead.io import valid_from
 from windahead.io.config import FleetConfig
 from windahead.io.dates import date_order
 from windahead.io.numbers import read_flag, read_numbers
@@ -22,13 +23,14 @@ FARM = "#farm"
 MAX_FARMS = 10_000
 _MOST_OFFERED = 12  # farms, of which a message offers the choice
 _FARM_RANGES = {
-    "latitude": (-90, 90),
-    "longitude": (-180, 360),
-    "hub_height_m": (5, 400),
-    "cut_out_speed": (10, 50),
-    "capacity_factor": (0.01, 0.9),
+    "latitude": (-90, 90, "Correct it."),
+    "longitude": (-180, 360, "Correct it."),
+    "hub_height_m": (5, 400, "Correct it."),
+    "cut_out_speed": (10, 50, "Give it in m/s."),
+    "capacity_factor": (0.01, 0.9, "Write 35% as 0.35."),
 }
-_FARM_TYPES = {"region": pl.String, "valid_from": pl.Int64}  # the other optional columns hold numbers
+_FARM_TYPES = {"farm": pl.String, "region": pl.String, "turbine": pl.String, "valid_from": pl.Int64}  # or numbers
+FARM_TYPES = {column: _FARM_TYPES.get(column, pl.Float64) for column in FARMS.required + FARMS.optional}
 _FLAGS = {MEASUREMENTS: "curtailed", FARMS: "metered"}
 _NOT_EMPTY = {
     FARMS: FARMS.required,
@@ -79,7 +81,7 @@ class Table:
 
 
 def _is_variable(column: str) -> bool:
-    return column not in (*TIMES, *TEXTS, "turbine", ROW, FILE, FARM)
+    return column not in (*TIMES, *TEXTS, ROW, FILE, FARM)
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -119,6 +121,8 @@ def _with_values(sheet: Sheet, schema: Schema, config: FleetConfig) -> Sheet:
 
 def _with_times(sheet: Sheet, schema: Schema, config: FleetConfig) -> Sheet:
     columns = sheet.rows.columns
+    if valid_from.COLUMN in columns:
+        return sheet.with_columns(valid_from.read(sheet, config.timezone, config.date_order))
     series: list[str] = [column for column in ("farm", "source", "issued_at") if column in columns]
     ends = schema is MEASUREMENTS and config.stamps == "end"
     times = [column for column in TIMES if column in columns]
@@ -172,13 +176,19 @@ def _checked_farms(sheet: Sheet, config: FleetConfig) -> Sheet:
     sheet = _interpreted(sheet, FARMS, config)
     for column in FARMS.optional:
         if column not in sheet.rows.columns:
-            sheet = sheet.with_columns(pl.lit(None, _FARM_TYPES.get(column, pl.Float64)).alias(column))
-    for column, (low, high) in _FARM_RANGES.items():
-        sheet.refuse(~pl.col(column).is_between(low, high), column, f"is not between {low} and {high}. Correct it.")
-    sheet.refuse(pl.col("capacity_mw") <= 0, "capacity_mw", "is not above zero. Give the installed capacity in MW.")
+            sheet = sheet.with_columns(pl.lit(None, FARM_TYPES[column]).alias(column))
+    refuse_impossible_farms(sheet)
     for column in ("farm", "region"):
         sheet.refuse(pl.col(column).str.to_lowercase() == "total", column, "names the whole fleet. Rename it.")
     return sheet
+
+
+def refuse_impossible_farms(sheet: Sheet) -> None:
+    """For rows of farms, whose values have been read as numbers."""
+    for column, (low, high, remedy) in _FARM_RANGES.items():
+        if column in sheet.rows.columns:
+            sheet.refuse(~pl.col(column).is_between(low, high), column, f"is not between {low} and {high}. {remedy}")
+    sheet.refuse(pl.col("capacity_mw") <= 0, "capacity_mw", "is not above zero. Give the installed capacity in MW.")
 
 
 def _as_first_spelled(names: pl.Series) -> pl.Series:
@@ -227,6 +237,13 @@ def read_table(sheets: list[Sheet], schema: Schema, config: FleetConfig, farms: 
 
 def _with_amounts(outages: Sheet) -> Sheet:
     """With both `available_mw` and `limit_mw`, of which each row needs one."""
+    if not set(OUTAGES.optional) & set(outages.rows.columns):
+        raise InputError(
+            f"{outages.name} has no column available_mw or limit_mw. Give available_mw for the MW of the turbines "
+            "that still run, or limit_mw for the most that the farm may deliver.",
+            file=file_of(outages.name),
+            column="available_mw",
+        )
     for column in OUTAGES.optional:
         if column not in outages.rows.columns:
             outages = outages.with_columns(pl.lit(None, pl.Float64).alias(column))

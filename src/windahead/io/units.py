@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from windahead.errors import bad_argument, choices, typed
+from windahead.io.schema import IN_PERCENT
 
 # For each kind of quantity, the factor and the offset from each unit to ours.
 UNITS: dict[str, dict[str, tuple[float, float]]] = {
@@ -17,6 +18,9 @@ UNITS: dict[str, dict[str, tuple[float, float]]] = {
         "Wh": (1e-6, 0),
         "GWh": (1e3, 0),
     },
+    # An amount in percent is kept so, since the capacity may yet change.
+    "amount": {"MW": (1, 0), "kW": (1e-3, 0), "W": (1e-6, 0), "GW": (1e3, 0), "%": (1, 0)},
+    "share": {"fraction": (1, 0), "%": (0.01, 0)},
     "speed": {"m/s": (1, 0), "km/h": (1 / 3.6, 0), "knots": (1852 / 3600, 0), "mph": (0.44704, 0)},
     "direction": {"degrees": (1, 0), "radians": (57.29577951308232, 0)},
     "temperature": {"C": (1, 0), "K": (1, -273.15), "F": (5 / 9, -160 / 9)},
@@ -64,7 +68,8 @@ def split_heading(heading: str) -> tuple[str, str | None]:
 
 
 def kind_of(variable: str) -> str | None:
-    kinds = {"power": r".*_mw", "speed": r"(wind_speed|wind_[uv])(_\d+m)?", "direction": r"wind_direction(_\d+m)?"}
+    kinds = {"amount": "|".join(IN_PERCENT), "power": r".*_mw", "share": "capacity_factor"}
+    kinds |= {"speed": r"(wind_speed|wind_[uv])(_\d+m)?|cut_out_speed", "direction": r"wind_direction(_\d+m)?"}
     kinds |= {"temperature": "temperature_c", "pressure": "pressure_hpa", "humidity": "humidity_pct"}
     return next((kind for kind, pattern in kinds.items() if re.fullmatch(pattern, variable)), None)
 

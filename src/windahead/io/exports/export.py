@@ -74,6 +74,7 @@ class Export:
 
     `called_before` is what earlier files called the recalled farm, and `called` what this one does. Parsing leaves
     `questions` and `notices` here, and in `learnt` the options that this file settled by itself and the next may not.
+    It also notes whether the file `has_capacity` in a column, which then need not be asked for.
     """
 
     path: Path
@@ -84,6 +85,7 @@ class Export:
     has_known_layout: bool = False
     called_before: str | None = None
     called: str | None = None
+    has_capacity: bool = False
     notices: list[str] = field(default_factory=list)
     learnt: dict[str, Any] = field(default_factory=dict)
 

@@ -14,6 +14,21 @@ END = rf"{_OF}{_WHEN}(?:end|to|until|stop|ending){_WHEN}|(?:datum|zeit)?bis|ende
 _CAPACITY = r"(installed|rated|nameplate|nominal)?capacity|(installed|rated|nominal)(power)?|rating|nennleistung"
 _FARM = r"(wind)?(farm|site|plant|park|station)(name|id)?"
 _TURBINE = r"(wind)?(turbine?|wtg|wt|wec|wea|turb)(name|id|no|number)?"
+COMMISSIONED = (
+    r"(date|year)?(of)?(commission(ed|ing)|commercialoperations?|inservice|online|operational|inbetriebnahme)"
+    r"(date|year|since|from|datum|sdatum|jahr)?|cod"
+)
+# A bare "curtailment" is mostly the power that was lost, and so is no limit.
+_LIMIT = (
+    r"(max(imum)?)?(export|grid|feedin|curtailment|dispatch|output|agc|tso|dso)?(active)?(power)?"
+    r"(limit(ation)?|setpoint|cap)|curtailment(order|level)|curtailedto|max(imum)?export(capacity)?"
+    r"|sollwert|(einspeise|leistungs)(limit|grenze|begrenzung)"
+)
+# The causes for which a farm's output is capped, and not scaled
+CAPPING_CAUSE = (
+    r"(?i)curtail|(export|grid|network|feed.?in)[ _-](limit|constraint|restriction)|congestion|redispatch|set.?point"
+    r"|abregel|einsman|einspeisemanagement"
+)
 _PLACE = {
     "latitude": r"lat(itude)?",
     "longitude": r"lon(g|gitude)?|lng",
@@ -32,13 +47,24 @@ _AIR = {
     "received_at": r"receivedat",
 }
 PATTERNS: dict[Schema, dict[str, str]] = {
-    FARMS: {"farm": _FARM, "region": "region", **_PLACE},
+    FARMS: {
+        "farm": _FARM,
+        "region": "region",
+        **_PLACE,
+        "valid_from": rf"(valid|effective)(from|since|date)|from|since|asof|(start)?date|year|gültigab|{COMMISSIONED}",
+        "turbine_type": r"(wind)?(turbine|wtg)(type|model)|anlagentyp",
+        "cut_out_speed": r"cutout(wind)?(speed)?|abschalt(wind)?geschwindigkeit",
+        "capacity_factor": r"(net|expected|annual)?(capacity|load)factor|n?cf",
+        "metered": r"(is)?metered|hasmeter",
+    },
     TURBINES: {"farm": _FARM, **_PLACE},
     MEASUREMENTS: {
         "farm": _FARM,
         "turbine": _TURBINE,
         "curtailed": "curtailed",
-        "available_mw": r"available(capacity)?",
+        "available_mw": r"available(capacity)?|availability",
+        "limit_mw": _LIMIT,
+        "capacity_mw": r"(installed|monitored|nameplate)?(wind)?capacity|installed(power)?|installierteleistung",
         **_AIR,
     },
     WEATHER: {
@@ -54,10 +80,12 @@ PATTERNS: dict[Schema, dict[str, str]] = {
         "start": START,
         "end": END,
         "announced_at": rf"(announced|published|publication|announcement)(at)?{_WHEN}",
-        "available_mw": r"(available|remaining)(capacity|power)?",
+        "available_mw": r"(available|remaining)(capacity|power)?|availability",
+        "limit_mw": _LIMIT,
         "unavailable_mw": r"(unavailable|lost)(capacity|power)?|reduction",
         "duration": r"(stop|outage)?(duration|downtime|dauer)(s|secs?|seconds|mins?|minutes|h|hrs?|hours)?",
         "outage_id": r"(message|outage|umm|remit)(id|no|number)|mrid",
+        "cause": r"(event|outage|unavailability)?(reason|cause|type|category)|grund|ursache",
         "status": r"(event|outage|message)?(status|state)",
     },
 }

@@ -3,11 +3,13 @@
 import re
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from windahead.errors import InputError, typed
-from windahead.io import units
+from windahead.io import units, valid_from
 from windahead.io.exports import headings
 from windahead.io.exports.columns import Columns
-from windahead.io.exports.header import is_clock
+from windahead.io.exports.header import is_clock, is_date
 from windahead.io.exports.options import pairs
 from windahead.io.exports.questions import quoted
 from windahead.io.exports.time_columns import TimeColumns, choose_time
@@ -15,7 +17,8 @@ from windahead.io.plausibility import SENTINELS
 from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, TEXTS, TIMES, TURBINES, WEATHER
 from windahead.io.tables import name_key
 
-LABELS = (*TEXTS, "turbine", "status", "duration", "outage_id")
+LABELS = (*TEXTS, "turbine_type", "status", "cause", "duration", "outage_id")
+_UNREAD = ("", "none")  # as the COLUMN in the option column
 _POWER = re.compile(r"power|energy|output|generat|production|leistung|erzeugung|puissance|potencia|^p$|功率|発電")
 _NOT_MEASURED = re.compile(
     r"theor|forecast|pre|expect|possible|potential|react|appar|avail|set|limit|curtail|factor|min|max|std|dev|lost"
@@ -23,6 +26,7 @@ _NOT_MEASURED = re.compile(
 )
 _MAY_BE_POWER = re.compile(r"wind|export|net|gross|actual")
 _FRACTION = re.compile(r"-?\d+[.,]\d*[1-9]\d*")
+_DAY_COUNT = re.compile(r"[2-7]\d{4}")  # a spreadsheet's date
 _COMPONENT = re.compile(r"wind_[uv](_\d+m)?")
 
 
@@ -31,7 +35,8 @@ class Layout:
     """Columns by their position, under our names. A value with several has one for each farm, turbine or time of day.
 
     `labels` are the columns of names, and of times other than `time`. Where such a column has only the time of
-    day, `dates` has the column of its date. `filters` keeps the rows with one of some texts.
+    day, `dates` has the column of its date. `filters` keeps the rows with one of some texts. The names in `unwanted`
+    get no column, whatever the headings say.
     """
 
     time: TimeColumns | None = None
@@ -39,6 +44,7 @@ class Layout:
     values: dict[str, list[int]] = field(default_factory=dict)
     dates: dict[str, int] = field(default_factory=dict)
     filters: dict[int, list[str]] = field(default_factory=dict)
+    unwanted: set[str] = field(default_factory=set)
 
     def has(self, name: str) -> bool:
         return name in self.labels or name in self.values
@@ -55,7 +61,7 @@ def choose_layout(columns: Columns) -> Layout:
     export = columns.export
     layout = Layout()
     told_time = _as_told(columns, layout)
-    _by_heading(columns, layout)
+    unread = columns.take(_by_heading(columns, layout))  # so that none of them is taken for the power
     _find_dates(columns, layout)
     has_issue_and_lead = export.schema is WEATHER and layout.has("lead_hours") and layout.has("issued_at")
     if has_issue_and_lead and not told_time and not columns.dated():
@@ -70,6 +76,7 @@ def choose_layout(columns: Columns) -> Layout:
         _choose_outage_times(columns, layout, told_time)
     else:
         _choose_names_and_capacity(columns, layout)
+    columns.taken.difference_update(unread)
     return layout
 
 
@@ -101,7 +108,9 @@ def _as_told(columns: Columns, layout: Layout) -> list[int]:
     for name, column in pairs(options.column).items():
         told[our_name(name, "column", columns)] = (column, "column")
     for name, (given, option) in told.items():
-        if given is not None:
+        if given is not None and given.lower() in _UNREAD:
+            layout.unwanted.add(name)
+        elif given is not None:
             layout.assign(name, columns.take(columns.find(given, option)))
 
     time = [columns.find(column, "time")[0] for column in options.time]
@@ -112,8 +121,11 @@ def _as_told(columns: Columns, layout: Layout) -> list[int]:
     return time
 
 
-def _by_heading(columns: Columns, layout: Layout) -> None:
-    """Columns whose heading says what they are. A measured quantity without a unit is left unread."""
+def _by_heading(columns: Columns, layout: Layout) -> list[int]:
+    """Assign the columns whose heading says what they are, and give those of them that are unwanted.
+
+    A measured quantity without a unit is left unread.
+    """
     export = columns.export
     found: dict[str, list[int]] = {}
     for index in columns.free():
@@ -122,19 +134,34 @@ def _by_heading(columns: Columns, layout: Layout) -> None:
         name = heading if is_ours else headings.column_for(columns.letters(index), export.schema)
         if name is None or layout.has(name):
             continue
+        if not is_ours and name == valid_from.COLUMN and not _holds_dates(columns, index):
+            continue  # it says yes or no, say
         if name in ("farm", "turbine") and (columns.unit(index) or columns.mostly(index, _FRACTION.fullmatch)):
             continue  # it holds the power of the whole park, say
         needs_unit = export.schema is MEASUREMENTS and units.kind_of(name) not in (None, "direction")
         if is_ours or not needs_unit or columns.unit(index) or name in pairs(export.options.unit):
             found.setdefault(name, []).append(index)
+    unwanted = [index for name in layout.unwanted for index in found.pop(name, [])]
     for name, indices in found.items():
         clocks = [index for index in indices if name in TIMES and columns.mostly(index, is_clock)]
         if len(indices) == 1:
             layout.assign(name, columns.take(indices))
         elif len(clocks) == 1:
             layout.assign(name, columns.take(clocks))  # its date is found later
+        elif name == "cause":
+            layout.assign(name, columns.take([max(indices, key=lambda index: _count_of_caps(columns, index))]))
         elif export.schema is not MEASUREMENTS:
             columns.ask_which("column", f"{name}=COLUMN", indices)
+    return unwanted
+
+
+def _holds_dates(columns: Columns, index: int) -> bool:
+    dates = valid_from.whole_dates(pl.Series(columns.samples[index], dtype=pl.String))
+    return any(is_date(cell) or _DAY_COUNT.fullmatch(cell) for cell in dates)
+
+
+def _count_of_caps(columns: Columns, index: int) -> int:
+    return sum(bool(re.search(headings.CAPPING_CAUSE, cell)) for cell in columns.samples[index])
 
 
 def _find_dates(columns: Columns, layout: Layout) -> None:
@@ -236,6 +263,17 @@ def _choose_names_and_capacity(columns: Columns, layout: Layout) -> None:
         if not layout.has(name):
             columns.ask_which("column", f"{name}=COLUMN", columns.free())
     if export.schema is FARMS and layout.has("turbine") and layout.has("farm"):
-        if len(columns.texts(layout.labels["turbine"])) > len(columns.texts(layout.labels["farm"])):
-            export.ask("table", "turbines", f"{export.name} has a row for each turbine, not for each farm.")
-        del layout.labels["turbine"]
+        _take_turbine_as_type(columns, layout)
+
+
+def _take_turbine_as_type(columns: Columns, layout: Layout) -> None:
+    """In a table of farms, a column `turbine` gives the turbines' type, unless it tells a farm's rows apart."""
+    export = columns.export
+    index = layout.labels.pop("turbine")
+    is_told = "turbine" in pairs(export.options.column)
+    has_more_turbines = len(columns.texts(index)) > len(columns.texts(layout.labels["farm"]))
+    is_headed_so = columns.letters(index) == "turbine"
+    if is_told or (is_headed_so and (layout.has(valid_from.COLUMN) or not has_more_turbines)):
+        layout.labels.setdefault("turbine_type", index)
+    elif has_more_turbines:
+        export.ask("table", "turbines", f"{export.name} has a row for each turbine, not for each farm.")

@@ -1,4 +1,4 @@
-"""Outage exports and turbines' status logs, as spans in which less than all is available."""
+"""Outage exports and turbines' status logs, as spans in which less than all is available, or the output is capped."""
 
 import re
 from dataclasses import replace
@@ -8,8 +8,10 @@ import polars as pl
 from windahead import clock
 from windahead.errors import some, typed
 from windahead.io.exports.columns import Columns
+from windahead.io.exports.headings import CAPPING_CAUSE
 from windahead.io.exports.layout import Layout
 from windahead.io.exports.questions import options_named
+from windahead.io.schema import IN_PERCENT
 from windahead.io.sheets import Sheet
 from windahead.io.tables import name_key
 
@@ -33,19 +35,21 @@ _MEANINGS = (  # the first that fits a status counts
 )
 _MOST_LISTED = 10  # statuses, in a message
 _OPTIONAL = {"end": pl.Int64, "announced_at": pl.Int64, "available_mw": pl.Float64, "unavailable_mw": pl.Float64}
+_AS_A_CAP = {"available": "limit", "unavailable": "withheld"}  # what each amount is, where the cause is a cap
+AMOUNTS = (*IN_PERCENT, *IN_PERCENT.values())
 _SECONDS_IN = {"s|sec|secs|seconds": 1, "min|mins|minutes": clock.MINUTE, "h|hr|hrs|hours": clock.HOUR}
 
 
 def outage_rows(sheet: Sheet, columns: Columns, layout: Layout) -> pl.DataFrame:
-    """Rows with `start` and `kind`, and maybe `end`, `announced_at`, `available_mw` or `unavailable_mw`.
+    """Rows with `start` and `kind`, and maybe `end`, `announced_at` and some of AMOUNTS.
 
-    A row with neither amount is about a whole turbine. `source` is the outage's own identifier, if it has one.
+    A row without any amount is about a whole turbine. `source` is the outage's own identifier, if it has one.
     """
     export = columns.export
-    amount = next((name for name in ("available_mw", "unavailable_mw") if layout.has(name)), None)
+    amounts = [name for name in AMOUNTS if name in sheet.rows.columns]
     rows = _with_ends(sheet, columns, layout).rename({"outage_id": "source"}, strict=False)
-    is_log_of_states = "end" not in rows.columns and layout.has("status") and not amount
-    if not amount and "turbine" not in rows.columns:
+    is_log_of_states = "end" not in rows.columns and layout.has("status") and not amounts
+    if not amounts and "turbine" not in rows.columns:
         _ask_what_is_out(columns, layout)
     if "end" not in rows.columns and not is_log_of_states:
         more = f" For a log of states, give {typed('column', 'status=COLUMN')} in its place."
@@ -54,17 +58,46 @@ def outage_rows(sheet: Sheet, columns: Columns, layout: Layout) -> pl.DataFrame:
     rows = rows.with_columns(
         pl.lit(None, kind).alias(name) for name, kind in _OPTIONAL.items() if name not in rows.columns
     )
-    rows = _with_kinds(rows, columns, bool(amount), is_log_of_states)
+    if layout.has("status") and not layout.has("cause"):
+        rows = rows.with_columns(cause="status")
+    rows = _with_kinds(rows, columns, bool(amounts), is_log_of_states)
     outages = replace(sheet, rows=rows.filter(kind=OUTAGE))
     is_backwards = outages.rows["end"] < outages.rows["start"]
     spelled = outages.with_columns(clock.as_datetime(pl.col("end")).dt.to_string("%Y-%m-%d %H:%MZ"))
     spelled.refuse(is_backwards, "end", "is before the start. Correct it, or leave it empty if it is unknown.")
-    if amount:
-        outages.refuse(pl.col(amount) < 0, amount, "is below zero. Correct it.")
-        outages.refuse_empty(amount)
+    if amounts:
+        _check_amounts(outages, amounts)
+        rows = _with_caps_apart(rows, amounts, columns)
     elif export.options.rating:
         rows = rows.with_columns(unavailable_mw=pl.lit(export.options.rating))
-    return rows.filter(pl.col("end").ne_missing(pl.col("start")))
+    return rows.filter(pl.col("end").ne_missing(pl.col("start"))).drop("cause", strict=False)
+
+
+def _check_amounts(outages: Sheet, amounts: list[str]) -> None:
+    for name in amounts:
+        outages.refuse(pl.col(name) < 0, name, "is below zero. Correct it.")
+        if name in IN_PERCENT.values() and "turbine" in outages.rows.columns:
+            is_of_a_turbine = pl.col(name).is_not_null() & pl.col("turbine").is_not_null()
+            outages.refuse(is_of_a_turbine, name, "is in percent, which is read only for whole farms. Give it in MW.")
+    outages.filter(pl.all_horizontal(pl.col(amounts).is_null())).refuse_empty(amounts[0])
+
+
+def _with_caps_apart(rows: pl.DataFrame, amounts: list[str], columns: Columns) -> pl.DataFrame:
+    """What a curtailment or the grid leaves of a farm is a limit, though the export may call it available."""
+    if "cause" not in rows.columns:
+        return rows
+    caps = rows["cause"].str.contains(CAPPING_CAUSE).fill_null(False)
+    if not caps.any():
+        return rows
+    causes = some(rows["cause"].filter(caps).unique(maintain_order=True), _MOST_LISTED)
+    columns.export.notices.append(f"{columns.export.name}: rows with {causes} cap the output, and do not scale it.")
+    for name in amounts:
+        amount, _, unit = name.partition("_")
+        if amount in _AS_A_CAP:
+            cap = f"{_AS_A_CAP[amount]}_{unit}"
+            moved = pl.coalesce(f"^{cap}$", pl.when(caps).then(name))  # as a pattern, it may be absent
+            rows = rows.with_columns(moved.alias(cap), pl.when(~caps).then(name).alias(name))
+    return rows
 
 
 def _ask_what_is_out(columns: Columns, layout: Layout) -> None:
@@ -77,7 +110,10 @@ def _ask_what_is_out(columns: Columns, layout: Layout) -> None:
             f"or {typed('column', 'available_mw=COLUMN')}.",
         )
     else:
-        more = f" For one turbine's stops, give {typed('turbine', 'NAME')} in its place."
+        more = (
+            f" For an export limit or a curtailment, give {typed('column', 'limit_mw=COLUMN')} in its place, and for "
+            f"one turbine's stops {typed('turbine', 'NAME')}."
+        )
         columns.ask_which("column", "available_mw=COLUMN", columns.numeric() or columns.free(), more)
 
 

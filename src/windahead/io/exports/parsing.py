@@ -7,7 +7,7 @@ import polars as pl
 from windahead import clock
 from windahead.errors import some, typed
 from windahead.io import units
-from windahead.io.exports import reshape, times
+from windahead.io.exports import plant, reshape, times
 from windahead.io.exports.columns import Columns
 from windahead.io.exports.export import Export
 from windahead.io.exports.intervals import as_mean_power
@@ -17,7 +17,7 @@ from windahead.io.exports.owners import choose_owners
 from windahead.io.exports.quantities import Units, choose_units, read_values, without_bad_quality
 from windahead.io.exports.questions import options_named
 from windahead.io.places import file_error
-from windahead.io.schema import MEASUREMENTS, OUTAGES
+from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES
 from windahead.io.sheets import Sheet
 
 _MOST_TIME_COLUMNS = 6  # from the year to the second
@@ -47,6 +47,8 @@ def parse(export: Export) -> ParsedTable | None:
     columns = Columns(export)
     layout = choose_layout(columns)
     owners = choose_owners(columns, layout)
+    plant.keep_only_farms_own(columns, layout, owners)
+    export.has_capacity = layout.has("capacity_mw")
     chosen_units = choose_units(columns, layout)
     if "time" in export.schema.required and not layout.time:
         return None
@@ -65,6 +67,9 @@ def parse(export: Export) -> ParsedTable | None:
     if sheet.rows.is_empty():
         raise file_error(export.name, "has no row whose time can be told. Export a longer span.")
 
+    sheet = plant.with_percents_apart(sheet, layout, chosen_units)
+    if export.schema is FARMS:
+        plant.check_farms(sheet, columns, layout)
     is_outages = export.schema is OUTAGES
     rows = outage_rows(sheet, columns, layout) if is_outages else _wind_from_components(sheet.rows, export)
     if layout.has("lead_hours"):
@@ -95,7 +100,7 @@ def parse(export: Export) -> ParsedTable | None:
 def _with_values(sheet: Sheet, export: Export, layout: Layout) -> Sheet:
     """Without the times that have no value. Each row that is left must say whose it is."""
     if layout.time and layout.values:
-        measured = [name for name in layout.values if name != "lead_hours"] or ["lead_hours"]
+        measured = [name for name in layout.values if name not in ("lead_hours", "capacity_mw")] or ["lead_hours"]
         sheet = sheet.filter(pl.any_horizontal(pl.col(measured).is_not_null()))
     if sheet.rows.is_empty():
         raise file_error(export.name, f"has no values in the chosen columns. Check {options_named('power', 'where')}.")

@@ -11,7 +11,7 @@ from windahead.io.exports.layout import Layout, our_name
 from windahead.io.exports.options import pairs
 from windahead.io.numbers import decimal_mark, read_flag, read_numbers, shown_decimal_mark
 from windahead.io.plausibility import SENTINELS
-from windahead.io.schema import MEASUREMENTS
+from windahead.io.schema import FARMS, MEASUREMENTS
 from windahead.io.sheets import ROW, Sheet
 
 Units = dict[int, str | None]  # by the position of a column; None for a quantity that has no unit
@@ -20,12 +20,13 @@ _COMPASS = ("N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", 
 _BAD_QUALITY = r"^(bad|invalid|missing|error|fail)"
 _MARKS_OF_GAPS = [*map(float, SENTINELS), -99.9, -999.9, -9999.9]
 _LIKELY_READING_UP_TO = 999  # in the file's unit. A mark this low is taken for a reading, however often it comes.
+_MAIN_VALUE = {MEASUREMENTS: "power_mw", FARMS: "capacity_mw"}  # what a unit without a name is for
 _IMPLIED = {"direction": "degrees", "humidity": "%"}  # no one gives these in another unit without saying so
 
 
 def choose_units(columns: Columns, layout: Layout) -> Units:
     export = columns.export
-    first = "power_mw" if export.schema is MEASUREMENTS else next(filter(units.kind_of, layout.values), "")
+    first = _MAIN_VALUE.get(export.schema) or next(filter(units.kind_of, layout.values), "")
     told = {our_name(name, "unit", columns): unit for name, unit in pairs(export.options.unit, first).items()}
     typed_for = {our_name(name, "unit", columns) for name in pairs(export.given.unit, first)}
     chosen: Units = {}
@@ -36,18 +37,26 @@ def choose_units(columns: Columns, layout: Layout) -> Units:
             said = _said_unit(columns, name, index) if kind else None
             if said and option and said != option:
                 said = export.file_or_option("unit", said, option, name in typed_for)
-            chosen[index] = said or option or _IMPLIED.get(kind or "")
+            chosen[index] = said or option or _IMPLIED.get(kind or "") or _usual_unit(columns, name, index)
             if kind and not chosen[index]:
                 asked = "UNIT" if name == "power_mw" else f"{name}=UNIT"
                 export.ask("unit", asked, f"{columns.label(index)} has no unit. One of {', '.join(units.UNITS[kind])}.")
     return chosen
 
 
+def _usual_unit(columns: Columns, name: str, index: int) -> str | None:
+    """For the farms table, whose narrow ranges would show another unit."""
+    if name == "capacity_factor":
+        is_below_one = all(re.match(r"0?[.,]|\D", cell) for cell in columns.samples[index])
+        return "fraction" if is_below_one else "%"
+    return "m/s" if name == "cut_out_speed" else None
+
+
 def _said_unit(columns: Columns, name: str, index: int) -> str | None:
     """The unit that the file gives a column: in its cells, its heading, a column of units, or the title."""
     fitting = units.UNITS[units.kind_of(name) or ""]
     said = [_unit_in_cells(columns, index), columns.unit(index)]
-    if columns.headings[index].lower() == name:
+    if columns.headings[index].lower() == name and name != "capacity_factor":
         said.append(next(iter(fitting)))
     if name == "power_mw":
         for of_units in columns.headed("units?|uom|einheit|unité"):
@@ -66,7 +75,7 @@ def _unit_in_cells(columns: Columns, index: int) -> str | None:
 def read_values(sheet: Sheet, columns: Columns, layout: Layout) -> Sheet:
     """With the columns of values as floats, still in the file's units."""
     export = columns.export
-    for index in layout.values.get("curtailed", []):
+    for index in [*layout.values.get("curtailed", []), *layout.values.get("metered", [])]:
         sheet = read_flag(sheet, columns.label(index))
     indices = [index for indices in layout.values.values() for index in indices]
     for name, own in layout.values.items():

@@ -11,7 +11,7 @@ import polars as pl
 
 from windahead import clock
 from windahead.errors import Unsettled, typed
-from windahead.io import dates
+from windahead.io import dates, valid_from
 from windahead.io.dates import DateOrder
 from windahead.io.exports import periods
 from windahead.io.exports.columns import Columns
@@ -147,6 +147,8 @@ def read_instants(sheet: Sheet, columns: Columns, layout: Layout) -> tuple[Sheet
     export = columns.export
     if "time" in sheet.rows.columns:
         sheet = split_ranges(sheet, "time", UNTIL)
+    if valid_from.COLUMN in sheet.rows.columns:
+        sheet = sheet.with_columns(valid_from.whole_dates(sheet.rows[valid_from.COLUMN]))
     names = [name for name in TIMES if name in sheet.rows.columns]
     for name in {"time", "issued_at", "start"}.intersection(names):
         sheet.refuse_empty(name)
@@ -162,6 +164,8 @@ def read_instants(sheet: Sheet, columns: Columns, layout: Layout) -> tuple[Sheet
     series: list[str] = [name for name in ("farm", "turbine", "source", "issued_at") if name in sheet.rows.columns]
 
     def read(name: str, zone: str | None) -> pl.Series:
+        if name == valid_from.COLUMN:
+            return valid_from.read(sheet, zone, order)
         if name != "time":
             may_have_own_zone = name in ("issued_at", "announced_at", "received_at")
             heading = columns.headings[layout.labels[name]] if may_have_own_zone else ""

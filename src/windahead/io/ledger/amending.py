@@ -8,7 +8,7 @@ import polars as pl
 from windahead import clock
 from windahead.errors import InputError, choices, typed
 from windahead.io.folder import folder_config
-from windahead.io.ledger import facts, merge
+from windahead.io.ledger import capacities, facts, merge
 from windahead.io.ledger.entries import Entry, Ledger
 from windahead.io.ledger.opening import changing, merge_on_stated_step
 from windahead.io.tables import farm_spellings, name_key
@@ -82,17 +82,18 @@ def undo(folder: Path, number: int) -> None:
                 argument=typed("undo"),
             )
         before = {part.id: part for part in ledger.standing()}
-        capacities = draft.capacities()
+        capacities_before = draft.dated_capacities
+        in_force_before = ledger.in_force
         entry.undone_at = clock.now()
         after = {part.id: part for part in ledger.standing()}
         facts.take_back(draft, entry)
+        facts.follow_dated_rows(draft, in_force_before)
         facts.keep_what_is_needed(draft)
         if draft.config.step != ledger.step and ledger.step:
             merge_on_stated_step(draft)
         else:
             changed = [(before | after)[part_id] for part_id in sorted(before.keys() ^ after.keys())]
-            resized = {farm for farm, mw in draft.capacities().items() if capacities.get(farm, mw) != mw}
-            merge.merge_changed(draft, changed, resized)
+            merge.merge_changed(draft, changed, capacities.resized(capacities_before, draft.dated_capacities))
         draft.commit()
 
 
@@ -110,14 +111,15 @@ def rename(folder: Path, old: str, new: str) -> None:
             raise InputError(message, value=new)
         if not is_listed and name_key(new) not in listed:
             raise InputError(f"{folder} has no farm '{old}'. {choices(old, listed.values())}", value=old)
-        if is_listed and not draft.can_edit(old):
+        rows = draft.rows_of_farms([old]) if is_listed else []
+        if draft.editable(rows) != rows:
             raise InputError(
-                f"First change '{old}' to '{new}' in the farms table, which windahead does not rewrite. Then run this "
-                "again.",
+                f"First change '{old}' to '{new}' in the farms table, which windahead does not rewrite, and in "
+                "farms/imported.csv if it is there too. Then run this again.",
                 value=old,
             )
         if is_listed:
-            draft.edit_farms({old: {"farm": new}})
+            draft.edit_farms({row: {"farm": new} for row in rows})
         else:  # the user has already changed the farms table
             new = listed[name_key(new)]
 

@@ -14,7 +14,7 @@ from windahead.io.ledger.inputs import InputFile
 from windahead.io.ledger.parts import without_repeats
 from windahead.io.ledger.state import MERGED_TABLES
 from windahead.io.ledger.turbines import known_turbines
-from windahead.io.schema import PLAIN_SOURCE, TURBINES, WEATHER
+from windahead.io.schema import OUTAGES, PLAIN_SOURCE, TURBINES, WEATHER
 from windahead.io.sheets import ROW, per_distinct
 from windahead.io.tables import FARM, FILE, Table, name_key
 
@@ -111,13 +111,15 @@ class Batch:
         position = per_distinct(
             rows["farm"], lambda names: pl.Series([positions[name] for name in names], dtype=pl.Int32)
         )
-        if self.table in MERGED_TABLES:
-            rows = rows.with_columns(pl.selectors.float().cast(pl.Float32))
+        if self.table in MERGED_TABLES:  # a column of capacity has gone into the farms table
+            rows = rows.drop("capacity_mw", strict=False).with_columns(pl.selectors.float().cast(pl.Float32))
         table = self.as_table(rows.with_columns(position.alias(FARM)))
         zone = self.parsed[0].zone or self._draft.config.timezone or "UTC"
 
         if self.table == TURBINES.name:
             _refuse_unrated(table)
+        if self.table == OUTAGES.name:
+            checks.refuse_impossible_outages(table, farms["capacity_mw"].to_numpy())
         if "time" in rows.columns:
             checks.refuse_impossible(table, farms["capacity_mw"].to_numpy(), self.notices)
             steps.refuse_stray_years(table, rows["time"].to_numpy(), zone)

@@ -10,9 +10,9 @@ from windahead import clock
 from windahead.errors import some, typed
 from windahead.io.exports.questions import options_named
 from windahead.io.ledger import turbines
-from windahead.io.plausibility import SENTINELS, possible, screen
-from windahead.io.schema import PLAUSIBLE_SHARE
-from windahead.io.tables import Table, name_key
+from windahead.io.plausibility import SENTINELS, possible, refuse_impossible_amounts, screen
+from windahead.io.schema import MOST_SHARE, PLAUSIBLE_SHARE
+from windahead.io.tables import FARM, Table, name_key
 
 Span = tuple[int, int] | None  # the first and last time, if there are readings
 
@@ -20,6 +20,7 @@ Span = tuple[int, int] | None  # the first and last time, if there are readings
 _TINY = PLAUSIBLE_SHARE[1] / 1000
 _FEWEST_READINGS = 6  # from which anything is concluded
 _SAMPLED_ROWS = 200_000  # which the slower checks look at
+_FAR_ABOVE = 0.1  # of capacity: more than a controller overshoots a limit by
 _MOST_LISTED = 8  # known turbines, in a message
 
 # Roughness is 1 for readings in random order.
@@ -55,8 +56,39 @@ def refuse_impossible(table: Table, capacity: np.ndarray, notices: list[str]) ->
             elif faults:
                 advice = f"{options_named('unit')} converts, and {typed('capacity')} sets a farm's capacity."
                 message = f"{faults[0].message} {advice.capitalize()}"
+                if name in MOST_SHARE:
+                    message += f" To leave the column unread, give {typed('column', f'{name}=none')}."
                 raise replace(faults[0], message=message).error()
             notices += [f"{remark.detail} Models take such values as gaps." for remark in remarks]
+
+
+def refuse_impossible_outages(table: Table, capacity: np.ndarray) -> None:
+    """What is left of a farm, or lost from it, cannot be far more than it has."""
+    refuse_impossible_amounts(table, capacity)
+    for name in filter(table.rows.columns.__contains__, ("unavailable_mw", "withheld_mw")):
+        lost_mw = table.rows[name]
+        farm_mw = capacity[table.rows[FARM].to_numpy()]
+        too_much = (lost_mw > MOST_SHARE["available_mw"] * farm_mw).arg_true()
+        if len(too_much):
+            index = too_much[0]
+            problem = f"'{lost_mw[index]:g}' MW is far above the capacity, {farm_mw[index]:g} MW."
+            raise table.error(index, name, f"{problem} Check {options_named('unit')}.", lost_mw[index])
+
+
+def unheeded_amount(new: pl.DataFrame, capacities: dict[str, float]) -> str | None:
+    """Why a column of readings may not be the limit or the availability: the power mostly lies far above it."""
+    margin = _FAR_ABOVE * pl.col("farm").replace_strict(capacities, default=None, return_dtype=pl.Float64)
+    for name in filter(new.columns.__contains__, MOST_SHARE):
+        windy = new.filter(pl.col("power_mw") > margin, pl.col(name).is_not_null())
+        above = windy.filter(pl.col("power_mw") > pl.col(name) + margin)
+        if above.height >= max(_FEWEST_READINGS, windy.height / 2):
+            power_mw, amount_mw = above.select("power_mw", name).row(0)
+            return (
+                f"{above.height:,} readings lie far above their {name}, the first with {power_mw:g} MW against "
+                f"{amount_mw:g}. Check {options_named('unit')}. If the column means something else, such as the power "
+                f"that was lost, give {typed('column', f'{name}=none')}."
+            )
+    return None
 
 
 def _is_one_turbines_sensor(table: Table, name: str) -> bool:

@@ -1,7 +1,7 @@
 """A change to a fleet folder while it is being worked out. Nothing on disk is touched until `commit`."""
 
 import codecs
-import io
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -9,24 +9,30 @@ import polars as pl
 import tomlkit
 from tomlkit.items import InlineTable
 
-from windahead import clock, files
+from windahead import clock
 from windahead.errors import InputError
+from windahead.io import valid_from
 from windahead.io.config import FleetConfig, parse_config
-from windahead.io.folder import config_path, imported_path, listed_farms, own_sheets, table_files
-from windahead.io.ledger import journal
-from windahead.io.ledger.entries import Ledger, Part
+from windahead.io.folder import config_path, farms_in, imported_path, listed_farms, own_sheets, table_files
+from windahead.io.ledger import capacities, journal
+from windahead.io.ledger.entries import Ledger, Part, Value
+from windahead.io.ledger.farms_file import FarmsFile
 from windahead.io.ledger.state import LEDGER
 from windahead.io.places import file_error
 from windahead.io.schema import FARMS, MEASUREMENTS, TIMES
-from windahead.io.sheets import per_distinct, text_sheet
+from windahead.io.sheets import per_distinct, read_sheets, text_sheet
 from windahead.io.steps import on_the_minute
-from windahead.io.tables import FARM, FILE, farm_spellings, name_key, read_farms, read_table
+from windahead.io.tables import FARM, FILE, farm_spellings, name_key, one_row_each, read_table
 
-Value = str | float | None
+FarmRow = tuple[str, str | None]  # a farm, and its row's valid_from as `Draft.date` spells it
+_FARMS_FILES = _PLAIN_FARMS, _IMPORTED_FARMS = Path("farms.csv"), Path("farms", "imported.csv")
 
 
 class Draft:
-    """`config`, `farms` and `ledger` show the fleet as it will be. In frames, times are seconds since 1970."""
+    """`config`, the farms and `ledger` show the fleet as it will be. In frames, times are seconds since 1970.
+
+    `dated_farms` has a row for each farm and `valid_from`, and `farms` one for each farm, with its largest capacity.
+    """
 
     def __init__(self, folder: Path):
         self.folder = folder
@@ -36,8 +42,8 @@ class Draft:
         self._config_path = config_path(folder)
         self._config_text = self._config_path.read_bytes() if self._config_path.is_file() else b""
         self.config: FleetConfig = parse_config(self._config_text, self._config_path)
-        self.farms = listed_farms(folder, self.config)
         self._spellings: dict[str, str] | None = None
+        self._set_farms(listed_farms(folder, self.config))
 
     def commit(self) -> None:
         self._pending[LEDGER] = self.ledger.model_dump_json(indent=1, by_alias=True) + "\n"
@@ -123,9 +129,12 @@ class Draft:
         else:
             document[name] = setting
         self._config_text = tomlkit.dumps(document).encode()
+        zone_before = self.config.timezone
         self.config = parse_config(self._config_text, self._config_path)
         self._spellings = None
         self.put(Path(self._config_path.name), self._config_text.decode() or None)
+        if self.config.timezone != zone_before and self.dated_farms["valid_from"].count():
+            self._read_farms_again()  # a bare date is in the fleet's zone
 
     # The farms table
 
@@ -135,79 +144,85 @@ class Draft:
             self._spellings = farm_spellings(self.farms["farm"], self.config.renamed)
         return self._spellings.get(name_key(name), name)
 
+    def _set_farms(self, dated_farms: pl.DataFrame) -> None:
+        self.dated_farms = dated_farms
+        self.farms = one_row_each(dated_farms)
+        self.dated_capacities = capacities.by_farm(dated_farms)
+        self._spellings = None
+
     def capacities(self) -> dict[str, float]:
+        """Each farm's largest."""
         return dict(self.farms.select("farm", "capacity_mw").rows())
 
-    def edit_farms(self, changes: dict[str, dict[str, Value] | None]) -> None:
-        """Set cells of farms, adding any that are new; None removes a farm. Other rows and columns stay as they are."""
+    def date(self, instant: int | None) -> str | None:
+        """How a row's `valid_from` is written."""
+        return None if instant is None else valid_from.spelled(instant, self.config.timezone)
+
+    def instant(self, date: str | None) -> int | None:
+        return None if date is None else valid_from.instant_of(date, self.config.timezone)
+
+    def farm_rows(self) -> dict[FarmRow, dict[str, Value]]:
+        """The cells of each row of the farms table."""
+        return {(row["farm"], self.date(row["valid_from"])): row for row in self.dated_farms.to_dicts()}
+
+    def edit_farms(self, changes: Mapping[FarmRow, Mapping[str, Value] | None]) -> None:
+        """Set cells of rows, adding any that are new; None removes a row."""
         if not changes:
             return
-        path, rows = self._editable_farms()
-        for farm, cells in changes.items():
-            key = name_key(farm)
-            if key not in rows and farm in self.farms["farm"]:
-                raise self._listed_elsewhere(farm, path)
+        file = self._farms_file()
+        held = self.farm_rows()
+        fixed = {(farm, since) for farm, since in held if not file.has(farm, self.instant(since))}
+        for (farm, since), cells in changes.items():
+            if (farm, since) in fixed:
+                raise self._listed_elsewhere(farm, file.path)
             if cells is None:
-                rows.pop(key, None)
-                continue
-            row = rows.setdefault(key, {"farm": farm})
-            headings = {FARMS.column(heading): heading for other in rows.values() for heading in other}
-            row |= {headings.get(column, column): self._as_cell(value) for column, value in cells.items()}
+                file.remove(farm, since)
+            else:
+                file.set(farm, since, cells)
 
-        farms = self.farms.filter(~pl.col("farm").is_in(list(changes)))
-        if rows:
-            text = _as_csv(list(rows.values()))
-            self.put(path, text.decode())
-            edited = read_farms([text_sheet(text, FARMS, "utf-8", str(self.folder / path))], self.config)
-            farms = pl.concat([farms.join(edited, on="farm", how="anti"), edited], how="vertical_relaxed")
-        else:
-            self.put(path, None)
-        self.farms = farms
-        self._spellings = None
+        self.put(file.path, file.as_csv().decode() or None)
+        self._read_farms_again()
+
+    def _read_farms_again(self) -> None:
+        edited = {self.folder / path: self._pending[path] for path in _FARMS_FILES if path in self._pending}
+        sheets = []
+        for file in sorted({*table_files(self.folder, FARMS), *edited}):
+            text = edited.get(file)
+            if file not in edited:
+                sheets += read_sheets(file, FARMS, self.config.encoding)
+            elif isinstance(text, str):
+                sheets.append(text_sheet(text.encode(), FARMS, "utf-8", str(file)))
+        self._set_farms(farms_in(sheets, self.config))
 
     def _listed_elsewhere(self, farm: str, editable: Path) -> InputError:
         theirs = next(file for file in table_files(self.folder, FARMS) if file != self.folder / editable)
         message = f"'{farm}' is listed in {theirs}, which windahead does not rewrite. Make the change there."
         return InputError(message, file=theirs, value=farm)
 
-    def _as_cell(self, value: Value) -> str | None:
-        if isinstance(value, float):  # never with three decimals, which could pass for a group of thousands
-            text = f"{value}0" if len(str(value).partition(".")[2]) == 3 else str(value)
-            return text.replace(".", self.config.decimal or ".")
-        return value
+    def rows_of_farms(self, farms: Iterable[str]) -> list[FarmRow]:
+        return [(farm, self.date(since)) for farm in farms for since in self.dated_capacities[farm].valid_from]
 
-    def can_edit(self, farm: str) -> bool:
-        return name_key(farm) in self._editable_farms()[1]
+    def editable(self, rows: Iterable[FarmRow]) -> list[FarmRow]:
+        """Those that are in the file which imports keep farms in."""
+        file = self._farms_file()
+        return [(farm, since) for farm, since in rows if file.has(farm, self.instant(since))]
 
-    def _editable_farms(self) -> tuple[Path, dict[str, dict[str, str | None]]]:
-        """The file that imports keep farms in, and its rows: a plain farms.csv, or else one beside the user's file."""
+    def _farms_file(self) -> FarmsFile:
+        """A plain farms.csv, or else a file beside the user's."""
         present = table_files(self.folder, FARMS)
-        plain = self.folder / "farms.csv"
+        plain = self.folder / _PLAIN_FARMS
         is_plain = (
             present == [plain]
             and plain.read_bytes().removeprefix(codecs.BOM_UTF8).startswith(b"farm,")
             and self.config.encoding == "utf-8"
         )
-        path = Path("farms.csv") if is_plain or not present else Path("farms", "imported.csv")
+        path = _PLAIN_FARMS if is_plain or not present else _IMPORTED_FARMS
         pending = self._pending.get(path, "")
         if path in self._pending:
             text = pending.encode() if isinstance(pending, str) else b""
         else:
             text = (self.folder / path).read_bytes() if self.folder / path in present else b""
-        if not text:
-            return path, {}
-        table = pl.read_csv(text, infer_schema=False, truncate_ragged_lines=True).drop_nulls("farm")
-        # Our own CSV files put an apostrophe before what could be a formula.
-        table = table.with_columns(pl.all().str.replace(r"^'([=+\-@])", "$1"))
-        table = table.with_columns(pl.col("farm").str.strip_chars())
-        return path, {name_key(row["farm"]): row for row in table.to_dicts()}
-
-
-def _as_csv(rows: list[dict[str, str | None]]) -> bytes:
-    headings = dict.fromkeys((heading for row in rows for heading in row), pl.String)
-    text = io.BytesIO()
-    files.write_csv(pl.DataFrame(rows, headings), text)
-    return text.getvalue()
+        return FarmsFile(path, text, self.config)
 
 
 def _spelled(key: str, document: dict) -> str:

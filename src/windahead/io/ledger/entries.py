@@ -11,6 +11,8 @@ from windahead.io.places import file_error
 
 FORMAT = 2  # of the fleet folder. Format 1 had no ledger.
 
+Value = str | float | None  # of a cell of the farms table, or of a key of fleet.toml
+
 
 class _Record(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -34,6 +36,7 @@ class Part(_Record):
 
     `farms` gives the seconds that each farm's newest reading covers, or 0 in other tables than measurements.
     `typed` are the options as they were given, and `selection` says which of the file's cells they picked.
+    `has_percents` says that some amounts are in percent of capacity.
     """
 
     id: str
@@ -49,6 +52,7 @@ class Part(_Record):
     turbines: dict[str, list[str]] = {}
     typed: dict[str, Any] = {}
     selection: str = ""
+    has_percents: bool = False
     saved_options: list[SavedOptions] = Field(default=[], alias="recipes")  # an alias is the key in ledger.json
 
     @property
@@ -63,12 +67,17 @@ class Part(_Record):
 
 
 class Fact(_Record):
-    """A value that an import wrote into the farms table or, without a `farm`, into fleet.toml; and what it `was`."""
+    """A value that an import wrote into the farms table or, without a `farm`, into fleet.toml; and what it `was`.
+
+    `valid_from` names the farm's row, if that has a date. It `extends` a farm that was there if it adds a row to it.
+    """
 
     farm: str | None
     key: str
     value: str | float
     was: str | float | None
+    valid_from: str | None = None
+    extends: bool = False
 
 
 class Entry(_Record):
@@ -118,6 +127,12 @@ class Ledger(_Record):
         replaced = {part_id for entry in self.not_undone for part_id in entry.replaces}
         parts = (part for entry in self.not_undone for part in entry.parts)
         return [part for part in parts if part.id not in replaced and table in (None, part.table)]
+
+    @property
+    def in_force(self) -> list[Entry]:
+        """The entries that are neither undone nor wholly replaced."""
+        standing = {part.id for part in self.standing()}
+        return [entry for entry in self.not_undone if not entry.parts or standing & {part.id for part in entry.parts}]
 
     def entry_of(self, part: Part) -> Entry:
         return self.entries[int(part.id.partition("-")[0]) - 1]

@@ -14,10 +14,14 @@ from windahead.errors import InputError, typed
 from windahead.io import steps
 from windahead.io.exports.questions import options_named
 from windahead.io.folder import own_sheets
-from windahead.io.ledger.draft import Draft, Value
-from windahead.io.ledger.entries import Entry, Fact, Part
+from windahead.io.ledger.draft import Draft, FarmRow
+from windahead.io.ledger.entries import Entry, Fact, Part, Value
 from windahead.io.schema import MEASUREMENTS, OUTAGES, WEATHER
 from windahead.io.tables import FARM, as_text
+
+_Cell = tuple[FarmRow | None, str]  # a row of the farms table and a column; or None and a key of fleet.toml
+# No other import rests on these cells of a farm, so an undo may leave them empty.
+_NEVER_NEEDED = ("turbine", "cut_out_speed", "capacity_factor", "metered")
 
 
 def state(draft: Draft, key: str, value: str) -> list[Fact]:
@@ -110,27 +114,37 @@ def state_duration(
     return state(draft, key, clock.spell(wanted))
 
 
-def state_farms(draft: Draft, described: dict[str, dict[str, Value]]) -> list[Fact]:
+def state_farms(draft: Draft, described: dict[FarmRow, dict[str, Value]]) -> list[Fact]:
     """Write farms' cells. Those that change nothing are recorded too, since an undo must know who said what."""
-    held = {row["farm"]: row for row in draft.farms.to_dicts()}
+    held = draft.farm_rows()
     facts = []
-    for farm, cells in described.items():
-        before = held.get(farm, {})
+    for (farm, since), cells in described.items():
+        before = held.get((farm, since), {})
+        extends = not before and farm in draft.dated_capacities
         for key, value in cells.items():
             if value is not None:
-                facts.append(Fact(farm=farm, key=key, value=value, was=before.get(key)))
-    _write(draft, {(fact.farm, fact.key): fact.value for fact in facts if fact.value != fact.was})
+                was = before.get(key)
+                facts.append(Fact(farm=farm, valid_from=since, key=key, value=value, was=was, extends=extends))
+    _write(draft, {_cell(draft, fact): fact.value for fact in facts if fact.value != fact.was})
     return facts
 
 
-def _write(draft: Draft, values: Mapping[tuple[str | None, str], Value]) -> None:
-    cells: dict[str, dict[str, Value]] = {}
-    for (farm, key), value in values.items():
-        if farm is None:
+def _cell(draft: Draft, fact: Fact) -> _Cell:
+    """With the farm's name and the row's date as they are spelled now."""
+    if fact.farm is None:
+        return None, fact.key
+    return (draft.farm(fact.farm), draft.date(draft.instant(fact.valid_from))), fact.key
+
+
+def _write(draft: Draft, values: Mapping[_Cell, Value]) -> None:
+    cells: dict[FarmRow, dict[str, Value]] = {}
+    for (row, key), value in values.items():
+        if row is not None:
+            cells.setdefault(row, {})[key] = value
+    draft.edit_farms(cells)
+    for (row, key), value in values.items():
+        if row is None:
             draft.set_setting(key, value)
-        else:
-            cells.setdefault(farm, {})[key] = value
-    draft.edit_farms(dict(cells))
 
 
 def take_back(draft: Draft, entry: Entry) -> None:
@@ -138,25 +152,68 @@ def take_back(draft: Draft, entry: Entry) -> None:
 
     A value that nothing came before stays for as long as other rows need it.
     """
-    farms = {row["farm"]: row for row in draft.farms.to_dicts()}
-    history: dict[tuple[str | None, str], list[tuple[Entry, Fact]]] = {}
+    rows = draft.farm_rows()
+    history: dict[_Cell, list[tuple[Entry, Fact]]] = {}
     for other in draft.ledger.entries:
         for fact in other.facts:
-            farm = _farm_now(draft, fact)
-            history.setdefault((farm, fact.key), []).append((other, fact))
+            history.setdefault(_cell(draft, fact), []).append((other, fact))
     values = {}
     for fact in entry.facts:
-        farm = _farm_now(draft, fact)
-        current = draft.setting(fact.key) if farm is None else farms.get(farm, {}).get(fact.key)
-        earlier = _value_without(history[farm, fact.key], entry)
-        if current == fact.value and earlier not in (None, current):
-            values[farm, fact.key] = earlier
+        row, key = _cell(draft, fact)
+        current = draft.setting(key) if row is None else rows.get(row, {}).get(key)
+        earlier = _value_without(history[row, key], entry)
+        may_be_empty = key in _NEVER_NEEDED and not _is_stated_by_others(history[row, key], entry)
+        if current == fact.value and earlier != current and (earlier is not None or may_be_empty):
+            values[row, key] = earlier
     _write(draft, values)
 
 
-def _farm_now(draft: Draft, fact: Fact) -> str | None:
-    """The name that a fact's farm has now, or None for a key of fleet.toml."""
-    return fact.farm and draft.farm(fact.farm)
+def _is_stated_by_others(history: list[tuple[Entry, Fact]], undone: Entry) -> bool:
+    return any(entry is not undone and entry.undone_at is None for entry, _ in history)
+
+
+def follow_dated_rows(draft: Draft, in_force_before: list[Entry]) -> None:
+    """After an undo or a replacement, a farm's rows come and go with the imports that state them.
+
+    A row that the user has edited stays. So do the undated row that a farm began with, and the rows of a farm that
+    would else have none.
+    """
+
+    def cells_of(entries: list[Entry]) -> dict[_Cell, Value]:
+        return {_cell(draft, fact): fact.value for entry in entries for fact in entry.facts if fact.farm}
+
+    before = cells_of(in_force_before)
+    now = cells_of(draft.ledger.in_force)
+    held = draft.farm_rows()
+    rows_before = {row for row, _ in before}
+    returning: dict[_Cell, Value] = {
+        (row, key): value
+        for (row, key), value in now.items()
+        if row and row not in rows_before and row not in held and row[0] in draft.dated_capacities
+    }
+    _write(draft, returning)
+
+    leaving = []
+    for row, extends in _added_rows(draft).items():
+        _, since = row
+        capacity = row, "capacity_mw"
+        is_unedited = row in held and before.get(capacity) == held[row]["capacity_mw"]
+        if is_unedited and capacity not in now and (since or extends):
+            leaving.append(row)
+    leaving = draft.editable(leaving)
+    staying = {farm for farm, _ in draft.farm_rows().keys() - leaving}
+    draft.edit_farms({(farm, since): None for farm, since in leaving if farm in staying})
+
+
+def _added_rows(draft: Draft) -> dict[FarmRow, bool]:
+    """The rows that imports added to the farms table, with whether their farm was there already."""
+    added = {}
+    for entry in draft.ledger.entries:
+        for fact in entry.facts:
+            row, key = _cell(draft, fact)
+            if row and key == "capacity_mw" and fact.was is None:
+                added[row] = fact.extends
+    return added
 
 
 def _value_without(history: list[tuple[Entry, Fact]], undone: Entry) -> Value:
@@ -181,24 +238,23 @@ def keep_what_is_needed(draft: Draft) -> None:
     standing = draft.ledger.standing()
     needed = {draft.farm(farm) for part in standing for farm in part.farms}
     listed = set(draft.farms["farm"])
-    added = set()
-    last_known: dict[tuple[str | None, str], Value] = {}
-    for fact in (fact for entry in draft.ledger.entries for fact in entry.facts):
-        farm = _farm_now(draft, fact)
-        last_known[farm, fact.key] = fact.value
-        if farm and fact.key == "capacity_mw" and fact.was is None:
-            added.add(farm)
+    last_known = {_cell(draft, fact): fact.value for entry in draft.ledger.entries for fact in entry.facts}
+    stated_rows = {_cell(draft, fact)[0] for entry in draft.ledger.in_force for fact in entry.facts}
+    missing = {row for row, _ in last_known if row and row[0] in needed - listed}
+    with_stated_rows = {row[0] for row in missing & stated_rows}
+    returning = {row for row in missing if row in stated_rows or row[0] not in with_stated_rows}
+    _write(draft, {(row, key): value for (row, key), value in last_known.items() if row in returning})
 
-    _write(draft, {(farm, key): value for (farm, key), value in last_known.items() if farm in needed - listed})
+    added = {farm for (farm, _), was_there in _added_rows(draft).items() if not was_there}
     unused = (added & listed) - needed
     if unused:
         unused -= _farms_in_own_files(draft)
-        draft.edit_farms(dict.fromkeys(filter(draft.can_edit, unused)))
+        draft.edit_farms(dict.fromkeys(draft.editable(draft.rows_of_farms(unused))))
     if not draft.ledger.standing(MEASUREMENTS.name):
         draft.ledger.step = None
-    for (farm, key), value in last_known.items():
+    for (row, key), value in last_known.items():
         table = WEATHER if key.startswith("weather") else MEASUREMENTS
-        if farm is None and not draft.ledger.standing(table.name) and _is_unneeded(draft, key, value, table is WEATHER):
+        if row is None and not draft.ledger.standing(table.name) and _is_unneeded(draft, key, value, table is WEATHER):
             draft.set_setting(key, None)
 
 

@@ -12,7 +12,7 @@ from windahead.files import PathLike
 from windahead.io.config import zone_label
 from windahead.io.exports.options import Options
 from windahead.io.exports.questions import Answer, ImportCall
-from windahead.io.ledger import describing, facts, merge, vetting
+from windahead.io.ledger import capacities, describing, facts, merge, vetting
 from windahead.io.ledger.batch import Batch, without_places
 from windahead.io.ledger.counts import Counts, count_changes
 from windahead.io.ledger.draft import Draft
@@ -48,6 +48,8 @@ def _store(batch: Batch, draft: Draft, call: ImportCall) -> Imported:
     """Everything up to the commit changes only the draft, so a question or a refusal leaves the fleet as it was."""
     table = batch.table
     number = len(draft.ledger.entries) + 1
+    capacities_before = draft.dated_capacities
+    in_force_before = draft.ledger.in_force
     farms = describing.described_farms(batch, draft)
     _ask_weather_delay(batch, draft)
     batch.settle(call)
@@ -67,8 +69,10 @@ def _store(batch: Batch, draft: Draft, call: ImportCall) -> Imported:
     history = vetting.history_of(draft) if table == MEASUREMENTS.name else None
     draft.ledger.entries.append(_entry(batch, number, replacement, stated))
     if replacement.leaving:
+        facts.follow_dated_rows(draft, in_force_before)
         facts.keep_what_is_needed(draft)
-    merged = merge.merge_changed(draft, replacement.added + replacement.leaving, _resized(news)).get(table)
+    resized = capacities.resized(capacities_before, draft.dated_capacities)
+    merged = merge.merge_changed(draft, replacement.added + replacement.leaving, resized).get(table)
     first_order = len(draft.ledger.standing(table)) - len(replacement.added)  # the ORDER of this import's first part
 
     # Whether that is likely to be right
@@ -79,6 +83,7 @@ def _store(batch: Batch, draft: Draft, call: ImportCall) -> Imported:
         vetting.vet_turbines(batch, rows, replacement, draft)
         stored = merged.after.filter(pl.col(ORDER) >= first_order)
         vetting.vet_readings(batch, rows, stored, history, replacement, draft)
+    vetting.name_early_readings(batch, draft)
     batch.settle(call)
 
     if replacement.added:
@@ -100,11 +105,6 @@ def _entry(batch: Batch, number: int, replacement: Replacement, stated: list[Fac
         replaces=[part.id for part in replacement.replaced],
         facts=stated,
     )
-
-
-def _resized(news: list[Fact]) -> set[str]:
-    """The farms that had another capacity before."""
-    return {fact.farm for fact in news if fact.farm and fact.key == "capacity_mw" and fact.was is not None}
 
 
 def _ask_weather_delay(batch: Batch, draft: Draft) -> None:

@@ -13,7 +13,7 @@ import polars as pl
 from windahead import clock
 from windahead.io import steps
 from windahead.io.folder import imported_path
-from windahead.io.ledger import outages, turbines
+from windahead.io.ledger import capacities, outages, turbines
 from windahead.io.ledger.draft import Draft
 from windahead.io.ledger.entries import Part
 from windahead.io.ledger.overlay import ORDER, SAVED_AT, last_values, overlaid, values_of
@@ -141,7 +141,7 @@ def merged_rows(draft: Draft, table: str, scope: Scope) -> pl.DataFrame | None:
     if not layers:
         return None
     if table == OUTAGES.name:
-        return outages.announcements(layers, draft.capacities(), lambda farm: _ratings(draft, farm))
+        return outages.announcements(layers, draft.dated_capacities, lambda farm: _ratings(draft, farm))
     rows = overlaid(layers) if table == WEATHER.name else _farms_readings(draft, layers)
     if scope != Scope():
         rows = rows.filter(scope.holds(rows))
@@ -163,6 +163,7 @@ def layers_of(draft: Draft, table: str, scope: Scope, without: frozenset[str] = 
         lies_within = first >= scope.first and last <= scope.last and farms <= wanted
         if not lies_within:
             rows = rows.filter(scope.holds(rows))
+        rows = capacities.in_mw(rows, draft.dated_capacities)
         layers.append(
             rows.with_columns(pl.lit(order, pl.Int32).alias(ORDER), pl.lit(part.saved_at, pl.Int64).alias(SAVED_AT))
         )
@@ -257,16 +258,16 @@ def _settings(draft: Draft) -> dict[str, Any]:
 
 
 def _rests_on_capacity(part: Part, step: int | None) -> bool:
-    """Turbines' and outages' MW follow it, and readings on another step are screened by it before they are averaged."""
+    """Turbines, outages and percents follow it, and it screens readings on another step before they are averaged."""
     if part.table == MEASUREMENTS.name:
-        return bool(part.turbines) or set(part.farms.values()) != {step}
+        return bool(part.turbines) or part.has_percents or set(part.farms.values()) != {step}
     return part.table == OUTAGES.name
 
 
 def put_basis(draft: Draft) -> None:
     parts = [part for part in draft.ledger.standing() if _rests_on_capacity(part, draft.ledger.step)]
     sized = _farms_of(draft, parts)
-    capacities = {farm: mw for farm, mw in draft.capacities().items() if farm in sized}
+    sizes = {farm: capacity.basis for farm, capacity in sorted(draft.dated_capacities.items()) if farm in sized}
     tables = [table for table in MERGED_TABLES if draft.will_have(imported_path(table))]
-    basis = {"settings": _settings(draft), "capacities": capacities, "tables": tables}
+    basis = {"settings": _settings(draft), "capacities": sizes, "tables": tables}
     draft.put(BASIS, json.dumps(basis, ensure_ascii=False, indent=1) + "\n")

@@ -7,7 +7,7 @@ import polars as pl
 # Beside each row while imports are merged:
 ORDER = "#order"  # the place of its file among those that stand
 SAVED_AT = "#saved_at"  # when that file was saved
-_KEYS = ("time", "start", "farm", "turbine", "source", "issued_at", "received_at", "announced_at")
+_KEYS = ("time", "start", "farm", "turbine", "source", "issued_at", "received_at", "announced_at", "valid_from")
 
 
 def keys_of(rows: pl.DataFrame) -> list[str]:

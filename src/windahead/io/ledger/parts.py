@@ -8,11 +8,12 @@ import polars as pl
 
 from windahead import clock
 from windahead.errors import some, typed
-from windahead.io.exports.outages import CANCELLED
+from windahead.io.exports.outages import AMOUNTS, CANCELLED
 from windahead.io.exports.questions import is_python_calling, options_named
 from windahead.io.ledger.entries import Part
 from windahead.io.ledger.overlay import keys_of, values_of
 from windahead.io.places import file_of
+from windahead.io.schema import IN_PERCENT
 from windahead.io.sheets import ROW
 from windahead.io.tables import FARM, FILE, MAX_FARMS, Table
 
@@ -54,6 +55,7 @@ def describe(
         last=last,
         farms=farms,
         turbines=by_farm,
+        has_percents=not set(IN_PERCENT.values()).isdisjoint(rows.columns),
     )
 
 
@@ -111,17 +113,27 @@ def _worst_outages(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     """A log often has several alarms for one stop. Of the rows with one start, the longest and lowest holds.
 
     A cancellation removes the rows that it repeats. Any other row with its start is the version that replaced them.
+    A cap and an outage with one start are two things.
     """
+    amounts = [name for name in AMOUNTS if name in rows.columns]
+    left = [name for name in amounts if name.startswith(("available", "limit"))]
+    lost = [name for name in amounts if name not in left]
+    caps = [name for name in amounts if name.startswith(("limit", "withheld"))]
+    is_cap = pl.any_horizontal(False, *(pl.col(name).is_not_null() for name in caps))
+    rows = rows.with_columns(is_cap.alias("#is_cap"))
+    keys = [*keys, "#is_cap"]
+
     is_cancelled = pl.col("kind") == CANCELLED
-    rows = rows.filter(is_cancelled | ~is_cancelled.any().over(*keys, "end", "available_mw", "unavailable_mw"))
+    rows = rows.filter(is_cancelled | ~is_cancelled.any().over(*keys, "end", *amounts))
     rows = rows.filter(~is_cancelled | is_cancelled.all().over(keys))
-    return rows.group_by(FILE, *keys, maintain_order=True).agg(
+    worst = rows.group_by(FILE, *keys, maintain_order=True).agg(
         pl.first(ROW, FARM),
         pl.last("kind"),
-        pl.min("available_mw"),
-        pl.max("unavailable_mw"),
+        pl.col(left).min(),
+        pl.col(lost).max(),
         end=pl.when(~pl.col("end").has_nulls()).then(pl.max("end")),
     )
+    return worst.drop("#is_cap")
 
 
 def _cause(table: Table, first: int, second: int, zone: str) -> str:

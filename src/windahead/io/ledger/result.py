@@ -92,4 +92,5 @@ def _findings(parsed: ParsedTable) -> list[str]:
 
 def _spelled(fact: Fact) -> str:
     before = "" if fact.was is None else f" (was {fact.was})"
-    return f"{fact.farm or 'fleet.toml'}: {fact.key} = {fact.value}{before}"
+    since = f" from {fact.valid_from}" if fact.valid_from else ""
+    return f"{fact.farm or 'fleet.toml'}{since}: {fact.key} = {fact.value}{before}"

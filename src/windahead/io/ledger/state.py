@@ -7,6 +7,7 @@ from typing import Any
 from windahead.io.config import FleetConfig
 from windahead.io.folder import IMPORTS, folder_config, imported_path, listed_farms
 from windahead.io.ledger import journal
+from windahead.io.ledger.capacities import by_farm
 from windahead.io.places import file_error
 from windahead.io.schema import MEASUREMENTS, OUTAGES, WEATHER
 
@@ -37,7 +38,7 @@ def is_stale(folder: Path) -> bool:
         return True
     if not basis["capacities"]:
         return False
-    capacities = dict(listed_farms(folder, config).select("farm", "capacity_mw").rows())
+    capacities = {farm: capacity.basis for farm, capacity in by_farm(listed_farms(folder, config)).items()}
     return any(capacities.get(farm, mw) != mw for farm, mw in basis["capacities"].items())
 
 

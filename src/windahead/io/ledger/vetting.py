@@ -87,6 +87,25 @@ def name_open_outages(batch: Batch, announcements: pl.DataFrame | None) -> None:
             )
 
 
+def name_early_readings(batch: Batch, draft: Draft) -> None:
+    """Before its first date a farm has no capacity, so that models learn nothing from readings of that time."""
+    parts = draft.ledger.standing(MEASUREMENTS.name)
+    firsts = {farm: capacity.valid_from[0] for farm, capacity in draft.dated_capacities.items() if farm in batch.farms}
+    dated = {farm: since for farm, since in firsts.items() if since is not None}
+    if not dated or not any(part.first and part.first <= max(dated.values()) for part in parts):
+        return
+    readings = merge.imported_rows(draft, MEASUREMENTS.name)
+    if readings is None:
+        return
+    first_date = pl.col("farm").replace_strict(dated, default=None, return_dtype=pl.Int64)
+    early = readings.filter(pl.col("time") <= first_date, pl.col("power_mw") > 0)
+    for farm, count in early.group_by("farm").len().sort("farm").rows():
+        batch.notices.append(
+            f"'{farm}' has {count:,} readings from before its first valid_from, {draft.date(dated[farm])}, when it had "
+            "no capacity. To use them, add a row without a date to the farms table."
+        )
+
+
 def vet_readings(
     batch: Batch,
     rows: pl.DataFrame,
@@ -104,6 +123,7 @@ def vet_readings(
         )
     trusted_history = None if replacement.leaving else history
     batch.questions.doubt("values", checks.doubtful_values(stored, trusted_history, capacities))
+    batch.questions.doubt("values", checks.unheeded_amount(stored, capacities))
 
     # A second import of a file is meant to change what the first gave.
     corrected = {draft.farm(farm) for part in replacement.leaving for farm in part.farms}

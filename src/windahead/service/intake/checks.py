@@ -6,12 +6,11 @@ import polars as pl
 from windahead import clock
 from windahead.errors import InputError
 from windahead.fleet.fleet import Fleet
-from windahead.io.plausibility import screen
-from windahead.io.schema import MEASUREMENTS, OUTAGES, TIMES, WEATHER, Schema
+from windahead.io.plausibility import refuse_impossible_amounts, screen
+from windahead.io.schema import MEASUREMENTS, OUTAGES, WEATHER, Schema
 from windahead.io.steps import on_the_minute
-from windahead.io.tables import FARM, Table
+from windahead.io.tables import Table
 
-_MOST_AVAILABLE = 1.5  # as a share of capacity; more is taken to be in another unit
 _OLDEST = 366 * clock.DAY  # before the present; history belongs in files
 _FURTHEST = 62 * clock.DAY  # after the present; later is taken to be a wrong date
 
@@ -34,18 +33,14 @@ def checked(table: Table, schema: Schema, fleet: Fleet, now: int | None) -> Tabl
 
 
 def _check_values(table: Table, fleet: Fleet) -> None:
-    rows = table.rows
-    arrivals = np.zeros(rows.height, np.int8)  # they only date the faults
+    refuse_impossible_amounts(table, fleet.capacity)
+    arrivals = np.zeros(table.rows.height, np.int8)  # they only date the faults
     for name in table.variables:
         _, faults, remarks = screen(table, name, arrivals, fleet.capacity)
         if faults:
             raise faults[0].error()
         if remarks:
             raise InputError(f"{remarks[0].detail} Correct it, or leave it empty.", column=name)
-    if "available_mw" in rows.columns:
-        share = rows["available_mw"] / fleet.capacity[rows[FARM].to_numpy()]
-        why = "is not between zero and the capacity. Give it in MW."
-        _refuse(table, fleet, ~share.is_between(0, _MOST_AVAILABLE), "available_mw", why)
 
 
 def _check_near_present(table: Table, fleet: Fleet, present: int) -> None:
@@ -82,5 +77,5 @@ def _refuse(table: Table, fleet: Fleet, is_bad: pl.Series, column: str, why: str
         return
     index = is_bad.arg_true()[0]
     value = table.rows[column][index]
-    shown = clock.show(value, fleet.timezone) if column in TIMES else f"{value:g}"
+    shown = clock.show(value, fleet.timezone)
     raise table.error(index, column, f"'{shown}' {why}", shown)
