@@ -34,6 +34,7 @@ REMEDIES = {  # in the order in which findings are listed
     "likely curtailment": _ONSET_NOT_LEARNT,
     "likely outage": _ONSET_NOT_LEARNT,
     "curtailed or limited": _TAKEN_AS_GAPS,
+    "set aside": "The screen takes them for faults of the feed. Training and forecasts take them as gaps.",
     "no weather delay": "A shorter true delay would make forecasts better, and a longer one backtests too good.",
     "no weather": "It borrows the weather of the other farms.",
     "shifted weather": (
@@ -126,7 +127,7 @@ def about_shifts(fleet: Fleet) -> list[Remark]:
     stamps = fleet.stamps()
     times = stamps[:: 1 + len(stamps) // _SHIFT_STAMPS]
     farms = np.arange(0, len(fleet.names), 1 + len(fleet.names) // _SHIFT_FARMS)
-    power = fleet.trusted(times, END_OF_TIME, farms)
+    power = fleet.potential(times, END_OF_TIME, farms)
     middles = times - fleet.step // 2
 
     remarks = []
