@@ -16,7 +16,7 @@ from windahead import InputError
 TIMES = {"timezone": "UTC", "stamps": "end"}
 HILL = TIMES | {"farm": "Hill", "capacity": 10}
 OUTAGES = {"table": "outages", "timezone": "UTC"}
-GROWING = "farm,capacity_mw,valid_from\nHill,10,\nHill,20,2026-01-13 02:00Z\n"
+GROWING = "farm,capacity_mw,valid_from\nHill,10,\nHill,20,2026-01-01 02:00Z\n"
 
 
 def series(heading, values, power=1, first=1):
@@ -43,7 +43,7 @@ def announced(fleet):
 
 def outages(headings, *rows):
     """Each row is a start's hour, an end's hour and the other cells."""
-    lines = [f"Hill,2026-01-13 {start:02}:00,2026-01-13 {end:02}:00,{cells}\n" for start, end, cells in rows]
+    lines = [f"Hill,2026-01-01 {start:02}:00,2026-01-01 {end:02}:00,{cells}\n" for start, end, cells in rows]
     return f"Farm,Start,End,{headings}\n" + "".join(lines)
 
 
@@ -58,7 +58,7 @@ def outages(headings, *rows):
         ("Set-point [kW]", 4000, "limit"),
         ("Active Power Setpoint (%)", 40, "limit"),
         ("Curtailment order (MW)", 4, "limit"),
-        ("Grid limit", "4000 kW", "limit"),
+        ("Grid limit (kW)", 4000, "limit"),
         ("Sollwert (%)", 40, "limit"),
         ("Availability (%)", 40, "available"),
     ],
@@ -140,10 +140,10 @@ def test_an_outage_and_a_limit_with_one_start_both_hold(bring, fleet):
 def test_a_limit_is_lifted_by_a_cancellation_or_by_a_version_without_it(bring, fleet):
     bring(export([1, 2]), **HILL)
     rows = [
-        (3, 5, "A,2026-01-10 00:00,Active,,4"),
-        (3, 5, "A,2026-01-11 00:00,Cancelled,,"),
-        (7, 9, "B,2026-01-10 00:00,Active,,4"),
-        (7, 9, "B,2026-01-11 00:00,Active,6,"),
+        (3, 5, "A,2025-12-10 00:00,Active,,4"),
+        (3, 5, "A,2025-12-11 00:00,Cancelled,,"),
+        (7, 9, "B,2025-12-10 00:00,Active,,4"),
+        (7, 9, "B,2025-12-11 00:00,Active,6,"),
     ]
     bring(outages("Message ID,Published,Status,Available (MW),Limit (MW)", *rows), **OUTAGES)
     assert announced(fleet) == [(3, None, 10), (7, 6, None), (7, None, 10)]
@@ -183,6 +183,14 @@ def test_a_fleets_own_outages_need_a_possible_amount(amounts, cause):
     rows = pl.DataFrame({"farm": "A", "start": hours(1), "end": hours(2), "announced_at": hours(0)} | amounts)
     with pytest.raises(InputError, match=cause):
         windahead.load_fleet(frames({"A": [1, 2, 3]}) | {"outages": rows})
+
+
+def test_an_empty_end_stays_open_beside_ends_in_local_time():
+    times = {"start": "2026-01-01 01:00", "end": [None, "2026-01-01 05:00"], "announced_at": "2026-01-01 00:00"}
+    rows = pl.DataFrame({"farm": ["A", "B"], "available_mw": 1} | times)
+    tables = frames({"A": [1, 2], "B": [1, 2]}) | {"outages": rows, "timezone": "Europe/Berlin"}
+    unended, ended = windahead.load_fleet(tables).outages.rows
+    assert ended.end == datetime(2026, 1, 1, 4, tzinfo=UTC).timestamp() < unended.end
 
 
 # The farms table
@@ -278,10 +286,10 @@ def test_undoing_takes_back_that_a_farm_is_unmetered(bring, fleet):
 def test_a_column_of_capacity_becomes_dated_rows(bring, fleet):
     growing = [1000, 1000, 9, 1000, 1001, 1200, "", 1200]  # a blip, a change that is too small, and a gap
     bring({"1.csv": series("Installed capacity (MW)", growing, power=500)}, farm="DE", **TIMES)
-    rows = [("2026-01-13", "1000.0"), ("2026-01-13 05:00Z", "1200.0")]
+    rows = [("2026-01-01", "1000.0"), ("2026-01-01 05:00Z", "1200.0")]
     assert farm_rows(fleet) == rows
     bring({"2.csv": series("Installed capacity (MW)", [1200, 1500], power=1400, first=9)}, farm="DE")
-    assert farm_rows(fleet) == [*rows, ("2026-01-13 09:00Z", "1500.0")]
+    assert farm_rows(fleet) == [*rows, ("2026-01-01 09:00Z", "1500.0")]
     windahead.imports(fleet, undo=2)
     assert farm_rows(fleet) == rows
     windahead.imports(fleet, undo=1)
@@ -302,11 +310,11 @@ def test_the_rows_of_a_series_move_with_its_corrected_zone_and_back(bring, fleet
 def test_an_older_series_leaves_later_readings_their_capacity(bring, fleet):
     bring({"new.csv": export([1, 2], first=10)}, **HILL)
     bring({"old.csv": series("Capacity (MW)", [5, 5])}, farm="Hill", **TIMES)
-    assert farm_rows(fleet) == [(None, "10.0"), ("2026-01-13", "5.0"), ("2026-01-13 02:00Z", "10.0")]
+    assert farm_rows(fleet) == [(None, "10.0"), ("2026-01-01", "5.0"), ("2026-01-01 02:00Z", "10.0")]
 
 
 def test_readings_from_before_a_farms_first_date_are_named(bring, caplog):
-    bring("farm,capacity_mw,valid_from\nHill,10,2026-01-13 02:00Z\n", table="farms")
+    bring("farm,capacity_mw,valid_from\nHill,10,2026-01-01 02:00Z\n", table="farms")
     bring(export([1, 2, 3]), farm="Hill", **TIMES)
     assert "'Hill' has 2 readings from before its first valid_from" in caplog.text
 

@@ -1,5 +1,6 @@
 """What the service refuses."""
 
+import polars as pl
 import pytest
 from running import BEGIN, HOUR, at, contents, in_process, readings
 
@@ -24,6 +25,7 @@ def test_bad_requests_name_the_cause_and_store_nothing(client, served):
         ("measurements", row | {"power_mw": "inf"}, "'inf' is not a number"),
         ("measurements", row | {"wind_speed": -9999}, "column wind_speed: '-9999' is impossible"),
         ("measurements", row | {"available_mw": -1}, "is not between zero and the capacity"),
+        ("measurements", row | {"limit_mw": 40_000}, "Give it in MW, not kW"),
         ("measurements", row | {"time": "soon"}, "'soon' is not a time"),
         ("measurements", row | {"time": "2026-02-25 19:20"}, "is off the fleet's 1h grid"),
         ("measurements", row | {"time": "2026-02-25 21:00"}, "is still in the future"),
@@ -34,7 +36,9 @@ def test_bad_requests_name_the_cause_and_store_nothing(client, served):
         ("weather", RUN, "has no column issued_at"),
         ("weather", RUN | {"issued_at": "2026-02-26"}, "is still in the future"),
         ("outages", OUTAGE | {"end": "2026-01-01"}, "is not after the start"),
-        ("outages", {"farm": "sim-1"}, "has no column available_mw, start"),
+        ("outages", {"farm": "sim-1"}, "has no column start"),
+        ("outages", {"farm": "sim-1", "start": OUTAGE["start"]}, "has no column available_mw or limit_mw"),
+        ("outages", OUTAGE | {"limit_mw": 40_000}, "column limit_mw: '40000' is not between zero and the capacity"),
     ]
     for route, bad, cause in cases:
         reply = client.post(route, json=[*GOOD, bad] if route == "measurements" else bad)
@@ -51,6 +55,13 @@ def test_bad_requests_name_the_cause_and_store_nothing(client, served):
     ):
         assert client.post("measurements", content=body, headers={"content-type": kind}).status_code == status
     assert contents(served) == before
+
+
+def test_limits_can_be_posted(client, served):
+    order = {"farm": "sim-1", "start": at(BEGIN).isoformat(), "limit_mw": 2}
+    for route, rows in (("outages", [order]), ("measurements", [GOOD[0] | {"limit_mw": 2}])):
+        assert client.post(route, json=rows).json()["stored"] == 1
+        assert pl.read_parquet(served / route / "received")["limit_mw"].to_list() == [2]
 
 
 def test_a_request_without_values_is_no_error(client):
