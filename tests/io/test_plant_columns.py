@@ -185,6 +185,20 @@ def test_a_fleets_own_outages_need_a_possible_amount(amounts, cause):
         windahead.load_fleet(frames({"A": [1, 2, 3]}) | {"outages": rows})
 
 
+def test_turbines_share_the_capacity_that_they_make_up_and_not_a_later_one(bring, fleet):
+    bring(GROWING.replace("2026-01-01 02:00Z", "2030"), table="farms")
+    bring(export(["3,3", "3,0"], "T1 (MW),T2 (MW)"), columns="turbines", farm="Hill", **TIMES)
+    assert in_mw(fleet, "available") == [10, 5]
+
+
+def test_an_outage_never_leaves_more_than_a_lowered_capacity(bring, fleet):
+    bring(export([1, 2]), **HILL)
+    bring(outages("Available (MW)", (3, 5, "8")), **OUTAGES)
+    (fleet / "farms.csv").write_text("farm,capacity_mw\nHill,4\n")
+    windahead.load_fleet(fleet)
+    assert announced(fleet) == [(3, 4, None)]
+
+
 def test_an_empty_end_stays_open_beside_ends_in_local_time():
     times = {"start": "2026-01-01 01:00", "end": [None, "2026-01-01 05:00"], "announced_at": "2026-01-01 00:00"}
     rows = pl.DataFrame({"farm": ["A", "B"], "available_mw": 1} | times)

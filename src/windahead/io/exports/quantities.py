@@ -16,6 +16,7 @@ from windahead.io.sheets import ROW, Sheet
 
 Units = dict[int, str | None]  # by the position of a column; None for a quantity that has no unit
 _UNIT_AFTER_NUMBER = r"\d ?([A-Za-z°%][A-Za-z/]*)$"
+_BELOW_ONE = re.compile(r"0?[.,]\d")
 _COMPASS = ("N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", "WSW", "W", "WNW", "NW", "NNW")
 _BAD_QUALITY = r"^(bad|invalid|missing|error|fail)"
 _MARKS_OF_GAPS = [*map(float, SENTINELS), -99.9, -999.9, -9999.9]
@@ -47,8 +48,7 @@ def choose_units(columns: Columns, layout: Layout) -> Units:
 def _usual_unit(columns: Columns, name: str, index: int) -> str | None:
     """For the farms table, whose narrow ranges would show another unit."""
     if name == "capacity_factor":
-        is_below_one = all(re.match(r"0?[.,]|\D", cell) for cell in columns.samples[index])
-        return "fraction" if is_below_one else "%"
+        return "fraction" if columns.mostly(index, _BELOW_ONE.match) else "%"
     return "m/s" if name == "cut_out_speed" else None
 
 

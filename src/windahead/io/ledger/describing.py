@@ -20,6 +20,7 @@ Cells = dict[str, Value]  # of a row of the farms table, by column
 Described = dict[str, Cells]  # by farm, for what is said without a date
 _MOST_ASKED = 10  # capacities, in one question
 _CAPACITY_DECIMALS = 6  # of a MW, which is a watt
+_CONVERTED_DECIMALS = 4  # so that 35% is written as 0.35
 _PLACE_DECIMALS = 5  # of a degree, which is about a metre
 
 
@@ -62,6 +63,8 @@ def _from_farms(rows: pl.DataFrame, draft: Draft) -> tuple[Described, dict[FarmR
     """What a table of farms says of the farms that it gives no dates, and of the others."""
     rows = rows.rename({"turbine_type": "turbine"}, strict=False)
     rows = rows.select(pl.selectors.by_name(*FARMS.required, *FARMS.optional, require_all=False))
+    converted = pl.selectors.by_name("cut_out_speed", "capacity_factor", require_all=False)
+    rows = rows.with_columns(converted.round(_CONVERTED_DECIMALS))
     with_dates = set(rows.drop_nulls("valid_from")["farm"]) if "valid_from" in rows.columns else set()
     undated: Described = {}
     dated: dict[FarmRow, Cells] = {}

@@ -133,6 +133,7 @@ def _versions(versions: pl.DataFrame, capacity: float) -> Iterator[_Announcement
     for row in pl.concat([versions.drop_nulls("announced_at"), last_unannounced]).iter_rows(named=True):
         start = row["start"]
         end = row["end"]
+        left_mw = min(row["left_mw"] or 0.0, capacity)  # which may have been lowered since
         known_at = row["known_at"]
         if before:
             known_at = max(row["announced_at"] or row[SAVED_AT], before.announced_at + 1)
@@ -141,9 +142,9 @@ def _versions(versions: pl.DataFrame, capacity: float) -> Iterator[_Announcement
         if row["kind"] == CANCELLED:
             before = None
         elif known_at is None:
-            yield from _unannounced(start, end, row["left_mw"], row[SAVED_AT])
+            yield from _unannounced(start, end, left_mw, row[SAVED_AT])
         else:
-            before = _Announcement(start, end, row["left_mw"], known_at)
+            before = _Announcement(start, end, left_mw, known_at)
             yield before
 
 

@@ -3,6 +3,7 @@
 import polars as pl
 
 from windahead import clock
+from windahead.io.ledger.capacities import Capacity
 from windahead.io.ledger.draft import Draft
 from windahead.io.ledger.entries import Part
 from windahead.io.ledger.overlay import overlaid, values_of
@@ -50,7 +51,10 @@ def peaks(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def ratings(draft: Draft, farm: str, rows: pl.DataFrame | None) -> dict[str, float]:
-    """Each turbine's part of the farm's capacity, in MW: by the table of turbines, else by its readings `rows`."""
+    """Each turbine's part of the farm's capacity, in MW: by the table of turbines, else by its readings `rows`.
+
+    Of several dated capacities, the one that these turbines make up counts.
+    """
     names = known_turbines(draft, draft.ledger.standing()).get(farm, [])
     sizes = dict.fromkeys(names, 1.0)
     found = pl.DataFrame() if rows is None else peaks(rows)
@@ -65,7 +69,13 @@ def ratings(draft: Draft, farm: str, rows: pl.DataFrame | None) -> dict[str, flo
     if stated:
         mw_per_size = sum(stated.values()) / sum(sizes[name] for name in stated)
         sizes = {name: stated.get(name, size * mw_per_size) for name, size in sizes.items()}
-    capacity = draft.capacities().get(farm, 1.0)
+    dated = draft.dated_capacities.get(farm, Capacity([None], [1.0]))
+    if stated:
+        capacity = min(dated.mw, key=lambda mw: abs(mw - sum(sizes.values())))
+    elif rows is not None and rows.height:  # the turbines of a later extension are not yet known
+        capacity = float(dated.until(rows["time"].to_numpy()).max())
+    else:
+        capacity = max(dated.mw)
     return {name: capacity * size / sum(sizes.values()) for name, size in sizes.items()}
 
 
