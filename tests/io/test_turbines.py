@@ -103,7 +103,7 @@ def available(bring, fleet):
 
     def available(known_at=99):
         outages = windahead.load_fleet(fleet).outages
-        shares = outages.available(T0 + int(known_at * HOUR), T0 + HOUR * np.arange(1, 7), HOUR, np.arange(1))
+        shares = outages.at(T0 + int(known_at * HOUR), T0 + HOUR * np.arange(1, 7), HOUR, np.arange(1)).available
         return (8 * shares[:, 0]).round(3).tolist()
 
     return available
