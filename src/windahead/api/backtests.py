@@ -11,6 +11,7 @@ from windahead.features.clustering.given import Grouping
 from windahead.features.own import FeaturesLike
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike
+from windahead.fleet.metering import FarmNames, with_unmetered
 from windahead.forecasting import arguments
 from windahead.io import outputs
 from windahead.io.stamps import Instant
@@ -44,6 +45,7 @@ def backtest(
     rivals: Rivals = None,
     features: FeaturesLike = None,
     skip: StepNames = None,
+    unmetered: FarmNames = None,
     clusters: Grouping = "auto",
     cluster_method: str = "fuzzy",
     preset: str | None = None,
@@ -82,6 +84,8 @@ def backtest(
             a list of files, or a mapping from names to files or frames.
         features: Features of your own: functions (see `feature`), or the names of their entry points.
         skip: The steps after the model to switch off, in a list or like "bias,stuck-meters".
+        unmetered: Farms whose readings the models must not see, as if `metered` were false: a list, or like "A,B".
+            They are still scored.
         clusters: "auto", a number of clusters, "region", or a table with the columns `farm` and `cluster`.
         cluster_method: "fuzzy", "kmeans" or "physics".
         preset: A named set of settings, such as "fast".
@@ -119,6 +123,7 @@ def backtest(
         seed=seed,
     )
     loaded, steps = arguments.fleet_and_horizon(fleet, horizon, weather, seed, gate)
+    loaded = with_unmetered(loaded, unmetered)
     arrangement = arrange(request, loaded, steps)
     with remote.cluster(ray), files.checkpoints_beside(folder) as checkpoints:
         result = runner.run(arrangement, checkpoints)

@@ -7,6 +7,7 @@ from windahead.features.clustering.given import Grouping
 from windahead.features.own import FeaturesLike
 from windahead.files import PathLike
 from windahead.fleet.load import FleetLike, load_fleet
+from windahead.fleet.metering import FarmNames, with_unmetered
 from windahead.forecasting import arguments, feature_frames, notices, training
 from windahead.forecasting.feature_frames import Origins
 from windahead.forecasting.forecaster import Forecaster
@@ -28,6 +29,7 @@ def train(
     until: Instant | None = None,
     features: FeaturesLike = None,
     skip: StepNames = None,
+    unmetered: FarmNames = None,
     clusters: Grouping = "auto",
     cluster_method: str = "fuzzy",
     preset: str | None = None,
@@ -49,6 +51,8 @@ def train(
         until: Use only what had arrived by then. By default, all. A time without a zone is in the fleet's.
         features: Features of your own: functions (see `feature`), or the names of their entry points.
         skip: The steps after the model to switch off, in a list or like "bias,stuck-meters".
+        unmetered: Farms whose readings the models must not see, as if `metered` were false: a list, or like "A,B".
+            The model goes on ignoring those readings when it forecasts.
         clusters: "auto", a number of clusters, "region", or a table with the columns `farm` and `cluster`.
         cluster_method: "fuzzy", "kmeans" or "physics".
         preset: A named set of settings, such as "fast".
@@ -67,6 +71,7 @@ def train(
     recipes, tuned_until = arguments.asked_for(model, preset, settings, tuned, features, skip)
     recipe = training.only_recipe(recipes)
     loaded, steps = arguments.fleet_and_horizon(fleet, horizon, weather, seed, gate)
+    loaded = with_unmetered(loaded, unmetered)
     cutoff = arguments.cutoff(loaded, until)
     notices.about_tuning(tuned_until, cutoff)
     return training.Training(recipe, loaded, steps, gate, cutoff, clusters, cluster_method, seed).run(ray, path)

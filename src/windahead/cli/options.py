@@ -34,6 +34,7 @@ Features = Annotated[
     str | None, Option(metavar="A,B", help="Features of your own, by their entry points in windahead.features.")
 ]
 Skip = Annotated[str | None, Option(metavar="A,B", help="Steps after the model to switch off, like bias,stuck-meters.")]
+Unmetered = Annotated[str | None, Option(metavar="FARM,...", help="Hide these farms' readings from the models.")]
 Seed = Annotated[int, Option(help="The same seed gives the same numbers.")]
 NoWeather = Annotated[bool, Option("--no-weather", help="Leave the fleet's weather table unread.")]
 Until = Annotated[str | None, Option(metavar="TIME", help="Use only what had arrived by then. [default: all]")]

@@ -17,7 +17,7 @@ _TAKEN_AS_GAPS = "Training takes them as gaps."
 _ONSET_NOT_LEARNT = "Training never learns their onset or fits curves to them."
 REMEDIES = {  # in the order in which findings are listed
     "fault": "Training refuses the fleet until this is mended.",
-    "no readings": "It is forecast as a typical farm, with wider intervals.",
+    "no readings": "It follows the metered farms near it. If it has no meter, set metered to false in farms.csv.",
     "gaps": "Gaps are never targets, and models forecast through them.",
     "duplicates": "Equal rows count once.",
     "other step": "It is brought to the fleet's step, keeping its energy.",

@@ -101,6 +101,7 @@ class _FarmHistory:
     """One farm at every step of the fleet's history."""
 
     name: str
+    is_metered: bool
     has_reading: Bool[np.ndarray, " time"]
     power: Float[np.ndarray, " time"]  # the possible readings, as shares of capacity
     winds: dict[str, Float[np.ndarray, " time"]]  # those that it has, the better evidence first
@@ -133,8 +134,9 @@ def examine(fleet: Fleet) -> Health:
     curves = {}
     for batch in parallel.batches(len(fleet.names), FARMS_AT_ONCE):
         for farm in _histories(fleet, times, np.arange(batch.start, batch.stop)):
-            remarks += findings.about_spells(fleet, farm.name, times, farm.flags | {"gaps": farm.gaps})
-            remarks += findings.about_magnitudes(fleet, farm.name, farm.power, farm.winds)
+            if farm.is_metered:
+                remarks += findings.about_spells(fleet, farm.name, times, farm.flags | {"gaps": farm.gaps})
+                remarks += findings.about_magnitudes(fleet, farm.name, farm.power, farm.winds)
             coverage.append(np.add.reduceat(farm.has_reading, bin_starts, dtype=int) / bin_steps)
             if farm.winds:
                 curves[farm.name] = farm.curve(most_points)
@@ -164,6 +166,7 @@ def _histories(
         own_winds = {kind: speeds[:, column] for kind, speeds in winds.items()}
         yield _FarmHistory(
             name=fleet.names[farm],
+            is_metered=fleet.metered[farm],
             has_reading=~np.isnan(given_mw[:, column]),
             power=power[:, column],
             winds={kind: speed for kind, speed in own_winds.items() if not np.isnan(speed).all()},

@@ -51,6 +51,7 @@ class Fleet:
         outages: The announced limits on the farms' output.
         faults: What is so wrong that any work that would read it stops.
         remarks: What is odd, for `check` to report.
+        hidden: The farms that are unmetered only because the argument `unmetered` named them.
     """
 
     name: str
@@ -62,6 +63,7 @@ class Fleet:
     outages: Outages = field(default_factory=Outages)
     faults: tuple[Fault, ...] = ()
     remarks: tuple[Remark, ...] = ()
+    hidden: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         kind = "Simulated fleet" if self.simulated else "Fleet"
@@ -132,6 +134,11 @@ class Fleet:
     def capacity(self) -> Float[np.ndarray, " farm"]:
         """Each farm's installed capacity in MW."""
         return capacity_of(self.farms)
+
+    @cached_property
+    def metered(self) -> np.ndarray:
+        """Whether models may see each farm's readings."""
+        return self.farms["metered"].to_numpy()
 
     @cached_property
     def hub_height_m(self) -> Float[np.ndarray, " farm"]:
@@ -254,7 +261,7 @@ class Fleet:
         power, curtailed, reported = self.measurements.at(["power", "curtailed", "available"], until, times, farms)
         announced = self.outages.available(until, times, self.step, farms)
         available = np.fmin(reported, announced)
-        return np.where(quality.held_back(power, curtailed, available), np.nan, power)
+        return np.where(quality.held_back(power, curtailed, available) | ~self.metered[farms], np.nan, power)
 
 
 @dataclass(frozen=True)
@@ -313,7 +320,9 @@ class Known:
         self, variables: Sequence[str], offsets: Int[np.ndarray, "*offset #origin"]
     ) -> Float[np.ndarray, "variable *offset origin farm"]:
         """The readings whose intervals end at the offsets. NaN where none had arrived."""
-        return self.fleet.measurements.at(variables, self.origins, self.origins + offsets, self.farms)
+        values = self.fleet.measurements.at(variables, self.origins, self.origins + offsets, self.farms)
+        values[..., ~self.fleet.metered[self.farms]] = np.nan
+        return values
 
     def weather(
         self, source: str, variables: Sequence[str], offsets: Int[np.ndarray, "*offset #origin"]
@@ -335,7 +344,9 @@ class Known:
 
     def latest(self) -> tuple[Float[np.ndarray, "origin farm"], Float[np.ndarray, "origin farm"]]:
         """Each farm's last reading as a share of capacity, however old, and its age in seconds. NaN if it has none."""
-        return last_readings(self.fleet.measurements, self.origins, self.farms)
+        power, age = last_readings(self.fleet.measurements, self.origins, self.farms)
+        metered = self.fleet.metered[self.farms]
+        return np.where(metered, power, np.nan), np.where(metered, age, np.nan)
 
     def read_once(self) -> "Known":
         """The same view, for reading many small groups of farms: each look-up is made once, for the whole fleet."""

@@ -126,6 +126,8 @@ def describe(fleet: Fleet, asked: list[Recipe], horizon: int, seed: int, **more:
     }
     features = {function.__name__ for recipe in asked for function in recipe.features}
     skipped = {name for recipe in asked for name in recipe.skip}
+    if fleet.hidden:
+        described["unmetered"] = list(fleet.hidden)
     if features:
         described["features"] = sorted(features)
     if skipped:

@@ -60,6 +60,7 @@ class Forecaster(Stored):
     horizon: int = Field(description="How far ahead it forecasts, in steps.")
     until: int = Field(description="The cut-off of its training, in seconds since 1970 in UTC.")
     farms: list[str] = Field(description="The farms that it was trained on.")
+    unmetered: list[str] = Field(default=[], description="The farms whose readings `unmetered` hides from it.")
     weather: list[str] = Field(description="The weather sources that had data by the cut-off.")
     simulated: bool = Field(description="Whether it was trained on simulated data.")
     clusters: Clusters = Field(description="The clusters that forecasts have rows for.")
@@ -93,6 +94,7 @@ class Forecaster(Stored):
             horizon=task.horizon,
             until=task.until,
             farms=fleet.names,
+            unmetered=list(fleet.hidden),
             weather=[source for source, timeline in fleet.weather.items() if timeline.first_arrival <= task.until],
             simulated=fleet.simulated,
             clusters=clusters,

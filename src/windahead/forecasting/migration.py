@@ -8,10 +8,12 @@ import numpy as np
 from windahead.features import selection
 from windahead.features.cohorts import Cohorts
 from windahead.features.curves import Curves
+from windahead.postprocess.unmetered import TYPICAL_LOAD, Unmetered
 
 Fields = dict[str, Any]
 
 _BIAS_FOLLOWED = 0.7  # by fleetnet alone, and only where it was fitted to farms
+_READ_WEATHER_ALONE = ("fleetnet", "lightgbm", "power-curve")
 _FLEETNET_WEIGHTS = {
     ".own.offset": "farm_offset",
     ".own.neighbours": "farm_neighbours_past",
@@ -63,6 +65,7 @@ def _steps(old: Fields) -> list[Fields]:
         {"name": "bias", "follows": _BIAS_FOLLOWED},
         {"name": "short-history", "farms": farms, "history": calibration["history"]},
         {"name": "calms"},
+        {"name": "unmetered", **_unmetered(old).model_dump()},
         {"name": "idle-farms", "farms": old["idle"]},
         {"name": "stuck-meters", **(old["stuck"] or {})},
         {"name": "outages"},
@@ -72,6 +75,15 @@ def _steps(old: Fields) -> list[Fields]:
     if old["stuck"] is None:
         absent.append("stuck-meters")
     return [step for step in steps if step["name"] not in absent]
+
+
+def _unmetered(old: Fields) -> Unmetered:
+    """Format 1 had no such step. The clusters hold each farm's mean load, unless the service made them anew."""
+    farms = old["farms"]
+    load = old["clusters"]["statistics"].get("power_mean", np.full(len(farms), TYPICAL_LOAD))
+    seconds = old["calibration"]["history"][: len(farms)]
+    reads_weather = bool(old["weather"]) and old["model"]["kind"] in _READ_WEATHER_ALONE
+    return Unmetered.of_history(farms, load, seconds, reads_weather)
 
 
 def _model(tagged: Fields, step: int) -> Fields:

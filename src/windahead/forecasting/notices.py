@@ -10,6 +10,7 @@ from windahead.clock import DAY, HOUR, MINUTE
 from windahead.errors import some, typed
 from windahead.fleet import quality
 from windahead.fleet.fleet import Fleet, Known
+from windahead.fleet.metering import hiding, is_unmetered, unmetered_notices
 from windahead.fleet.names import positions
 from windahead.forecasting.forecaster import Forecaster
 from windahead.postprocess.stuck_meters import repeats
@@ -76,16 +77,18 @@ def about_forecast(model: Forecaster, fleet: Fleet, origin: int, until: int | No
 
 def lacks(model: Forecaster, fleet: Fleet, origin: int, until: int | None = None) -> Iterator[str]:
     """What the forecast from `origin` lacks, up to `until` or over its whole horizon."""
+    fleet = hiding(fleet, model.unmetered)
     known = fleet.as_of(np.array([origin]))
     yield from _model_lacks(model, fleet, origin)
+    yield from (notice.sentence for notice in unmetered_notices(fleet, origin))
     yield from _readings_lack(known, has_weather=bool(model.weather))
     if model.weather:
         yield from _weather_lacks(model.weather, known, until - origin if until else model.horizon * fleet.step)
 
 
 def is_stale(fleet: Fleet, age: np.ndarray) -> np.ndarray:
-    """Whether readings of these ages, in seconds, are too old to be the latest. So is NaN."""
-    return ~(age <= fleet.config.measurement_delay + max(_STALE_AFTER_STEPS * fleet.step, _STALE_AFTER))
+    """Whether readings of these ages, in seconds, are too old to be the latest. An unmetered farm's NaN is not."""
+    return age > fleet.config.measurement_delay + max(_STALE_AFTER_STEPS * fleet.step, _STALE_AFTER)
 
 
 def _farms(fleet: Fleet, chosen: Bool[np.ndarray, " farm"]) -> str:
@@ -102,7 +105,8 @@ def _model_lacks(model: Forecaster, fleet: Fleet, origin: int) -> Iterator[str]:
         )
     if model.skipped:
         yield f"These steps after the model are switched off: {', '.join(model.skipped)}."
-    is_new = positions(fleet.names, model.farms) < 0
+    (unmetered,) = is_unmetered(fleet.as_of(np.array([origin])))
+    is_new = (positions(fleet.names, model.farms) < 0) & ~unmetered
     if is_new.any():
         yield f"Not in training, so forecast as a typical farm: {_farms(fleet, is_new)}."
 
@@ -111,7 +115,7 @@ def _readings_lack(known: Known, has_weather: bool) -> Iterator[str]:
     fleet = known.fleet
     _, (age,) = known.latest()
     stale = is_stale(fleet, age)
-    if stale.all():
+    if (stale | np.isnan(age)).all():
         silence = np.nanmin(age, initial=np.inf)
         since = f" for {clock.spell(int(silence))}" if np.isfinite(silence) else ""
         rests_on = "weather alone" if has_weather and silence >= DAY else "older data"

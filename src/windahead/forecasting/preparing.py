@@ -9,6 +9,7 @@ from windahead.errors import InputError, typed
 from windahead.files import PathLike
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.load import FleetLike, load_fleet
+from windahead.fleet.metering import have_all_reported, hiding
 from windahead.forecasting import notices
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.model_file import load_model
@@ -55,15 +56,17 @@ def load_for(forecaster: Forecaster, fleet: FleetLike, origin_in: Callable[[Flee
     """Leave out the history that the model was trained on, so that its length costs no time.
 
     From an origin after its training, a model reads back to `lookback` before its cut-off, for its recent errors.
+    Only the whole history tells whether a farm without readings since then is silent or unmetered.
     """
     has_weather = bool(forecaster.weather)
     if forecaster.lookback is not None and not isinstance(fleet, Fleet):
         with suppress(InputError):  # the whole fleet, below, then shows whether anything is wrong
             recent = load_fleet(fleet, weather=has_weather, since=forecaster.until - forecaster.lookback)
+            recent = hiding(recent, forecaster.unmetered)
             origin = origin_in(recent)
-            if recent.step == forecaster.step and origin >= forecaster.until:
+            if recent.step == forecaster.step and origin >= forecaster.until and have_all_reported(recent, origin):
                 return Prepared(forecaster, recent, origin)
 
-    whole = load_fleet(fleet, weather=has_weather)
+    whole = hiding(load_fleet(fleet, weather=has_weather), forecaster.unmetered)
     forecaster.check_fits(whole)
     return Prepared(forecaster, whole, origin_in(whole))

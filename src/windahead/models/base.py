@@ -62,6 +62,7 @@ class FittedModel(Stored):
     settings_type: ClassVar[type[Settings]] = Settings
     reads_features: ClassVar[bool] = False  # whether it reads the named features, and so the user's too
     starts_warm: ClassVar[bool] = False  # whether `refit` goes on from this model
+    needs_no_readings: ClassVar[bool] = False  # whether it forecasts a farm well from that farm's weather alone
 
     @classmethod
     @abstractmethod

@@ -28,6 +28,7 @@ class Boosted(FeatureModel):
     """LightGBM on the same features as fleetnet, pooled over farms and leads."""
 
     settings_type: ClassVar = BoostedSettings
+    needs_no_readings: ClassVar = True
 
     trees: Trees = Field(description="They forecast the power less the faded last reading.")
 

@@ -1,5 +1,7 @@
 """Forecast wind through each farm's fitted curve."""
 
+from typing import ClassVar
+
 from pydantic import Field
 
 from windahead import arrays
@@ -13,6 +15,8 @@ from windahead.progress import log
 
 class PowerCurve(FittedModel):
     """Density-corrected forecast wind through a curve fitted to each farm. It reads no recent measurements."""
+
+    needs_no_readings: ClassVar = True
 
     curves: Curves | None = Field(description="The power curves, or null if the fleet had no weather.")
     usual: Climatology = Field(description="For leads that no weather reaches.")

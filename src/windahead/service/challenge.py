@@ -10,6 +10,7 @@ from windahead import clock
 from windahead.evaluation.scores import Thresholds, score, summary
 from windahead.features.clustering.clusters import Clusters
 from windahead.fleet.fleet import Fleet
+from windahead.fleet.metering import hiding
 from windahead.fleet.task import Task
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.model_file import write_model
@@ -34,7 +35,7 @@ class Challenge:
 
     def run(self) -> str:
         """Write the challenger if it wins, and give the verdict in words."""
-        fleet = LiveFleet(self.folder).fleet
+        fleet = hiding(LiveFleet(self.folder).fleet, self.champion.unmetered)
         if not self.champion.weather:
             fleet = fleet.without_weather()
         winner, verdict = contest(fleet, self.champion, self.now)

@@ -127,7 +127,7 @@ def all_reported(fleet: Fleet, origin: int) -> bool:
     """Whether the newest reading that can have come by `origin` is there, for every farm that had the one before it."""
     newest = fleet.grid.floor(origin - fleet.config.measurement_delay)
     stamps = np.array([newest - fleet.step, newest])
-    farms = np.arange(len(fleet.names))
+    farms = np.flatnonzero(fleet.metered)
     # This only ends the wait, so a reading that came just after the origin counts too. The forecast will not read it.
     (power,) = fleet.measurements.at(["power_mw"], origin + fleet.step, stamps, farms)
     had_previous, has_newest = ~np.isnan(power)

@@ -35,6 +35,7 @@ class FleetNet(FeatureModel):
 
     settings_type: ClassVar = FleetNetSettings
     starts_warm: ClassVar = True
+    needs_no_readings: ClassVar = True
 
     members: list[Weights] = Field(description="Each network's weights, by name.")
     trees: Trees | None = Field(description="They forecast the power less the faded last reading; null if unused.")
