@@ -8,7 +8,7 @@ import numpy as np
 from windahead.features import selection
 from windahead.features.cohorts import Cohorts
 from windahead.features.curves import Curves
-from windahead.postprocess.unmetered import TYPICAL_LOAD, Unmetered
+from windahead.postprocess.unmetered import TYPICAL_LOAD, TYPICAL_PEAK, Unmetered
 
 Fields = dict[str, Any]
 
@@ -80,10 +80,10 @@ def _steps(old: Fields) -> list[Fields]:
 def _unmetered(old: Fields) -> Unmetered:
     """Format 1 had no such step. The clusters hold each farm's mean load, unless the service made them anew."""
     farms = old["farms"]
-    load = old["clusters"]["statistics"].get("power_mean", np.full(len(farms), TYPICAL_LOAD))
+    loads = old["clusters"]["statistics"].get("power_mean", np.full(len(farms), TYPICAL_LOAD))
     seconds = old["calibration"]["history"][: len(farms)]
     reads_weather = bool(old["weather"]) and old["model"]["kind"] in _READ_WEATHER_ALONE
-    return Unmetered.of_history(farms, load, seconds, reads_weather)
+    return Unmetered.of_history(farms, loads, np.full(len(farms), TYPICAL_PEAK), seconds, reads_weather)
 
 
 def _model(tagged: Fields, step: int) -> Fields:

@@ -1,6 +1,6 @@
 """The metered farms that guide an unmetered one, and how much each counts."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -23,9 +23,15 @@ _CAPACITY_POWER = 0.5
 _OTHER_REGION = 0.2
 
 
-class Guides(NamedTuple):
+@dataclass(frozen=True)
+class Guides:
     weights: Float[np.ndarray, "follower guide"]  # each row adds up to 1
     remoteness: Float[np.ndarray, " follower"]  # from 0, with guides on the same site, to 1, with none in its weather
+
+    @property
+    def count(self) -> Float[np.ndarray, " follower"]:
+        """How many guides of equal weight would tell as much."""
+        return 1 / (self.weights**2).sum(axis=1)
 
 
 def guides_of(fleet: Fleet, followers: Int[np.ndarray, " follower"], guides: Int[np.ndarray, " guide"]) -> Guides:

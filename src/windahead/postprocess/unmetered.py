@@ -28,8 +28,11 @@ from windahead.postprocess.step import ByFarm, ByKnot, Evidence, FarmForecast, S
 # Of the model's forecast from the farm's own weather; its guides have the rest. The best on four public fleets.
 _OWN_WEATHER_WEIGHT = 0.9
 
-TYPICAL_LOAD = 0.33  # the capacity factor of a farm of which nothing is known
-_TYPICAL_LOAD_COUNTS_FOR = 30 * DAY  # of readings, since a few weeks say little of a year
+# Of a farm of which nothing is known: its capacity factor, and the share of capacity that it gives in a full wind.
+TYPICAL_LOAD, TYPICAL_PEAK = 0.33, 0.9
+_TYPICAL_COUNTS_FOR = 30 * DAY  # of readings, since a few weeks say little of a year
+_PEAK_QUANTILE = 0.99  # of a farm's readings
+_PEAK_DEVIATION = 0.03  # how far the mean peak of a whole fleet usually lies from the typical one
 # Guides that run above their usual load do so partly for reasons of their own. A farm follows all but this share of it.
 _UNSHARED_RISE = 0.1
 
@@ -53,26 +56,36 @@ class Unmetered(Step):
 
     farms: list[str] = Field(description="The farms that had readings in training.")
     usual: Float[np.ndarray, " farm"] = Field(description="Each one's mean share of capacity, and last the fleet's.")
+    peaks: Float[np.ndarray, " farm"] = Field(description="Each one's share in a full wind, and last the fleet's.")
     reads_weather: bool = Field(description="Whether the model can forecast a farm from its weather alone.")
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:
         task = evidence.task
-        seconds = (~np.isnan(task.targets)).sum(0) * task.step
+        counts = (~np.isnan(task.targets)).sum(0)
+        peaks = np.full(len(counts), np.nan)
+        for farm in np.flatnonzero(counts):
+            peaks[farm] = np.nanquantile(task.targets[:, farm], _PEAK_QUANTILE)
         has_weather = any(timeline.first_arrival <= task.until for timeline in task.history.fleet.weather.values())
         reads_weather = has_weather and evidence.model.needs_no_readings
-        return cls.of_history(task.history.names, arrays.mean(task.targets, 0), seconds, reads_weather)
+        loads = arrays.mean(task.targets, 0)
+        return cls.of_history(task.history.names, loads, peaks, counts * task.step, reads_weather)
 
     @classmethod
     def of_history(
-        cls, farms: list[str], load: Float[np.ndarray, " farm"], seconds: np.ndarray, reads_weather: bool
+        cls, farms: list[str], loads: np.ndarray, peaks: np.ndarray, seconds: np.ndarray, reads_weather: bool
     ) -> Self:
-        """From each farm's mean share of capacity, NaN if it had no readings, and the seconds that they spanned."""
-        was_read = np.flatnonzero(~np.isnan(load))
-        load, seconds = load[was_read], seconds[was_read]
-        usual = shrink(load * seconds, seconds, towards=TYPICAL_LOAD, strength=_TYPICAL_LOAD_COUNTS_FOR)
-        with_fleets = np.append(np.where(load == 0, 0, usual), usual.mean()).astype(np.float32)
-        return cls(farms=[farms[farm] for farm in was_read], usual=with_fleets, reads_weather=reads_weather)
+        """From each farm's mean and peak share of capacity, NaN if it had no readings, and its seconds of readings."""
+        was_read = np.flatnonzero(~np.isnan(loads))
+        loads, peaks, seconds = loads[was_read], peaks[was_read], seconds[was_read]
+        usual = shrink(loads * seconds, seconds, towards=TYPICAL_LOAD, strength=_TYPICAL_COUNTS_FOR)
+        peaks = shrink(peaks * seconds, seconds, towards=TYPICAL_PEAK, strength=_TYPICAL_COUNTS_FOR)
+        return cls(
+            farms=[farms[farm] for farm in was_read],
+            usual=np.append(np.where(loads == 0, 0, usual), usual.mean()).astype(np.float32),
+            peaks=np.append(peaks, peaks.mean()).astype(np.float32),
+            reads_weather=reads_weather,
+        )
 
     def apply(self, forecast: FarmForecast, recent: RecentErrors) -> FarmForecast:
         known = forecast.known
@@ -96,12 +109,13 @@ class Unmetered(Step):
         self, known: Known, mean: ByFarm, knots: ByKnot, unmetered: Bool[np.ndarray, " farm"]
     ) -> tuple[ByFarm, ByKnot]:
         """The mean and the knots of the unmetered farms alone."""
-        usual = self.usual[positions(known.names, self.farms)]
+        slots = positions(known.names, self.farms)
+        usual = self.usual[slots]
         followers = np.flatnonzero(unmetered)
         sources = _fit_to_guide(~unmetered, usual)
         guides = guides_of(known.fleet, known.farms[followers], known.farms[sources])
         of_each_guide = _Estimate(mean[..., sources], _angle_variance(knots[:, :, sources]), usual[sources])
-        estimate = _from_guides(of_each_guide, guides)
+        estimate = _from_guides(of_each_guide, guides, self.peaks[slots[sources]])
 
         if self.reads_weather:
             wind = known.of(followers).hub_wind(all_leads(len(mean)) * known.step)
@@ -120,19 +134,31 @@ def _fit_to_guide(is_metered: Bool[np.ndarray, " farm"], usual: np.ndarray) -> I
     return np.flatnonzero(has_produced if has_produced.any() else is_metered)
 
 
-def _from_guides(each: _Estimate, guides: Guides) -> _Estimate:
+def _from_guides(each: _Estimate, guides: Guides, peaks: Float[np.ndarray, " guide"]) -> _Estimate:
     """A farm is taken for one more like its guides: as uncertain as they are, and as unlike them as they differ."""
     weights = guides.weights.T
-    usual = each.usual @ weights
-    mean = each.mean @ weights
-    mean = mean - _UNSHARED_RISE * (mean - usual).clip(0)
+    level = _towards_typical(peaks, guides)
+    usual = level * (each.usual @ weights)
+    mean = level * (each.mean @ weights)
+    mean = (mean - _UNSHARED_RISE * (mean - usual).clip(0)).clip(max=1)
 
     angle = _angle(each.mean)
     scatter = (angle**2 @ weights - (angle @ weights) ** 2).clip(0)
-    count = 1 / (weights**2).sum(axis=0)  # of equal guides that would tell as much
     expected = _NEAR_VARIANCE + guides.remoteness * (_REMOTE_VARIANCE - _NEAR_VARIANCE)
-    unlikeness = shrink(scatter * count, count - 1, towards=expected, strength=_PRIOR_GUIDES)
+    unlikeness = shrink(scatter * guides.count, guides.count - 1, towards=expected, strength=_PRIOR_GUIDES)
     return _Estimate(mean, each.variance @ weights + unlikeness, usual)
+
+
+def _towards_typical(peaks: Float[np.ndarray, " guide"], guides: Guides) -> Float[np.ndarray, " follower"]:
+    """The factor that evens out the luck of which farms are the guides.
+
+    Some farms never come near their capacity, being half built or worn. The more the fleet's peaks differ, and the
+    fewer the guides, the more their mean peak is drawn towards the typical one. Where all are alike, the factor is 1.
+    """
+    of_guides = guides.weights @ peaks
+    luck = peaks.var() / guides.count
+    drawn = luck / (luck + _PEAK_DEVIATION**2)
+    return 1 + drawn * (TYPICAL_PEAK / of_guides - 1)
 
 
 def _blend(first: _Estimate, second: _Estimate, weight: ByFarm) -> _Estimate:
