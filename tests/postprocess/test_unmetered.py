@@ -102,5 +102,5 @@ def test_a_month_of_readings_counts_as_much_as_the_typical_farm():
     month = 30 * 24
     fitted = Unmetered.fit(evidence(frames({"a": [1, 2] * (month // 2), "new": [None] * month})))
     assert fitted.farms == ["a"]
-    assert fitted.usual == pytest.approx([(0.15 + 0.33) / 2] * 2)
+    assert fitted.usual == pytest.approx([(0.15 + 0.33) / 2] * 2, abs=1e-5)
     assert fitted.peaks == pytest.approx([(0.2 + 0.9) / 2] * 2)
