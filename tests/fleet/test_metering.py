@@ -7,6 +7,7 @@ from helpers import breeze, frames, numbers, run
 
 import windahead
 from windahead import InputError, load_fleet
+from windahead.fleet.groups import KnownGroups
 from windahead.fleet.metering import unmetered_notices, with_unmetered
 from windahead.forecasting.notices import lacks
 from windahead.forecasting.rolling import Rolling
@@ -112,3 +113,13 @@ def test_the_service_does_not_wait_for_an_unmetered_farm():
     fleet = load_fleet(frames({"a": [1, 2, 3], "late": [1, 2]}))
     assert not all_reported(fleet, fleet.latest_origin())
     assert all_reported(with_unmetered(fleet, "late"), fleet.latest_origin())
+
+
+def test_a_model_of_the_total_reads_and_forecasts_the_metered_part():
+    tables = frames({"a": breeze(100), "big": [0] * 100}, capacity=[10.0, 90.0])
+    model = windahead.train(tables, model="persistence@total", unmetered="big")
+    fleet = with_unmetered(load_fleet(tables), "big")
+    known = fleet.as_of(np.array([fleet.latest_origin()]))
+    total = KnownGroups.of_labels(known, ["total", "total"])
+    assert total.measured(["power"], np.array(0)) == pytest.approx(breeze(100)[-1] / 10)
+    assert model.model.predict(known, np.array([[1]])).mean[0, 0, 0] == pytest.approx(breeze(100)[-1] / 10)

@@ -144,7 +144,7 @@ def test_dropped_files_count_and_a_bad_one_stops_nothing(client, set_time, serve
     set_time(2 * HOUR + 200)
     assert len(actual(1)) == 4
     client.service.scheduler.issue_due()
-    assert "typical farm: new" in client.get("forecast").json()["notices"][0]
+    assert "metered farms nearby: new" in client.get("forecast").json()["notices"][0]
 
 
 def test_start_stamps_and_a_delay(simulated, served, served_models, set_time):

@@ -1,13 +1,13 @@
 """Groups of farms seen as if each were one farm. Pooling comes after the cut-off, so it can leak nothing."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from windahead import arrays
-from windahead.fleet.fleet import Known
+from windahead.fleet.fleet import Fleet, Known
 
 _BRIDGED_STEPS = 2  # a farm's last reading stands in for this long, so that a short gap does not jolt its group
 _MEASURED_AT_LEAST = 0.5  # a group has a reading only where more than this share of its capacity has one
@@ -48,7 +48,8 @@ class KnownGroups(Known):
         return self
 
     def measured(self, variables: Sequence[str], offsets: np.ndarray) -> np.ndarray:
-        return self._pooled(lambda members: _bridged(members, variables, offsets), _MEASURED_AT_LEAST)
+        metered = replace(self, groups=[_metered_among(members, self.fleet) for members in self.groups])
+        return metered._pooled(lambda members: _bridged(members, variables, offsets), _MEASURED_AT_LEAST)
 
     def weather(self, source: str, variables: Sequence[str], offsets: np.ndarray) -> np.ndarray:
         return self._pooled(lambda members: members.weather(source, variables, offsets))
@@ -72,6 +73,12 @@ class KnownGroups(Known):
     def _pooled(self, read: Callable[[Known], np.ndarray], at_least: float = 0) -> Float[np.ndarray, "*any group"]:
         means = [pool(read(members), members.capacity, at_least) for members in self._each_group()]
         return np.stack(means, axis=-1)
+
+
+def _metered_among(members: Int[np.ndarray, " member"], fleet: Fleet) -> Int[np.ndarray, " metered"]:
+    """Unmetered farms are no gap in their group's readings, unless the group has no others."""
+    is_metered = fleet.metered[members]
+    return members[is_metered] if is_metered.any() else members
 
 
 def _bridged(members: Known, variables: Sequence[str], offsets: np.ndarray) -> np.ndarray:

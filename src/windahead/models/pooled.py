@@ -96,11 +96,13 @@ class Pooled(FittedModel):
         last, age = known.latest()
         fading = np.exp(-(leads[..., None] * known.step + age) / _FADES_OVER)
         first_guess = usual + arrays.fill((last - usual) * fading, 0)
+        if_metered = np.where(np.isnan(last), np.nan, first_guess)  # a group's readings are those of its metered farms
 
         result = np.empty((*first_guess.shape, of_groups.shape[-1]), np.float32)
         for index, farms in enumerate(self._groups(known).groups):
-            guess = first_guess[..., farms, None]
-            group_guess = pool(first_guess[..., farms], known.capacity[farms], 0)[..., None, None]
+            of_metered = pool(if_metered[..., farms], known.capacity[farms], 0)[..., None]
+            guess = arrays.fill(if_metered[..., farms], arrays.fill(of_metered, first_guess[..., farms]))[..., None]
+            group_guess = pool(guess[..., 0], known.capacity[farms], 0)[..., None, None]
             change = of_groups[:, :, None, index].clip(0, 1) - group_guess
             part_in_a_rise = arrays.ratio(1 - guess, 1 - group_guess)
             part_in_a_fall = arrays.ratio(guess, group_guess)
