@@ -103,9 +103,8 @@ def test_unmetered_farms_are_named_once_and_not_as_silent_or_new():
     model = windahead.train(frames({"a": breeze(100)}), model="persistence")
     tables = frames({"a": breeze(100), "declared": breeze(50), "unread": [None]})
     fleet = load_fleet(tables | {"farms": tables["farms"].with_columns(metered=pl.col("farm") != "declared")})
-    (notice,) = unmetered_notices(fleet, fleet.latest_origin())
+    (notice,) = windahead.forecast(model, fleet).notices
     assert (notice.kind, notice.farms) == ("unmetered", ("declared", "unread"))
-    assert list(lacks(model, fleet, fleet.latest_origin())) == [notice.sentence]
     assert windahead.check(fleet).findings.select("finding", "farm").rows() == [("no readings", "unread")]
 
 

@@ -32,11 +32,12 @@ def forecast(
         at: The origin: a time, or "now". By default the latest measurement. A time without a zone is in the fleet's.
         quantiles: Percents from 1 to 99, as numbers or like "5,50,95" or "1:99".
         scenarios: How many joint paths to write beside `out`, as `<out>-scenarios`.
-        skip: The steps after the model to switch off, in a list or like "bias,stuck-meters".
+        skip: The steps after the model to switch off, in a list or like "bias,states".
         out: A file to write the table to as well: .parquet, .csv or .xlsx.
 
     Returns:
         A row for each time and unit, with `mean_mw`, quantiles such as `q10`, and `possible_mw`, all in MW.
+        Its `.notices` is a frame of what the forecast lacked.
     """
     path = outputs.table_for(out, "forecasts")
     scenarios_path = tables.path_of_scenarios(path) if scenarios else None
@@ -66,6 +67,7 @@ def scenarios(
 
     Returns:
         A row for each scenario, time and unit, with `power_mw` in MW. In each scenario a group is the sum of its farms.
+        Its `.notices` is a frame of what the forecast lacked.
     """
     path = outputs.table_for(out, "scenarios")
     table = tables.scenarios(prepare(model, fleet, at), count, "count")

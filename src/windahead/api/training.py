@@ -50,7 +50,7 @@ def train(
             default "fleetnet".
         until: Use only what had arrived by then. By default, all. A time without a zone is in the fleet's.
         features: Features of your own: functions (see `feature`), or the names of their entry points.
-        skip: The steps after the model to switch off, in a list or like "bias,stuck-meters".
+        skip: The steps after the model to switch off, in a list or like "bias,states".
         unmetered: Farms whose readings the models must not see, as if `metered` were false: a list, or like "A,B".
             The model goes on ignoring those readings when it forecasts.
         clusters: "auto", a number of clusters, "region", or a table with the columns `farm` and `cluster`.

@@ -57,8 +57,7 @@ def hiding(fleet: Fleet, names: Sequence[str]) -> Fleet:
 
 def is_unmetered(known: Known) -> Bool[np.ndarray, "origin farm"]:
     """Whether a farm has no reading that a model may see. One that has fallen silent still has its older ones."""
-    last_reading, _ = known.latest()
-    return np.isnan(last_reading)
+    return np.isnan(known.silence())
 
 
 def have_all_reported(fleet: Fleet, origin: int) -> bool:
@@ -67,13 +66,13 @@ def have_all_reported(fleet: Fleet, origin: int) -> bool:
     return not (unmetered & fleet.metered).any()
 
 
-def unmetered_notices(fleet: Fleet, origin: int) -> Iterator[Notice]:
-    """One notice that names the farms that are unmetered at the origin, if there are any."""
-    (unmetered,) = is_unmetered(fleet.as_of(np.array([origin])))
-    if unmetered.any() and not unmetered.all():
-        farms = _names_of(fleet, unmetered)
-        sentence = f"Unmetered, so forecast with the help of the metered farms nearby: {some(farms)}."
-        yield Notice("unmetered", sentence, farms)
+def unmetered_notices(known: Known) -> Iterator[tuple[int, Notice]]:
+    """Each origin at which some farms follow others, with a notice that names them."""
+    for origin, unmetered in zip(known.origins.tolist(), is_unmetered(known), strict=True):
+        if unmetered.any() and not unmetered.all():
+            farms = _names_of(known.fleet, unmetered)
+            sentence = f"Unmetered, so forecast with the help of the metered farms nearby: {some(farms)}."
+            yield origin, Notice("unmetered", sentence, farms)
 
 
 def _names_of(fleet: Fleet, chosen: Bool[np.ndarray, " farm"]) -> tuple[str, ...]:
