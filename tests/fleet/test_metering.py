@@ -8,8 +8,7 @@ from helpers import breeze, frames, numbers, run
 import windahead
 from windahead import InputError, load_fleet
 from windahead.fleet.groups import KnownGroups
-from windahead.fleet.metering import unmetered_notices, with_unmetered
-from windahead.forecasting.notices import lacks
+from windahead.fleet.metering import with_unmetered
 from windahead.forecasting.rolling import Rolling
 from windahead.service.scheduler import all_reported
 from windahead.simulation.fleet import write_fleet
@@ -103,8 +102,8 @@ def test_unmetered_farms_are_named_once_and_not_as_silent_or_new():
     model = windahead.train(frames({"a": breeze(100)}), model="persistence")
     tables = frames({"a": breeze(100), "declared": breeze(50), "unread": [None]})
     fleet = load_fleet(tables | {"farms": tables["farms"].with_columns(metered=pl.col("farm") != "declared")})
-    (notice,) = windahead.forecast(model, fleet).notices
-    assert (notice.kind, notice.farms) == ("unmetered", ("declared", "unread"))
+    notices = windahead.forecast(model, fleet).notices
+    assert notices.select("kind", "unit").rows() == [("unmetered", "declared"), ("unmetered", "unread")]
     assert windahead.check(fleet).findings.select("finding", "farm").rows() == [("no readings", "unread")]
 
 
