@@ -79,8 +79,9 @@ def random_row(fleet: Fleet, case: str, options: dict[str, str]) -> dict[str, st
     ratios = np.empty(RANDOM_THIRDS)
     for trial in range(RANDOM_THIRDS):
         partly = hiding(fleet, rng.choice(fleet.names, round(len(fleet.names) / 3), replace=False).tolist())
-        forecast = FarmForecast.of_model(partly.as_of(origins), full.mean, full.knots)
-        mean_mw = step.apply(forecast, recent.at(origins)).mean.swapaxes(0, 1) * fleet.capacity
+        forecast = FarmForecast.of_model(partly.as_of(origins), full.possible, full.knots)
+        mean = np.where(partly.metered, full.mean, step.apply(forecast, recent.at(origins)).mean)
+        mean_mw = mean.swapaxes(0, 1) * fleet.capacity
         ours, scaled_up = total_rmses(mean_mw, result.actual_mw, partly)
         ratios[trial] = ours / scaled_up
     return {

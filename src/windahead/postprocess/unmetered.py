@@ -33,6 +33,9 @@ TYPICAL_LOAD, TYPICAL_PEAK = 0.33, 0.9
 _TYPICAL_COUNTS_FOR = 30 * DAY  # of readings, since a few weeks say little of a year
 _PEAK_QUANTILE = 0.99  # of a farm's readings
 _PEAK_DEVIATION = 0.03  # how far the mean peak of a whole fleet usually lies from the typical one
+# The guides' forecasts are still potentials here, and nothing will tell when an unmetered farm is down. So it is given
+# the usual availability of wind turbines.
+_AVAILABILITY = 0.97
 # Guides that run above their usual load do so partly for reasons of their own. A farm follows all but this share of it.
 _UNSHARED_RISE = 0.1
 
@@ -137,7 +140,7 @@ def _fit_to_guide(is_metered: Bool[np.ndarray, " farm"], usual: np.ndarray) -> I
 def _from_guides(each: _Estimate, guides: Guides, peaks: Float[np.ndarray, " guide"]) -> _Estimate:
     """A farm is taken for one more like its guides: as uncertain as they are, and as unlike them as they differ."""
     weights = guides.weights.T
-    level = _towards_typical(peaks, guides)
+    level = _AVAILABILITY * _towards_typical(peaks, guides)
     usual = level * (each.usual @ weights)
     mean = level * (each.mean @ weights)
     mean = (mean - _UNSHARED_RISE * (mean - usual).clip(0)).clip(max=1)
