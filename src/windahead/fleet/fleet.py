@@ -54,6 +54,7 @@ class Fleet:
         outages: The announced outages and limits.
         faults: What is so wrong that any work that would read it stops.
         remarks: What is odd, for `check` to report.
+        hidden: The farms that are unmetered only because the argument `unmetered` named them.
     """
 
     name: str
@@ -65,6 +66,7 @@ class Fleet:
     outages: Outages = field(default_factory=Outages)
     faults: tuple[Fault, ...] = ()
     remarks: tuple[Remark, ...] = ()
+    hidden: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         kind = "Simulated fleet" if self.simulated else "Fleet"

@@ -19,19 +19,20 @@ _USUAL_WAIT_QUANTILE, _OVERDUE_BY = 0.8, 2 * HOUR
 
 
 def is_stale(fleet: Fleet, age: np.ndarray) -> np.ndarray:
-    """Whether readings of these ages, in seconds, are too old to be the latest. So is NaN."""
-    return ~(age <= fleet.config.measurement_delay + max(_STALE_AFTER_STEPS * fleet.step, _STALE_AFTER))
+    """Whether readings of these ages, in seconds, are too old to be the latest. An unmetered farm's NaN is not."""
+    return age > fleet.config.measurement_delay + max(_STALE_AFTER_STEPS * fleet.step, _STALE_AFTER)
 
 
 def silent_farms(situation: Situation) -> Found:
     """Farms without a recent reading. The notice starts at the newest reading that any of them has."""
     ages = situation.known.silence()
     for origin, age, stale in zip(situation.origins, ages, is_stale(situation.fleet, ages), strict=True):
-        if not stale.any():
+        none_is_fresh = (stale | np.isnan(age)).all()
+        if not stale.any() and not none_is_fresh:
             continue
         silence = np.nanmin(age[stale], initial=np.inf)
         start = origin - int(silence) if np.isfinite(silence) else None
-        if stale.all():
+        if none_is_fresh:
             how_long = "" if start is None else f" for {clock.spell(origin - start)}"
             rests_on = "weather alone" if situation.model.weather and silence >= DAY else "older data"
             sentence = f"No farm has reported{how_long} before the origin, so the forecast rests on {rests_on}."
