@@ -34,6 +34,7 @@ REMEDIES = {  # in the order in which findings are listed
     "likely curtailment": _ONSET_NOT_LEARNT,
     "likely outage": _ONSET_NOT_LEARNT,
     "curtailed or limited": _TAKEN_AS_GAPS,
+    "bad weather run": "It is set aside, so training and forecasts use the run before it, or do without.",
     "no weather delay": "A shorter true delay would make forecasts better, and a longer one backtests too good.",
     "no weather": "It borrows the weather of the other farms.",
     "shifted weather": (

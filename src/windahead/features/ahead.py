@@ -39,7 +39,6 @@ class WeatherAhead:
         wind = curves.weather.wind(known, offsets + AROUND[:, None, None])
         air = curves.weather.air(known, offsets)
         self.density_factor = air.density_factor
-        self.anomalies = dict(zip(curves.weather.others, self._unless_hidden(air.anomalies), strict=True))
         wind[0] *= air.density_factor
         wind = self._unless_hidden(wind)
         self.speed, self.sin, self.cos = wind
@@ -49,6 +48,11 @@ class WeatherAhead:
         arrays.carry(by_time)
         arrays.carry(by_time[::-1])
         self.near_speed = self.speed[_NEAR].mean(0)
+
+        anomalies = self._unless_hidden(air.anomalies)
+        if "wind_speed" in curves.weather.quantities:  # training never shows air without wind
+            anomalies[:, np.isnan(self.near_speed)] = np.nan
+        self.anomalies = dict(zip(curves.weather.others, anomalies, strict=True))
 
     def _unless_hidden(self, values: np.ndarray) -> np.ndarray:
         no_weather = self._hidden.no_weather
@@ -209,7 +213,7 @@ def earlier_run(ahead: WeatherAhead, span: int) -> ByLead:
 
 @formula("weather", "m/s")
 def wind_speed(ahead: WeatherAhead) -> ByLead:
-    """The forecast speed at the target, at the height nearest to the hub."""
+    """The forecast speed at the target: at the farm's hub if it states one, and else at the height nearest to 100 m."""
     return ahead.physical("wind_speed")
 
 

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from windahead import arrays, parallel
 from windahead.features.shrinkage import shrink
-from windahead.features.weather import Offsets, WeatherScale
+from windahead.features.source import Offsets
+from windahead.features.weather import WeatherScale
 from windahead.fleet.fleet import Known
 from windahead.fleet.names import positions
 from windahead.fleet.task import Task

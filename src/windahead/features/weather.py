@@ -1,42 +1,23 @@
 """Weather from any sources and heights in one form, scaled by what training saw."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float
 from pydantic import Field
 
 from windahead import arrays, physics
+from windahead.features.source import LEAST_MEAN_SPEED, Offsets, Source
 from windahead.fleet.fleet import Known
 from windahead.fleet.names import positions
 from windahead.fleet.task import Task
-from windahead.io.schema import nearest_hub
 from windahead.stored import Stored
 
 AIR = ("temperature_c", "pressure_hpa", "humidity_pct")
 _ORIGINS = 1500  # from which the means and deviations are taken
-_LEAST_MEAN_SPEED = 0.1  # m/s, so that a dead source is not divided by zero
 _MOST_DEVIATIONS = 5  # an anomaly is cut off here, so that one wild value cannot swamp a model
 _USUAL_PRESSURE_HPA, _USUAL_HUMIDITY_PCT = 1013.25, 50  # for the density, where a source gives only the temperature
-
-Offsets = Int[np.ndarray, "*offset #origin"]  # seconds from the origin
-
-
-class Source(Stored):
-    """One weather model, as training saw it."""
-
-    name: str = Field(description="The source's name in the weather table.")
-    speed: str = Field(description="Its column of wind speed nearest to hub height, or empty.")
-    direction: str = Field(description="Its column of wind direction nearest to hub height, or empty.")
-    means: dict[str, Float[np.ndarray, " farm"]] = Field(
-        description="Each variable's mean at each farm in its own unit, and last the mean of all farms."
-    )
-    deviations: dict[str, float] = Field(description="Each variable's standard deviation about those means.")
-
-    @property
-    def others(self) -> list[str]:
-        """Its variables beside the hub-height speed and the directions."""
-        return [name for name in self.means if name != self.speed and not name.startswith("wind_direction")]
 
 
 class Air(NamedTuple):
@@ -57,7 +38,7 @@ class WeatherScale(Stored):
         rng = task.rng("weather")
         known = task.draw_origins(_ORIGINS, rng)
         offsets = task.draw_leads(1, _ORIGINS, rng)[0] * task.step
-        sources = [_fit_source(known, name, offsets) for name in known.weather_variables]
+        sources = [Source.fit(known, name, offsets) for name in known.weather_variables]
         return cls(farms=known.names, sources=[source for source in sources if source.means])
 
     @property
@@ -76,15 +57,35 @@ class WeatherScale(Stored):
         means = (source.means.get(_column(source, quantity)) for source in self.sources)
         return float(next(by_farm for by_farm in means if by_farm is not None)[-1])
 
+    def read(
+        self, source: Source, known: Known, variables: Sequence[str], offsets: Offsets
+    ) -> Float[np.ndarray, "variable *offset origin farm"]:
+        """Some of a source's variables as training saw them. Every model reads its weather through this."""
+        feeds = self.feeds(source, known)
+        values = source.read(known, feeds[0], self.farms, variables, offsets)
+        for feed in feeds[1:]:
+            values = arrays.fill(values, source.read(known, feed, self.farms, variables, offsets))
+        return values
+
+    def feeds(self, source: Source, known: Known) -> list[str]:
+        """The names under which a source is looked for: its own and, if it was the only one, any other."""
+        others = [name for name in known.weather_variables if name != source.name]
+        return [source.name, *others] if len(self.sources) == 1 else [source.name]
+
+    def is_known(self, known: Known, offsets: Offsets) -> Bool[np.ndarray, "*offset origin"]:
+        """Whether any farm has wind at the offsets, which the others can then borrow."""
+        speeds = [self.read(source, known, [source.speed], offsets)[0] for source in self.sources]
+        return ~np.isnan(speeds).all((0, -1))
+
     def wind(self, known: Known, offsets: Offsets) -> Float[np.ndarray, "3 *offset origin farm"]:
         """Speed as a multiple of the farm's mean, and the sine and cosine of the direction."""
         slots = positions(known.names, self.farms)
         by_source = []
         for source in self.sources:
             columns = [source.speed, f"{source.direction}_sin", f"{source.direction}_cos"]
-            wind = known.weather(source.name, columns, offsets)
+            wind = self.read(source, known, columns, offsets)
             if source.speed:
-                wind[0] /= np.maximum(source.means[source.speed][slots], _LEAST_MEAN_SPEED)
+                wind[0] /= np.maximum(source.means[source.speed][slots], LEAST_MEAN_SPEED)
             by_source.append(wind)
         return _combined(by_source)
 
@@ -101,7 +102,7 @@ class WeatherScale(Stored):
         by_source = []
         for source in self.sources:
             columns = [_column(source, name) for name in names]
-            by_source.append(known.weather(source.name, columns, offsets))
+            by_source.append(self.read(source, known, columns, offsets))
             for values, name, column in zip(by_source[-1], names, columns, strict=True):
                 if column not in source.means:
                     values[...] = np.nan
@@ -109,7 +110,7 @@ class WeatherScale(Stored):
                 own_mean = source.means[column][slots]
                 shift = first_means.setdefault(name, own_mean) - own_mean
                 if name == "wind_speed":  # in proportion, so that a calm stays a calm
-                    values += shift * (values / np.maximum(own_mean, _LEAST_MEAN_SPEED))
+                    values += shift * (values / np.maximum(own_mean, LEAST_MEAN_SPEED))
                 else:
                     values += shift
         return _combined(by_source)
@@ -119,7 +120,7 @@ class WeatherScale(Stored):
         others = self.others
         by_source = []
         for source in self.sources:
-            values = known.weather(source.name, others, offsets)
+            values = self.read(source, known, others, offsets)
             factor = _density_factor(source, dict(zip(others, values, strict=True)), slots)
             for row, name in zip(values, others, strict=True):
                 row -= source.means[name][slots] if name in source.others else np.nan
@@ -132,22 +133,6 @@ class WeatherScale(Stored):
 
 def _column(source: Source, quantity: str) -> str:
     return source.speed if quantity == "wind_speed" else quantity
-
-
-def _fit_source(known: Known, name: str, offsets: Offsets) -> Source:
-    means, deviations = {}, {}
-    for variable in known.weather_variables[name]:
-        values = known.weather(name, [variable], offsets)[0]
-        if np.isnan(values).all():
-            continue
-        by_farm = arrays.mean(values.astype(np.float64), 0)
-        overall = arrays.mean(by_farm, 0)
-        means[variable] = arrays.fill(np.append(by_farm, overall), overall).astype(np.float32)
-        variance = arrays.mean((values - by_farm) ** 2, (0, 1))
-        deviations[variable] = float(np.sqrt(variance)) or 1.0
-    speed = nearest_hub(list(means), "speed")
-    direction = nearest_hub(list(means), "direction", "_sin")
-    return Source(name=name, speed=speed, direction=direction, means=means, deviations=deviations)
 
 
 def _density_factor(source: Source, values: dict[str, np.ndarray], slots: np.ndarray) -> np.ndarray:

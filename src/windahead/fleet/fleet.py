@@ -18,6 +18,7 @@ from windahead.fleet.hub_wind import USUAL_CUT_OUT_SPEED, USUAL_HUB_HEIGHT_M, hu
 from windahead.fleet.latest import last_readings
 from windahead.fleet.outages import Outages
 from windahead.fleet.timeline import Timeline
+from windahead.fleet.weather_screen.set_aside import SetAside
 from windahead.io.config import FleetConfig
 from windahead.io.plausibility import Fault, Remark
 from windahead.io.steps import Grid
@@ -51,6 +52,7 @@ class Fleet:
         outages: The announced limits on the farms' output.
         faults: What is so wrong that any work that would read it stops.
         remarks: What is odd, for `check` to report.
+        bad_weather: The weather runs that were set aside, and are not in `weather`.
     """
 
     name: str
@@ -62,6 +64,7 @@ class Fleet:
     outages: Outages = field(default_factory=Outages)
     faults: tuple[Fault, ...] = ()
     remarks: tuple[Remark, ...] = ()
+    bad_weather: tuple[SetAside, ...] = ()
 
     def __repr__(self) -> str:
         kind = "Simulated fleet" if self.simulated else "Fleet"
@@ -212,7 +215,7 @@ class Fleet:
 
     def without_weather(self) -> "Fleet":
         """The same fleet, as if it had no weather table."""
-        return replace(self, weather={})
+        return replace(self, weather={}, bad_weather=())
 
     def check(self, until: int) -> None:
         """Raise the InputError of the first fault in what had arrived by `until`."""

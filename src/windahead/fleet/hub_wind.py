@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float, Int
 
-from windahead import arrays, physics
+from windahead import arrays
 from windahead.fleet.timeline import Timeline
 from windahead.io.schema import WIND
 
@@ -47,16 +47,15 @@ def at_hub(
 
     A speed without a height is taken to be at the hub.
     """
-    shear = _shear(speeds, heights_m)
-    result = np.full(speeds.shape[1:], np.nan, np.float32)
-    nearest = np.full(speeds.shape[1:], np.inf, np.float32)
+    nearest_speed = np.full(speeds.shape[1:], np.nan, np.float32)
+    nearest_rise = np.full(speeds.shape[1:], np.inf, np.float32)  # the logarithm of the hub's height over that one
     for speed, height_m in zip(speeds, heights_m, strict=True):
-        from_m = hub_height_m if height_m is None else height_m
-        distance = np.abs(np.log(hub_height_m / from_m))
-        is_nearer = ~np.isnan(speed) & (distance < nearest)
-        result = np.where(is_nearer, physics.speed_at_height(speed, from_m, hub_height_m, shear), result)
-        nearest = np.where(is_nearer, distance, nearest)
-    return result.astype(np.float32)
+        rise = np.log(hub_height_m / (height_m or hub_height_m)).astype(np.float32)
+        is_nearer = ~np.isnan(speed) & (np.abs(rise) < np.abs(nearest_rise))
+        np.copyto(nearest_speed, speed, where=is_nearer)
+        np.copyto(nearest_rise, rise, where=is_nearer)
+    # Hellmann's law, as in `physics.speed_at_height`. In this form it takes a fraction of the time.
+    return nearest_speed * np.exp(nearest_rise * _shear(speeds, heights_m))
 
 
 def _shear(speeds: Float[np.ndarray, "height *any"], heights_m: list[float | None]) -> np.ndarray | float:

@@ -22,7 +22,6 @@ from windahead.fleet.arrivals import (
     assumes_delay,
     by_source,
     measurement_arrivals,
-    weather_arrivals,
 )
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.grid import on_one_grid
@@ -31,6 +30,8 @@ from windahead.fleet.repeats import clash_error, duplicate_remarks
 from windahead.fleet.sources import FleetSource, FolderSource, FrameSource
 from windahead.fleet.timeline import Timeline, build_timeline
 from windahead.fleet.variables import as_variables, column_behind
+from windahead.fleet.weather_screen.screening import screened
+from windahead.fleet.weather_screen.set_aside import SetAside, remarks_on
 from windahead.io.config import FleetConfig
 from windahead.io.ledger import journal
 from windahead.io.ledger.state import is_format_1, is_stale
@@ -145,11 +146,13 @@ class Troubles:
             for the service, they are a remark.
         faults: What will stop any work that reads it.
         remarks: What is only odd.
+        bad_weather: The weather runs that were set aside.
     """
 
     mode: Literal["refuse", "report", "later wins"] = "refuse"
     faults: list[Fault] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
+    bad_weather: list[SetAside] = field(default_factory=list)
 
     def add_remark(self, remark: Remark, warning: str) -> None:
         """Only a strict reading logs the warning. The others leave it to their caller to show the remarks."""
@@ -184,9 +187,8 @@ def assemble(name: str, farms: pl.DataFrame, read: TableReader, config: FleetCon
     weather = weather_timelines(table, farms, config, troubles) if table else {}
     table = read(OUTAGES)
     outages = Outages.from_table(table, capacity_of(farms)) if table else Outages()
-    return Fleet(
-        name, farms, config, grid, measurements, weather, outages, tuple(troubles.faults), tuple(troubles.remarks)
-    )
+    found = (tuple(troubles.faults), tuple(troubles.remarks), tuple(troubles.bad_weather))
+    return Fleet(name, farms, config, grid, measurements, weather, outages, *found)
 
 
 def _bad_power(table_name: str, problem: str) -> InputError:
@@ -200,13 +202,19 @@ def measurement_timeline(table: Table, farms: pl.DataFrame, config: FleetConfig,
 
 
 def weather_timelines(
-    table: Table, farms: pl.DataFrame, config: FleetConfig, troubles: Troubles
+    table: Table, farms: pl.DataFrame, config: FleetConfig, troubles: Troubles, earlier: Table | None = None
 ) -> dict[str, Timeline]:
-    """A timeline for each source in the weather table."""
+    """A timeline for each source in the weather table, without its bad runs, which are told with the `earlier` rows."""
     advice = "Remove one, or tell them apart by issued_at or source."
     timelines = {}
+    earlier_by_source = by_source(earlier) if earlier else {}
     for source, part in by_source(table).items():
-        timelines[source] = timeline_of(part, weather_arrivals(part, source, config), farms, troubles, advice)
+        passed, arrivals, set_aside = screened(part, earlier_by_source.get(source), source, farms.height, config)
+        troubles.bad_weather += set_aside
+        for remark in remarks_on(set_aside, farms["farm"].to_list(), config.timezone or "UTC"):
+            troubles.add_remark(remark, warning=f"{remark.detail} Such weather is set aside.")
+        if passed.rows.height:
+            timelines[source] = timeline_of(passed, arrivals, farms, troubles, advice)
         if assumes_delay(part, source, config):
             detail = (
                 f"fleet.toml has no weather_delay for the source '{source}', so its runs count as known "

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from windahead.clock import DAY
 from windahead.features.feature_set import FeatureSet
+from windahead.features.weather import WeatherScale
 from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
 from windahead.own_code import Code
@@ -97,6 +98,12 @@ class FittedModel(Stored):
     @property
     def feature_set(self) -> FeatureSet | None:
         return None
+
+    @property
+    def weather_ahead(self) -> WeatherScale | None:
+        """How it reads the weather over its horizon, or None if it reads none."""
+        curves = self.feature_set.curves if self.feature_set else None
+        return curves.weather if curves else None
 
     @property
     def untrained(self) -> object:

@@ -11,6 +11,7 @@ from windahead import arrays
 from windahead.clock import HOUR
 from windahead.features.clustering.clusters import Clusters
 from windahead.features.feature_set import FeatureSet
+from windahead.features.weather import WeatherScale
 from windahead.fleet.fleet import Known
 from windahead.fleet.groups import KnownGroups, pool
 from windahead.fleet.names import positions
@@ -110,6 +111,10 @@ class Pooled(FittedModel):
 
     def explain(self, known: Known) -> dict[str, pl.DataFrame]:
         return self.inner.explain(self._groups(known))
+
+    @property
+    def weather_ahead(self) -> WeatherScale | None:
+        return self.inner.weather_ahead
 
     @property
     def lookback(self) -> int | None:

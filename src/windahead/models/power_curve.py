@@ -4,6 +4,7 @@ from pydantic import Field
 
 from windahead import arrays
 from windahead.features.curves import Curves, corrected_speed
+from windahead.features.weather import WeatherScale
 from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
 from windahead.models.base import Fit, FittedModel, Leads, Prediction, Settings
@@ -29,6 +30,10 @@ class PowerCurve(FittedModel):
     @property
     def follows_meter(self) -> bool:
         return False
+
+    @property
+    def weather_ahead(self) -> WeatherScale | None:
+        return self.curves.weather if self.curves else None
 
     def predict(self, known: Known, leads: Leads) -> Prediction:
         usual = self.usual.predict(known, leads).mean

@@ -11,6 +11,8 @@ from windahead.errors import InputError
 from windahead.fleet import load
 from windahead.fleet.fleet import END_OF_TIME, Fleet
 from windahead.fleet.grid import step_of
+from windahead.fleet.weather_screen.screening import evidence_for
+from windahead.fleet.weather_screen.set_aside import merged
 from windahead.io.folder import folder_config, table_files
 from windahead.io.ledger.journal import is_half_done
 from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, WEATHER, Schema
@@ -185,9 +187,11 @@ class LiveFleet:
             return replace(fleet, measurements=fleet.measurements.joined(new))
         if schema is WEATHER:
             weather = dict(fleet.weather)
-            for source, new in load.weather_timelines(table, self.farms, self.config, troubles).items():
+            earlier = evidence_for(table, self.rows.table(WEATHER), fleet.bad_weather)
+            for source, new in load.weather_timelines(table, self.farms, self.config, troubles, earlier).items():
                 weather[source] = weather[source].joined(new) if source in weather else new
-            return replace(fleet, weather=dict(sorted(weather.items())))
+            bad_weather = merged([*fleet.bad_weather, *troubles.bad_weather])
+            return replace(fleet, weather=dict(sorted(weather.items())), bad_weather=tuple(bad_weather))
         held = self.rows.frames.get(OUTAGES, table.rows.clear())
         rows = pl.concat([held, table.rows], how="diagonal_relaxed")
         return replace(fleet, outages=fleet.outages.from_table(Table([], rows), fleet.capacity))

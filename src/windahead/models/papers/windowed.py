@@ -11,6 +11,7 @@ from jaxtyping import PyTree
 from pydantic import Field
 
 from windahead import clock
+from windahead.features.weather import WeatherScale
 from windahead.features.windows import QUANTITIES, WindowRequest, Windows
 from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
@@ -75,6 +76,10 @@ class Windowed(FittedModel):
         weights = [trainer.weights_of(net) for net in networks]
         model = cls(settings=settings.model_dump(), shape=shape, windows=windows, weights=weights)
         return Fit(model, [model])  # it did not see the held-out fold, so it is its own stand-in
+
+    @property
+    def weather_ahead(self) -> WeatherScale | None:
+        return self.windows.weather if self.windows.ahead else None
 
     @property
     def lookback(self) -> int:

@@ -1,0 +1,1 @@
+"""The screen for weather runs. Start at `screening.py`."""
