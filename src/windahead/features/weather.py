@@ -68,9 +68,9 @@ class WeatherScale(Stored):
         return values
 
     def feeds(self, source: Source, known: Known) -> list[str]:
-        """The names under which a source is looked for: its own and, if it was the only one, any other."""
+        """The names under which a source is looked for: its own and, if it was the only one, the only other."""
         others = [name for name in known.weather_variables if name != source.name]
-        return [source.name, *others] if len(self.sources) == 1 else [source.name]
+        return [source.name, *others] if len(self.sources) == len(others) == 1 else [source.name]
 
     def is_known(self, known: Known, offsets: Offsets) -> Bool[np.ndarray, "*offset origin"]:
         """Whether any farm has wind at the offsets, which the others can then borrow."""

@@ -100,10 +100,15 @@ class FittedModel(Stored):
         return None
 
     @property
-    def weather_ahead(self) -> WeatherScale | None:
-        """How it reads the weather over its horizon, or None if it reads none."""
+    def weather_scale(self) -> WeatherScale | None:
+        """How it reads the weather, or None if it reads none."""
         curves = self.feature_set.curves if self.feature_set else None
         return curves.weather if curves else None
+
+    @property
+    def reads_weather_ahead(self) -> bool:
+        """False for a model that reads only the weather of the past."""
+        return True
 
     @property
     def untrained(self) -> object:

@@ -113,8 +113,12 @@ class Pooled(FittedModel):
         return self.inner.explain(self._groups(known))
 
     @property
-    def weather_ahead(self) -> WeatherScale | None:
-        return self.inner.weather_ahead
+    def weather_scale(self) -> WeatherScale | None:
+        return self.inner.weather_scale
+
+    @property
+    def reads_weather_ahead(self) -> bool:
+        return self.inner.reads_weather_ahead
 
     @property
     def lookback(self) -> int | None:

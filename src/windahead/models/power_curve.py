@@ -32,7 +32,7 @@ class PowerCurve(FittedModel):
         return False
 
     @property
-    def weather_ahead(self) -> WeatherScale | None:
+    def weather_scale(self) -> WeatherScale | None:
         return self.curves.weather if self.curves else None
 
     def predict(self, known: Known, leads: Leads) -> Prediction:

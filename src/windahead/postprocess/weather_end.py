@@ -9,6 +9,7 @@ from pydantic import Field
 
 from windahead import arrays
 from windahead.clock import DAY, HOUR
+from windahead.features.ahead import AROUND
 from windahead.features.shrinkage import shrink
 from windahead.features.weather import WeatherScale
 from windahead.fleet.fleet import Known
@@ -20,8 +21,7 @@ from windahead.postprocess.recent_errors import RecentErrors
 from windahead.postprocess.step import Evidence, FarmForecast, Step
 
 _LAGS = np.array([0, 1, 2, 3, 6, 9, 12, 18, 24, 36, 48, 72, 120]) * HOUR  # at which persistence is measured
-# A model's own forecast is as good for the first hours, while it still reads the last wind, so it gives way slowly.
-_TAKES_OVER = 6 * HOUR
+_BRIDGED = int(AROUND.max())  # for this long, the named features hold the last wind
 _USUAL_FADE = 18 * HOUR  # over which persistence falls to 1/e; three public fleets have 15 to 24 hours
 _FADE_STRENGTH = 20  # days of history that count as much as _USUAL_FADE
 _HOUR_STRENGTH = 30  # days of history that count as much as having no daily cycle
@@ -42,18 +42,27 @@ class WeatherEnd(Step):
     persistence: Float[np.ndarray, " lag"] = Field(
         description="The share of a departure from the usual that is left after each of 13 lags from 0 to 120 hours."
     )
+    takes_over: int = Field(description="The seconds over which the model's own forecast gives way to the fade.")
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self | None:
-        task = evidence.task
-        weather = evidence.model.weather_ahead
-        if weather is None or "wind_speed" not in weather.quantities:
+        task, model = evidence.task, evidence.model
+        weather = model.weather_scale
+        if weather is None or "wind_speed" not in weather.quantities or not model.reads_weather_ahead:
             return None
+        # The built-in models of features are as good as the fade for as long as those bridge. Others drop at once.
+        bridges = model.feature_set is not None and model.untrained is None
         usual = Climatology.of(task)
         daily_cycle = _daily_cycle(task, usual)
         some = np.arange(0, len(usual.farms), 1 + len(usual.farms) // _MOST_FARMS)
         departures = task.targets[:, some] - usual.mean[some] - daily_cycle[:, some][_hour(task.times)]
-        return cls(weather=weather, usual=usual, daily_cycle=daily_cycle, persistence=_persistence(task, departures))
+        return cls(
+            weather=weather,
+            usual=usual,
+            daily_cycle=daily_cycle,
+            persistence=_persistence(task, departures),
+            takes_over=_BRIDGED if bridges else 0,
+        )
 
     def apply(self, forecast: FarmForecast, recent: RecentErrors) -> FarmForecast:
         known = forecast.known
@@ -75,7 +84,7 @@ class WeatherEnd(Step):
         knots_without_cycle = faded_knots(forecast.knots[last, origin], self.usual.knots[slots], left[..., None])
         faded = _with_cycle(knots_without_cycle, cycle)
 
-        takeover = (since_end / _TAKES_OVER).clip(max=1).astype(np.float32)[:, None]
+        takeover = (since_end / max(self.takes_over, 1)).clip(max=1).astype(np.float32)[:, None]
         mean, knots = forecast.mean.copy(), forecast.knots.copy()
         mean[lead, origin] += takeover * (faded_mean - mean[lead, origin])
         knots[lead, origin] += takeover[..., None] * (faded - knots[lead, origin])
@@ -96,7 +105,7 @@ def last_lead_with_weather(weather: WeatherScale, known: Known, horizon: int) ->
     reach = np.full(len(known.origins), horizon)
     ends_early = np.flatnonzero(~weather.is_known(known, np.array([horizon * known.step])))
     if len(ends_early):
-        leads = np.append(-_TAKES_OVER // known.step, np.arange(horizon + 1))[:, None]
+        leads = np.append(-_BRIDGED // known.step, np.arange(horizon + 1))[:, None]
         is_known = weather.is_known(known.at(ends_early), leads * known.step)
         reach[ends_early] = (leads.clip(1) * is_known).max(0)
     return reach

@@ -25,11 +25,14 @@ _BACK_TO_USUAL = 0.2  # a spell whose jump back was too small to see ends when i
 _SETTLES_OVER = 2 * DAY  # on average over this long
 
 _FEWEST_OVERLAPPING = 6  # stamps; a shorter overlap tells no more than a seam
-_SHAPE_KEPT = 0.7  # of the overlap. A new storm changes a part of a run, and a unit all of it.
+_SHAPE_LOST = 0.45  # of the overlap, beyond the usual. A new storm changes a part of a run, and a unit all of it.
+_ASSUMED_JUMP = 0.5  # of the least over an overlap; it counts as one more run, for feeds that have had few
 _WIDEST_SEAM = 4 * HOUR  # the least jump grows as the root of a seam's width, from an hour to this
 _POOLED_AT_LEAST = 0.35  # of one farm's least jump; the public fleets' means never jumped by more
 _ONE_OF_MANY = 1.25  # times the least jump: a fault at one farm is rarer, and each farm is a chance of a false alarm
 _JUMP_BACK = 0.5  # of the least jump, since a missed end costs more than an early one
+_AFTER_A_MISSING_RUN = 2.5  # times the least jump
+_A_DROP = 0.75  # of the least jump; less than 1, since the drop itself has raised the usual jump
 _MOST_FARMS = 0.5  # a share of them
 _STEADY_FOR = HOUR  # a value that is held exactly for this long after its jump is no scaled wind
 
@@ -56,6 +59,7 @@ class Quantity(NamedTuple):
     units: tuple[Unit, ...]
     least_over_overlap: float  # of the mean over the times that two runs share
     least_at_seam: float  # from one hour to the next
+    least_multiple: float = 6.0  # of the feed's usual jump, for feeds whose runs differ more than those fleets' do
 
 
 _ALL = (
@@ -77,7 +81,9 @@ class Spell(NamedTuple):
 
 def for_one_of_many(quantity: Quantity) -> Quantity:
     """The same, for judging one farm of several by itself."""
-    return quantity._replace(least_at_seam=_ONE_OF_MANY * quantity.least_at_seam)
+    return quantity._replace(
+        least_at_seam=_ONE_OF_MANY * quantity.least_at_seam, least_multiple=_ONE_OF_MANY * quantity.least_multiple
+    )
 
 
 def may_begin_spell(changes: Changes, quantity: Quantity, pooling_gain: float = 1.0) -> Bool[np.ndarray, " run"]:
@@ -91,6 +97,7 @@ def may_begin_spell(changes: Changes, quantity: Quantity, pooling_gain: float = 
 def spells(changes: Changes, quantity: Quantity, ending_runs: Int[np.ndarray, " end"]) -> Iterator[Spell]:
     """The spells of one farm, or of a fleet's means. Any spell ends at a run whose number is in `ending_runs`."""
     free_from = 0
+    is_sound = changes.compared > 0  # and neither in a spell nor the run after one
     latest_time = np.maximum.accumulate(changes.time)
     for first in np.flatnonzero(may_begin_spell(changes, quantity, _POOLED_AT_LEAST)).tolist():
         remembered_from = int(np.searchsorted(latest_time, changes.time[first] - MEMORY))
@@ -98,11 +105,12 @@ def spells(changes: Changes, quantity: Quantity, ending_runs: Int[np.ndarray, " 
             continue
         run = changes.only(slice(first, first + 1))
         past = changes.only(slice(remembered_from, first))
-        trial = _Trial(quantity, _unit_of(run, quantity), np.median(past.level), _pooling_gain(past))
+        trial = _Trial.of(quantity, _unit_of(run, quantity), past, is_sound[remembered_from:first])
         since_last_spell = changes.only(slice(max(free_from + 1, remembered_from), first))
         if trial.begins_with(run) and not trial.makes_up_for_a_drop(run, since_last_spell):
             length, was_steady = trial.length(changes.only(slice(first, None)), ending_runs)
             free_from = first + length
+            is_sound[first : free_from + 1] = False
             yield Spell(slice(first, free_from), trial.unit, was_steady)
 
 
@@ -113,6 +121,20 @@ class _Trial(NamedTuple):
     unit: Unit
     usual: np.ndarray  # the level of those runs
     pooling_gain: float
+    usual_jump: float  # their root mean square
+    usual_shape_kept: float
+    usual_overlap: float  # in stamps
+
+    @classmethod
+    def of(cls, quantity: Quantity, unit: Unit, past: Changes, is_sound: Bool[np.ndarray, " run"]) -> "_Trial":
+        sound = past.only(is_sound)
+        gain = _pooling_gain(sound)
+        assumed_jump = _ASSUMED_JUMP * gain * quantity.least_over_overlap
+        jumps = np.append(sound.new - sound.old, assumed_jump)
+        shape_kept = np.append(sound.shape_kept[~np.isnan(sound.shape_kept)], 1)
+        usual = np.median(sound.level if is_sound.any() else past.level)
+        usual_jump = float(np.sqrt(np.mean(jumps**2)))
+        return cls(quantity, unit, usual, gain, usual_jump, float(shape_kept.mean()), float(past.compared.max()))
 
     def begins_with(self, run: Changes) -> bool:
         """Whether a run's jump is more than the weather itself makes, and the unit explains it."""
@@ -121,13 +143,13 @@ class _Trial(NamedTuple):
         if not (is_plausible_in_unit and self._is_large(run)):
             return False
         if _overlaps(run):
-            return bool(run.shape_kept >= _SHAPE_KEPT or self.unit.offset)
+            return bool(run.shape_kept >= self.usual_shape_kept - _SHAPE_LOST or self.unit.offset)
         return bool(self.unit.departure(run.level, self.usual) >= _LEVEL_DEPARTURE)
 
     def makes_up_for_a_drop(self, run: Changes, before: Changes) -> bool:
         """Whether it was an earlier run that was too low."""
         lately = before.only(before.time >= run.time - _SETTLES_OVER)
-        return bool((_overlaps(lately) & self._jumps_back(lately)).any())
+        return bool((_overlaps(lately) & self._jumps_back(lately, _A_DROP)).any())
 
     def length(self, onwards: Changes, ending_runs: Int[np.ndarray, " end"]) -> tuple[int, bool]:
         """How many runs a spell has that begins with the first of `onwards`, and whether it ends by being steady."""
@@ -148,12 +170,16 @@ class _Trial(NamedTuple):
     def _is_large(self, changes: Changes, share: float = 1.0) -> Bool[np.ndarray, " run"]:
         # After a missing run, the weather has moved on at all farms together.
         gain = np.where(changes.seam < _WIDEST_SEAM, self.pooling_gain, 1)
-        return np.abs(changes.new - changes.old) >= share * gain * _least_jump(changes, self.quantity)
+        least = np.maximum(gain * _least_jump(changes, self.quantity), self.quantity.least_multiple * self.usual_jump)
+        # After a missing run the overlap is short, and with the far end of an old run, which errs more.
+        is_short = _overlaps(changes) & (changes.compared <= self.usual_overlap / 2)
+        least = np.where(is_short, _AFTER_A_MISSING_RUN * least, least)
+        return np.abs(changes.new - changes.old) >= share * least
 
-    def _jumps_back(self, changes: Changes) -> Bool[np.ndarray, " run"]:
+    def _jumps_back(self, changes: Changes, share: float = _JUMP_BACK) -> Bool[np.ndarray, " run"]:
         """Which runs differ from the one before as if that were in the unit, and they in ours."""
         departure = self.unit.departure(changes.new, self.unit.to_ours(changes.old))
-        return (departure < _LEFT_AFTER_JUMP_BACK) & self._is_large(changes, _JUMP_BACK)
+        return (departure < _LEFT_AFTER_JUMP_BACK) & self._is_large(changes, share)
 
 
 def _fits(unit: Unit, new: np.ndarray, old: np.ndarray) -> np.ndarray:

@@ -78,8 +78,12 @@ class Windowed(FittedModel):
         return Fit(model, [model])  # it did not see the held-out fold, so it is its own stand-in
 
     @property
-    def weather_ahead(self) -> WeatherScale | None:
-        return self.windows.weather if self.windows.ahead else None
+    def weather_scale(self) -> WeatherScale | None:
+        return self.windows.weather
+
+    @property
+    def reads_weather_ahead(self) -> bool:
+        return bool(self.windows.ahead)
 
     @property
     def lookback(self) -> int:
