@@ -31,7 +31,10 @@ def test_spreads_add_as_independent_errors_do():
 
 
 def test_the_forecast_fades_without_a_cliff_and_widens(model, simulated):
-    faded, abrupt = forecasts(model, simulated, pl.col("time") <= END)
+    """The weather is made to end in a steady strong wind, far from what is usual."""
+    speed = pl.when(pl.col("time") > at(BEGIN)).then(13).otherwise("wind_speed_100m")
+    windy = simulated | {"weather": simulated["weather"].with_columns(wind_speed_100m=speed)}
+    faded, abrupt = forecasts(model, windy, pl.col("time") <= END)
     covered = pl.col("time") <= END
     assert_same(faded.filter(covered), abrupt.filter(covered), simulated["farms"])
 

@@ -75,7 +75,7 @@ class WeatherScale(Stored):
     def is_known(self, known: Known, offsets: Offsets) -> Bool[np.ndarray, "*offset origin"]:
         """Whether any farm has wind at the offsets, which the others can then borrow."""
         speeds = [self.read(source, known, [source.speed], offsets)[0] for source in self.sources]
-        return ~np.isnan(speeds).all((0, -1))
+        return np.asarray(~np.isnan(speeds).all((0, -1)))
 
     def wind(self, known: Known, offsets: Offsets) -> Float[np.ndarray, "3 *offset origin farm"]:
         """Speed as a multiple of the farm's mean, and the sine and cosine of the direction."""

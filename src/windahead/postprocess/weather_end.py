@@ -25,6 +25,7 @@ _BRIDGED = int(AROUND.max())  # for this long, the named features hold the last 
 _USUAL_FADE = 18 * HOUR  # over which persistence falls to 1/e; three public fleets have 15 to 24 hours
 _FADE_STRENGTH = 20  # days of history that count as much as _USUAL_FADE
 _HOUR_STRENGTH = 30  # days of history that count as much as having no daily cycle
+_HARMONICS = 2  # of the daily cycle; finer ones are mostly noise
 _HOURS = DAY // HOUR
 _MOST_FARMS = 32  # from which persistence is measured
 
@@ -135,7 +136,9 @@ def _daily_cycle(task: Task, usual: Climatology) -> Float[np.ndarray, "hour farm
     hours = _hour(task.times)
     days = len(task.times) * task.step / DAY
     by_hour = np.stack([arrays.mean(task.targets[hours == hour], 0) for hour in range(_HOURS)])
-    cycle = shrink(days * arrays.fill(by_hour - usual.mean[:-1], 0), np.array(days), towards=0, strength=_HOUR_STRENGTH)
+    harmonics = np.fft.rfft(arrays.fill(by_hour - usual.mean[:-1], 0), axis=0)[: _HARMONICS + 1]
+    smooth = np.fft.irfft(harmonics, _HOURS, axis=0)
+    cycle = shrink(days * smooth, np.array(days), towards=0, strength=_HOUR_STRENGTH)
     return np.column_stack([cycle, cycle.mean(1)]).astype(np.float32)
 
 

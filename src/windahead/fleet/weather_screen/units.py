@@ -43,6 +43,7 @@ class Unit(NamedTuple):
     name: str
     scale: float
     offset: float = 0.0
+    least_multiple: float = 4.0  # of the feed's usual jump, for feeds whose runs differ more than the public fleets'
 
     def departure(self, value: np.ndarray, start: np.ndarray) -> np.ndarray:
         """0 where `value` is `start`, and 1 where it is `start` in this unit."""
@@ -59,11 +60,13 @@ class Quantity(NamedTuple):
     units: tuple[Unit, ...]
     least_over_overlap: float  # of the mean over the times that two runs share
     least_at_seam: float  # from one hour to the next
-    least_multiple: float = 6.0  # of the feed's usual jump, for feeds whose runs differ more than those fleets' do
+    caution: float = 1.0  # multiplies a unit's `least_multiple`
 
 
+# 1.94 and 2.24 are too alike to tell apart. The weather itself now and then doubles, so these need more evidence.
+_KNOTS_OR_MPH = Unit("knots or mph", 2.0, least_multiple=6.0)
 _ALL = (
-    Quantity("wind_speed", (Unit("km/h", 3.6), Unit("knots or mph", 2.0)), 3.0, 8.0),  # 1.94 and 2.24 are too alike
+    Quantity("wind_speed", (Unit("km/h", 3.6), _KNOTS_OR_MPH), 3.0, 8.0),
     Quantity("temperature_c", (Unit("°F", 1.8, 32), Unit("kelvin", 1, 273.15)), 10.0, 15.0),
     Quantity("humidity_pct", (Unit("fractions of 1", 0.01),), 10.0, 10.0),
     Quantity("pressure_hpa", (Unit("Pa", 100), Unit("kPa or inHg", 0.1), Unit("mmHg", 0.75)), 100.0, 100.0),
@@ -81,9 +84,7 @@ class Spell(NamedTuple):
 
 def for_one_of_many(quantity: Quantity) -> Quantity:
     """The same, for judging one farm of several by itself."""
-    return quantity._replace(
-        least_at_seam=_ONE_OF_MANY * quantity.least_at_seam, least_multiple=_ONE_OF_MANY * quantity.least_multiple
-    )
+    return quantity._replace(least_at_seam=_ONE_OF_MANY * quantity.least_at_seam, caution=_ONE_OF_MANY)
 
 
 def may_begin_spell(changes: Changes, quantity: Quantity, pooling_gain: float = 1.0) -> Bool[np.ndarray, " run"]:
@@ -170,7 +171,8 @@ class _Trial(NamedTuple):
     def _is_large(self, changes: Changes, share: float = 1.0) -> Bool[np.ndarray, " run"]:
         # After a missing run, the weather has moved on at all farms together.
         gain = np.where(changes.seam < _WIDEST_SEAM, self.pooling_gain, 1)
-        least = np.maximum(gain * _least_jump(changes, self.quantity), self.quantity.least_multiple * self.usual_jump)
+        for_this_feed = self.quantity.caution * self.unit.least_multiple * self.usual_jump
+        least = np.maximum(gain * _least_jump(changes, self.quantity), for_this_feed)
         # After a missing run the overlap is short, and with the far end of an old run, which errs more.
         is_short = _overlaps(changes) & (changes.compared <= self.usual_overlap / 2)
         least = np.where(is_short, _AFTER_A_MISSING_RUN * least, least)
