@@ -28,10 +28,6 @@ class PowerCurve(FittedModel):
         return Fit(cls(curves=curves, usual=usual), blind)
 
     @property
-    def follows_meter(self) -> bool:
-        return False
-
-    @property
     def weather_scale(self) -> WeatherScale | None:
         return self.curves.weather if self.curves else None
 
