@@ -52,8 +52,8 @@ def test_the_trained_columns_give_no_notice(model):
     assert not list(other_weather(model, known_of(FLEET), 6 * HOUR))
 
 
-def test_air_without_wind_is_no_weather(model):
-    only_air = FLEET | {"weather": FLEET["weather"].select("time", "farm", "temperature_c")}
+def test_air_and_directions_without_a_speed_are_no_weather(model):
+    only_air = FLEET | {"weather": FLEET["weather"].drop("wind_speed_100m", "wind_speed_10m")}
     without = FLEET | {"weather": None}
     assert_same(windahead.forecast(model, only_air, at=AT), windahead.forecast(model, without, at=AT), FLEET["farms"])
     assert not has_weather(model, known_of(only_air), "weather", LEADS).any()

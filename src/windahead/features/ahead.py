@@ -50,8 +50,10 @@ class WeatherAhead:
         self.near_speed = self.speed[_NEAR].mean(0)
 
         anomalies = self._unless_hidden(air.anomalies)
-        if "wind_speed" in curves.weather.quantities:  # training never shows air without wind
-            anomalies[:, np.isnan(self.near_speed)] = np.nan
+        if "wind_speed" in curves.weather.quantities:  # training never shows the rest without a speed
+            has_no_speed = np.isnan(self.near_speed)
+            anomalies[:, has_no_speed] = np.nan
+            wind[:, :, has_no_speed] = np.nan
         self.anomalies = dict(zip(curves.weather.others, anomalies, strict=True))
 
     def _unless_hidden(self, values: np.ndarray) -> np.ndarray:

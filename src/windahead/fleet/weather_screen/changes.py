@@ -27,13 +27,9 @@ class Changes(NamedTuple):
     flat_top: Float[np.ndarray, " run"]  # 1 if it stays at its highest value for long, as no scaled wind does
 
     @classmethod
-    def of(cls, pieces: Pieces, values: Float[np.ndarray, " row"]) -> "Changes":
+    def of(cls, pieces: Pieces, values: Float[np.ndarray, " row"], new: np.ndarray, old: np.ndarray) -> "Changes":
         """An entry for each piece, so one farm's runs after another's."""
-        counterparts = values[pieces.counterparts]
-        new = pieces.compared_mean(values)
-        old = pieces.compared_mean(counterparts)
-
-        scaled = counterparts * pieces.by_row(arrays.ratio(new, old))
+        scaled = values.take(pieces.counterparts) * pieces.by_row(arrays.ratio(new, old))
         keeps_shape = (values <= scaled * _SHAPE_KEPT_WITHIN) & (scaled <= values * _SHAPE_KEPT_WITHIN)
         highest = np.maximum.reduceat(values, pieces.starts)
         rows_at_top = pieces.sums(values == pieces.by_row(highest))

@@ -101,7 +101,7 @@ class Pieces:
         """
         piece = self.by_row(np.arange(len(self.starts)))
         keys = _packed(piece, self.times)
-        wanted = _packed(piece - 1, self.times)
+        wanted = keys - (np.ptp(self.times) + 1)
         found = np.searchsorted(keys, wanted)
         counterparts = np.where(keys[found] == wanted, found, -1)
 
@@ -110,6 +110,10 @@ class Pieces:
         is_farms_first = np.diff(self.farm, prepend=-1) != 0
         counterparts[self.by_row(is_farms_first)] = -1
         return counterparts
+
+    def new_and_old(self, values: Float[np.ndarray, " row"]) -> tuple[np.ndarray, np.ndarray]:
+        """For each piece, the mean of its rows that have a counterpart, and the mean of those counterparts."""
+        return self.compared_mean(values), self.compared_mean(values.take(self.counterparts))
 
     def compared_mean(self, values: np.ndarray) -> Float[np.ndarray, " piece"]:
         """The mean over each piece's rows that have a counterpart, or NaN if none has."""

@@ -112,9 +112,10 @@ def _findings(table: Table, pieces: Pieces, farms: int) -> Iterator[_Finding]:
 
     alive = pieces.only(is_alive[pieces.rows])
     for name in [*speeds, *(name for name in columns if name not in speeds)]:
-        with_values = alive.only(~np.isnan(values[name][alive.rows]))
-        if len(with_values.rows):
-            yield from _in_wrong_units(alive, with_values, name, values[name][with_values.rows], farms)
+        in_order = values[name].take(alive.rows)
+        has_value = ~np.isnan(in_order)
+        if has_value.any():
+            yield from _in_wrong_units(alive, alive.only(has_value), name, in_order[has_value], farms)
 
 
 def _given(table: Table, column: str) -> Float[np.ndarray, " row"]:
@@ -154,7 +155,10 @@ def _in_wrong_units(
 ) -> Iterator[_Finding]:
     """A fleet's mean shows a smaller jump than one farm does, so that is tried first, and then each farm."""
     quantity = units.QUANTITIES[quantity_of(column)]
-    changes = Changes.of(with_values, values)
+    new, old = with_values.new_and_old(values)
+    if not units.has_any_jump(new, old, quantity):
+        return
+    changes = Changes.of(with_values, values, new, old)
 
     def finding(rows: np.ndarray, spell: units.Spell) -> _Finding:
         return _Finding(rows, column, "" if spell.was_steady else _WRONG_UNIT.format(column, spell.unit.name))

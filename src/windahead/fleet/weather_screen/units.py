@@ -32,7 +32,6 @@ _POOLED_AT_LEAST = 0.35  # of one farm's least jump; the public fleets' means ne
 _ONE_OF_MANY = 1.25  # times the least jump: a fault at one farm is rarer, and each farm is a chance of a false alarm
 _JUMP_BACK = 0.5  # of the least jump, since a missed end costs more than an early one
 _AFTER_A_MISSING_RUN = 2.5  # times the least jump
-_A_DROP = 0.75  # of the least jump; less than 1, since the drop itself has raised the usual jump
 _MOST_FARMS = 0.5  # a share of them
 _STEADY_FOR = HOUR  # a value that is held exactly for this long after its jump is no scaled wind
 
@@ -85,6 +84,13 @@ class Spell(NamedTuple):
 def for_one_of_many(quantity: Quantity) -> Quantity:
     """The same, for judging one farm of several by itself."""
     return quantity._replace(least_at_seam=_ONE_OF_MANY * quantity.least_at_seam, caution=_ONE_OF_MANY)
+
+
+def has_any_jump(new: Float[np.ndarray, " piece"], old: Float[np.ndarray, " piece"], quantity: Quantity) -> bool:
+    """A first test, on which a sound column of air needs no other."""
+    is_large = np.abs(new - old) >= _POOLED_AT_LEAST * quantity.least_over_overlap
+    least, _ = _JUMP_DEPARTURE
+    return any((unit.departure(new[is_large], old[is_large]) >= least).any() for unit in quantity.units)
 
 
 def may_begin_spell(changes: Changes, quantity: Quantity, pooling_gain: float = 1.0) -> Bool[np.ndarray, " run"]:
@@ -148,9 +154,13 @@ class _Trial(NamedTuple):
         return bool(self.unit.departure(run.level, self.usual) >= _LEVEL_DEPARTURE)
 
     def makes_up_for_a_drop(self, run: Changes, before: Changes) -> bool:
-        """Whether it was an earlier run that was too low."""
-        lately = before.only(before.time >= run.time - _SETTLES_OVER)
-        return bool((_overlaps(lately) & self._jumps_back(lately, _A_DROP)).any())
+        """Whether it was an earlier run that was too low: one that fell by the whole unit, or was flat."""
+        lately = before.only((before.time >= run.time - _SETTLES_OVER) & _overlaps(before))
+        departure = self.unit.departure(lately.new, self.unit.to_ours(lately.old))
+        is_large = np.abs(lately.new - lately.old) >= self.pooling_gain * self.quantity.least_over_overlap
+        has_dropped = (departure < _BACK_TO_USUAL) & is_large
+        was_flat = (lately.flat_top[-1:] >= _MOST_FARMS) & (lately.level[-1:] < self.usual)
+        return bool(has_dropped.any() or was_flat.any())
 
     def length(self, onwards: Changes, ending_runs: Int[np.ndarray, " end"]) -> tuple[int, bool]:
         """How many runs a spell has that begins with the first of `onwards`, and whether it ends by being steady."""
@@ -178,10 +188,10 @@ class _Trial(NamedTuple):
         least = np.where(is_short, _AFTER_A_MISSING_RUN * least, least)
         return np.abs(changes.new - changes.old) >= share * least
 
-    def _jumps_back(self, changes: Changes, share: float = _JUMP_BACK) -> Bool[np.ndarray, " run"]:
+    def _jumps_back(self, changes: Changes) -> Bool[np.ndarray, " run"]:
         """Which runs differ from the one before as if that were in the unit, and they in ours."""
         departure = self.unit.departure(changes.new, self.unit.to_ours(changes.old))
-        return (departure < _LEFT_AFTER_JUMP_BACK) & self._is_large(changes, share)
+        return (departure < _LEFT_AFTER_JUMP_BACK) & self._is_large(changes, _JUMP_BACK)
 
 
 def _fits(unit: Unit, new: np.ndarray, old: np.ndarray) -> np.ndarray:
