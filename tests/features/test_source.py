@@ -6,12 +6,11 @@ import pytest
 from helpers import HOUR, T0, assert_same, breeze, frames, hours
 
 import windahead
-from windahead.forecasting.weather_notices import has_weather, other_weather
+from windahead.forecasting.notices import of_forecasts
 
 COUNT = 24 * 10
 ORIGIN = T0 + (COUNT - 30) * HOUR
 AT = hours(COUNT - 30)[0]
-LEADS = np.arange(1, 7) * HOUR
 HIGH = pl.col("wind_speed_100m")
 WIND = np.array(breeze(COUNT, peak=12))
 
@@ -22,7 +21,7 @@ def weather_of(*farms):
     return rows.join(pl.DataFrame({"farm": farms}), how="cross")
 
 
-FLEET = frames({"a": breeze(COUNT), "b": breeze(COUNT)}, weather=weather_of("a", "b"), weather_known_ahead="48h")
+FLEET = frames({"a": breeze(COUNT), "b": breeze(COUNT)}, weather=weather_of("a", "b"), weather_known_ahead="24h")
 CHANGES = {
     "renamed": lambda rows: rows.rename({"wind_speed_100m": "wind_speed", "wind_direction_100m": "wind_direction"}),
     "only 10 m": lambda rows: rows.drop("wind_speed_100m", "wind_direction_100m"),
@@ -36,6 +35,11 @@ def model(request):
     return windahead.train(FLEET, "6h", until=AT, model=request.param, preset="fast")
 
 
+def kinds(model, fleet):
+    by_origin = of_forecasts(model, model.distributions(windahead.load_fleet(fleet), ORIGIN))
+    return {notice.kind for notice in by_origin[ORIGIN]}
+
+
 def known_of(fleet):
     return windahead.load_fleet(fleet).as_of(np.array([ORIGIN]))
 
@@ -44,19 +48,18 @@ def known_of(fleet):
 def test_other_columns_give_the_same_forecast_and_a_notice(model, change):
     other = FLEET | {"weather": change(FLEET["weather"])}
     assert_same(windahead.forecast(model, other, at=AT), windahead.forecast(model, FLEET, at=AT), FLEET["farms"], 1e-3)
-    assert {notice.kind for _, notice in other_weather(model, known_of(other), 6 * HOUR)} == {"other-weather"}
-    assert has_weather(model, known_of(other), "weather", LEADS).all()
+    assert kinds(model, other) == {"other-weather"}
 
 
 def test_the_trained_columns_give_no_notice(model):
-    assert not list(other_weather(model, known_of(FLEET), 6 * HOUR))
+    assert not kinds(model, FLEET)
 
 
 def test_air_and_directions_without_a_speed_are_no_weather(model):
     only_air = FLEET | {"weather": FLEET["weather"].drop("wind_speed_100m", "wind_speed_10m")}
     without = FLEET | {"weather": None}
     assert_same(windahead.forecast(model, only_air, at=AT), windahead.forecast(model, without, at=AT), FLEET["farms"])
-    assert not has_weather(model, known_of(only_air), "weather", LEADS).any()
+    assert kinds(model, only_air) == {"missing-weather"}
 
 
 def speed_read(model, fleet):

@@ -140,6 +140,13 @@ def test_a_run_is_named_while_it_is_the_newest():
     assert not notices(fleet, BAD + 12)
 
 
+def test_a_forecast_names_it(caplog):
+    fleet = load(changed(weather(), pl.col("made") == BAD, SPEEDS * 0))
+    (origin,) = hours(BAD + 1)
+    windahead.forecast(windahead.train(fleet, "6h", until=origin, model="power-curve"), fleet, at=origin)
+    assert "the run issued at 2026-01-09 00:00Z has zeros for wind_speed_100m. That is set aside" in caplog.text
+
+
 def test_check_reports_it():
     health = windahead.check(given(changed(weather(), pl.col("made") == BAD, SPEEDS * 0)))
     assert health.findings.filter(finding="bad weather run")["count"].to_list() == [3 * 48]

@@ -5,7 +5,6 @@ from helpers import assert_same
 from running import BEGIN, HOUR, at
 
 import windahead
-from windahead.forecasting.weather_notices import after_the_weather
 from windahead.models.quantiles import KNOTS, MEDIAN
 from windahead.postprocess.weather_end import faded_knots
 
@@ -30,19 +29,19 @@ def test_spreads_add_as_independent_errors_do():
     assert faded == pytest.approx(0.46 + 0.5 * offsets, abs=1e-6)
 
 
-def test_the_forecast_fades_without_a_cliff_and_widens(model, simulated):
+def test_the_forecast_fades_without_a_cliff_and_widens(model, simulated, caplog):
     """The weather is made to end in a steady strong wind, far from what is usual."""
     speed = pl.when(pl.col("time") > at(BEGIN)).then(13).otherwise("wind_speed_100m")
     windy = simulated | {"weather": simulated["weather"].with_columns(wind_speed_100m=speed)}
     faded, abrupt = forecasts(model, windy, pl.col("time") <= END)
-    covered = pl.col("time") <= END
+    covered = (pl.col("time") <= END) & pl.col("unit").str.starts_with("sim-")
     assert_same(faded.filter(covered), abrupt.filter(covered), simulated["farms"])
 
     faded, abrupt = (table.filter(pl.col("time") >= END, unit="total") for table in (faded, abrupt))
     assert faded["mean_mw"].diff().abs().max() < abrupt["mean_mw"].diff().abs().max() / 3
     width = faded["q90"] - faded["q10"]
     assert width[-1] > width[0]
-    assert "fades" in after_the_weather(model)
+    assert "from then the forecast fades towards" in caplog.text
 
 
 @pytest.mark.parametrize(

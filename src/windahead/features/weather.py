@@ -67,6 +67,9 @@ class WeatherScale(Stored):
             values = arrays.fill(values, source.read(known, feed, self.farms, variables, offsets))
         return values
 
+    def source_named(self, name: str) -> Source | None:
+        return next((source for source in self.sources if source.name == name), None)
+
     def feeds(self, source: Source, known: Known) -> list[str]:
         """The names under which a source is looked for: its own and, if it was the only one, the only other."""
         others = [name for name in known.weather_variables if name != source.name]

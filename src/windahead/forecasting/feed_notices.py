@@ -8,8 +8,9 @@ from jaxtyping import Bool, Int
 from windahead import clock
 from windahead.clock import DAY, HOUR
 from windahead.errors import some
-from windahead.fleet.fleet import Fleet, Known
+from windahead.fleet.fleet import Fleet
 from windahead.forecasting.situation import Found, Situation
+from windahead.forecasting.weather_notices import after_the_weather, deliveries, has_weather
 from windahead.notice import Notice
 
 _STALE_AFTER_STEPS, _STALE_AFTER = 3, HOUR  # whichever is longer, beyond the fleet's usual delay
@@ -49,24 +50,24 @@ def lacking_weather(situation: Situation) -> Found:
         return
     fleet = situation.fleet
     offsets = np.arange(fleet.step, situation.span + 1, fleet.step)
-    coverage = np.stack([_coverage(situation.known, source, offsets) for source in sources])
+    coverage = np.stack([_coverage(situation, source, offsets) for source in sources])
     for place, origin in enumerate(situation.origins):
         covered = coverage[:, :, place]  # source, lead, farm
         has_some = {source: bool(own.any()) for source, own in zip(sources, covered, strict=True)}
-        for notice in _of_sources(fleet, origin, has_some):
+        for notice in _of_sources(situation, origin, has_some):
             yield origin, notice
         for notice in _of_gaps(situation, origin, offsets, np.logical_or.reduce(covered)):
             yield origin, notice
 
 
-def _of_sources(fleet: Fleet, origin: int, has_some: dict[str, bool]) -> Iterator[Notice]:
+def _of_sources(situation: Situation, origin: int, has_some: dict[str, bool]) -> Iterator[Notice]:
     """`has_some` says of each source whether it has anything for this forecast."""
     for source, is_used in has_some.items():
         name = weather_named(source, len(has_some))
         if is_used:
-            last_run = _overdue_since(fleet.weather[source].deliveries, origin)
+            last_run = _overdue_since(deliveries(situation.model, situation.known, source), origin)
             if last_run:
-                since = clock.show(last_run, fleet.timezone)
+                since = clock.show(last_run, situation.fleet.timezone)
                 sentence = f"{name} has had no new run since {since}, so an older one is used."
                 yield Notice("overdue-weather", sentence, start=last_run)
         elif len(has_some) > 1:
@@ -88,38 +89,33 @@ def _of_gaps(
     reach = int(offsets[covered.any(1)].max())
     if reach < offsets.max() - HOUR + situation.fleet.step:
         end = clock.show(origin + reach, situation.fleet.timezone)
-        sentence = f"The weather ends at {end}, so later leads are much less accurate."
+        sentence = f"The weather ends at {end}, so {after_the_weather(situation.model)}."
         yield Notice("short-weather", sentence, start=origin + reach, end=origin + int(offsets.max()))
 
 
-def _coverage(known: Known, source: str, offsets: Int[np.ndarray, " lead"]) -> Bool[np.ndarray, "lead origin farm"]:
+def _coverage(
+    situation: Situation, source: str, offsets: Int[np.ndarray, " lead"]
+) -> Bool[np.ndarray, "lead origin farm"]:
     """Where a source has weather, as far as the notices need to know.
 
     An origin at which every farm has some at the last lead lacks nothing, so its other leads are not read.
     """
+    model, known = situation.model, situation.known
     covered = np.ones((len(offsets), len(known.origins), len(known.farms)), bool)
-    falls_short = np.flatnonzero(~_has_weather(known, source, offsets[-1:]).all((0, 2)))
+    falls_short = np.flatnonzero(~has_weather(model, known, source, offsets[-1:]).all((0, 2)))
     if len(falls_short):
-        covered[:, falls_short] = _has_weather(known.at(falls_short), source, offsets)
+        covered[:, falls_short] = has_weather(model, known.at(falls_short), source, offsets)
     return covered
-
-
-def _has_weather(known: Known, source: str, offsets: Int[np.ndarray, " lead"]) -> Bool[np.ndarray, "lead origin farm"]:
-    """Where a source has a wind speed or, if it never has one, anything."""
-    variables = known.weather_variables.get(source, ())
-    speeds = [name for name in variables if name.startswith("wind_speed")]
-    values = known.weather(source, speeds or variables, offsets[:, None])
-    return ~np.isnan(values).all(0)
 
 
 def weather_named(source: str, sources: int) -> str:
     return "The weather" if sources == 1 else f"The weather source '{source}'"
 
 
-def _overdue_since(deliveries: Int[np.ndarray, " delivery"], origin: int) -> int | None:
+def _overdue_since(arrivals: Int[np.ndarray, " delivery"], origin: int) -> int | None:
     """When the last run arrived, if the next is well past the longest of the usual waits."""
-    first, last = np.searchsorted(deliveries, [origin - _RUNS_REMEMBERED_FOR, origin], "right")
-    lately = deliveries[first:last]
+    first, last = np.searchsorted(arrivals, [origin - _RUNS_REMEMBERED_FOR, origin], "right")
+    lately = arrivals[first:last]
     waits = np.diff(lately)
     waits = waits[waits >= _SAME_RUN_WITHIN]
     if len(waits) <= 2:  # too few to tell what is usual

@@ -13,7 +13,7 @@ from windahead.clock import DAY, HOUR, MINUTE
 from windahead.errors import some, typed
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.names import positions
-from windahead.forecasting import feed_notices, plant_notices
+from windahead.forecasting import feed_notices, plant_notices, weather_notices
 from windahead.forecasting.feed_notices import weather_named
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.situation import Found, Situation, Source
@@ -91,6 +91,8 @@ SOURCES: list[Source] = [
     _model_age,
     feed_notices.silent_farms,
     plant_notices.bad_readings,
+    weather_notices.bad_runs,
+    weather_notices.other_weather,
     feed_notices.lacking_weather,
     plant_notices.changed_capacities,
     plant_notices.stale_outages,

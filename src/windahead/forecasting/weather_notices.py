@@ -1,6 +1,7 @@
 """Notices about weather that was set aside, or that is not what the model was trained on."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -10,12 +11,20 @@ from windahead.features.source import Source, stand_ins
 from windahead.features.weather import WeatherScale
 from windahead.fleet.fleet import Fleet, Known
 from windahead.forecasting.forecaster import Forecaster
+from windahead.forecasting.situation import Found, Situation
 from windahead.notice import Notice
 from windahead.postprocess.weather_end import WeatherEnd
 
 _SAMPLED_LEADS = 8  # a run with other columns reaches at least one of so many
 
 Leads = Int[np.ndarray, " lead"]  # seconds from the origin
+
+
+def bad_runs(situation: Situation) -> Found:
+    if situation.model.weather and situation.fleet.bad_weather:
+        for origin in situation.origins:
+            for notice in bad_weather_runs(situation.fleet, origin, origin + situation.span):
+                yield origin, notice
 
 
 def bad_weather_runs(fleet: Fleet, origin: int, until: int) -> Iterator[Notice]:
@@ -34,21 +43,20 @@ def bad_weather_runs(fleet: Fleet, origin: int, until: int) -> Iterator[Notice]:
         yield Notice("bad-weather-run", sentence, wanted.farms(fleet.names), wanted.start, wanted.end)
 
 
-def other_weather(model: Forecaster, known: Known, span: int) -> Iterator[tuple[int, Notice]]:
-    """Each origin whose forecast over `span` seconds reads another source or column than training did, and which."""
-    scale = model.model.weather_scale
+def other_weather(situation: Situation) -> Found:
+    """Another source or column that is read in place of one that training saw."""
+    known = situation.known
+    scale = situation.model.model.weather_scale
     if scale is None:
         return
-    offsets = np.unique(np.linspace(known.step, span, _SAMPLED_LEADS).astype(int))
+    offsets = np.unique(np.linspace(known.step, situation.span, _SAMPLED_LEADS).astype(int))
     for source in scale.sources:
         for column, variable in ((source.speed, source.speed), (source.direction, f"{source.direction}_sin")):
             if column:
                 yield from _stand_ins_used(scale, source, variable, known, offsets)
 
 
-def _stand_ins_used(
-    scale: WeatherScale, source: Source, variable: str, known: Known, offsets: Leads
-) -> Iterator[tuple[int, Notice]]:
+def _stand_ins_used(scale: WeatherScale, source: Source, variable: str, known: Known, offsets: Leads) -> Found:
     """Goes through what may stand in for one variable, in the order in which `WeatherScale.read` does."""
     candidates = [
         (feed, name)
@@ -83,11 +91,21 @@ def _stand_in_sentence(source: str, variable: str, feed: str, other: str, farms:
 def has_weather(model: Forecaster, known: Known, source: str, offsets: Leads) -> Bool[np.ndarray, "lead origin farm"]:
     """Where one of the model's sources has a wind speed that it can read or, if it was trained on none, anything."""
     scale = model.model.weather_scale
-    for trained in scale.sources if scale else ():
-        if scale and trained.name == source:
-            variables = [trained.speed] if trained.speed else list(trained.means)
-            return ~np.isnan(scale.read(trained, known, variables, offsets[:, None])).all(0)
-    return ~np.isnan(known.weather(source, known.weather_variables.get(source, ()), offsets[:, None])).all(0)
+    trained = scale.source_named(source) if scale else None
+    if scale and trained:
+        values = scale.read(trained, known, [trained.speed] if trained.speed else list(trained.means), offsets[:, None])
+    else:
+        values = known.weather(source, known.weather_variables.get(source, ()), offsets[:, None])
+    return ~np.isnan(values).all(0)
+
+
+def deliveries(model: Forecaster, known: Known, source: str) -> Int[np.ndarray, " delivery"]:
+    """When the runs of one of the model's sources arrived, under its own name or one that has taken its place."""
+    scale = model.model.weather_scale
+    trained = scale.source_named(source) if scale else None
+    feeds = scale.feeds(trained, known) if scale and trained else [source]
+    arrivals = [known.fleet.weather[feed].deliveries for feed in feeds if feed in known.fleet.weather]
+    return reduce(np.union1d, arrivals)
 
 
 def after_the_weather(model: Forecaster) -> str:
