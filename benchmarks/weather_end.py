@@ -1,6 +1,6 @@
 """What the step `weather-end` gains on the leads beyond the weather's end, with the default model's fast preset.
 
-usage: python benchmarks/weather_end.py FLEETS
+usage: run weather_end FLEETS      FLEETS holds the fleet folders that docs/benchmarks.md lists
 """
 
 import sys

@@ -1,6 +1,6 @@
 """The screen for weather runs on the public fleets: its false alarms, and the share of planted faults that it catches.
 
-usage: python benchmarks/weather_screen.py FLEETS
+usage: run weather_screen FLEETS      FLEETS holds the fleet folders that docs/benchmarks.md lists
 """
 
 import sys

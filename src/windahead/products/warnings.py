@@ -40,6 +40,7 @@ FEED_NOTICES = {
     "failed-fetch",
     "missing-source",
     "missing-weather",
+    "other-weather",
     "overdue-weather",
     "short-weather",
     "silent",
