@@ -20,6 +20,7 @@ from windahead.fleet.meters import HubWind, Meters
 from windahead.fleet.outages import Outages
 from windahead.fleet.plant import Plant
 from windahead.fleet.timeline import Timeline
+from windahead.fleet.weather_screen.set_aside import SetAside
 from windahead.io.config import FleetConfig
 from windahead.io.plausibility import Fault, Remark
 from windahead.io.steps import Grid
@@ -55,6 +56,7 @@ class Fleet:
         faults: What is so wrong that any work that would read it stops.
         remarks: What is odd, for `check` to report.
         hidden: The farms that are unmetered only because the argument `unmetered` named them.
+        bad_weather: The weather runs that were set aside, and are not in `weather`.
     """
 
     name: str
@@ -67,6 +69,7 @@ class Fleet:
     faults: tuple[Fault, ...] = ()
     remarks: tuple[Remark, ...] = ()
     hidden: tuple[str, ...] = ()
+    bad_weather: tuple[SetAside, ...] = ()
 
     def __repr__(self) -> str:
         kind = "Simulated fleet" if self.simulated else "Fleet"
@@ -222,7 +225,7 @@ class Fleet:
 
     def without_weather(self) -> "Fleet":
         """The same fleet, as if it had no weather table."""
-        return replace(self, weather={})
+        return replace(self, weather={}, bad_weather=())
 
     def with_readings(self, later: Timeline) -> "Fleet":
         """The same fleet with more measurements, of which only the newest need screening."""

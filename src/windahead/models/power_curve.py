@@ -6,6 +6,7 @@ from pydantic import Field
 
 from windahead import arrays
 from windahead.features.curves import Curves, corrected_speed
+from windahead.features.weather import WeatherScale
 from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
 from windahead.models.base import Fit, FittedModel, Leads, Prediction, Settings
@@ -29,6 +30,10 @@ class PowerCurve(FittedModel):
             log.warning("power-curve has no forecast wind speed to read, so it gives each farm's mean.")
         blind = [cls(curves=Curves.fit(task.without(fold)), usual=usual) for fold in range(HELD_OUT_FOLDS)]
         return Fit(cls(curves=curves, usual=usual), blind)
+
+    @property
+    def weather_scale(self) -> WeatherScale | None:
+        return self.curves.weather if self.curves else None
 
     def predict(self, known: Known, leads: Leads) -> Prediction:
         usual = self.usual.predict(known, leads).mean
