@@ -37,7 +37,7 @@ def recent(farms=1, growth=1, fleet_drift=0, farm_drift=0, farm_weight=0):
 def evidence(tables, errors=None, follows=True):
     """For a model trained on all of `tables`, which follows its meter and its recent errors, or neither."""
     fleet = load_fleet(tables)
-    model = SimpleNamespace(follows_recent_errors=follows, follows_meter=follows)
+    model = SimpleNamespace(follows_recent_errors=follows, follows_meter=follows, may_read_weather=True)
     return Evidence(Task.of(fleet, LEADS, fleet.latest_origin(), seed=0), model, errors)
 
 

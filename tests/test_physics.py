@@ -31,3 +31,18 @@ def test_the_power_law():
 def test_the_turbine_curve_from_calm_to_cut_out():
     expected = [0, 0, (216 - 27) / (1728 - 27), 1, 1, 0, np.nan]
     np.testing.assert_allclose(physics.turbine_curve([0, 3, 6, 12, 24.9, 25, np.nan]), expected)
+
+
+def test_a_turbine_stays_shut_until_the_wind_is_below_its_restart_speed():
+    margins = physics.shutdown_margin([24, 27, 23, 20, 23], cut_out=25, restart=22)
+    assert margins.tolist() == [-1, 2, 1, -2, -2]
+
+
+def test_rime_grows_with_the_wind_in_freezing_cloud_and_thaws_with_warmth():
+    rates = physics.icing_rate(np.array([-5, -5, -5, 2]), np.array([100, 100, 70, 100]), np.array([10, 5, 10, 10]))
+    assert rates == pytest.approx(np.array([1, 0.5, 0, -2]) - 0.05)
+
+
+def test_ice_builds_up_lasts_through_a_gap_and_is_never_negative():
+    load = physics.ice_load(np.array([-1, 1, 1, np.nan, -5, 0.5]), hours=2)
+    assert load.tolist() == [0, 2, 4, 4, 0, 1]

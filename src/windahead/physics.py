@@ -25,6 +25,13 @@ _MAGNUS_HPA = 6.1094
 _MAGNUS_FACTOR = 17.625
 _MAGNUS_C = 243.04
 
+# Rime starts at 0.5 °C, since a hub is colder than the ground. Below -15 °C, cloud holds less and less liquid water.
+_RIME_C = (-25.0, -15.0, -0.5, 0.5)
+_CLOUD_HUMIDITY_PCT = (88.0, 97.0)  # from clear air to cloud; forecasts of cloud seldom reach 100
+_RIME_SPEED = 10.0  # m/s
+_THAW_PER_DEGREE = 1.0  # six hours' rime goes in three hours at 2 °C
+_SUBLIMATION = 0.05  # and in five days of dry frost
+
 
 def air_density(temperature_c: Values, pressure_hpa: Values, humidity_pct: Values = 0.0) -> Values:
     """The density of moist air, as an ideal mixture of dry air and vapour.
@@ -132,3 +139,63 @@ def turbine_curve(wind_speed: Values, cut_in: float = 3.0, rated: float = 12.0, 
     rise = (np.power(wind_speed, 3) - cut_in**3) / (rated**3 - cut_in**3)
     is_running = np.less(wind_speed, cut_out)
     return np.clip(rise, 0, 1) * is_running
+
+
+def shutdown_margin(wind_speed: Values, cut_out: Values, restart: Values, before: Values = -np.inf) -> np.ndarray:
+    """How much weaker a run of winds could have been, and still leave a turbine shut at each time.
+
+    A turbine stops above its cut-out speed, and starts again only below a lower one (Horváth, Panza and Karadža, 2007,
+    on high wind hysteresis). With 25 and 22 m/s, the winds 24, 27, 23 and 20 give the margins -1, 2, 1 and -2.
+
+    Args:
+        wind_speed: At the hub in m/s, with time along the first axis. A gap leaves nothing known of the turbine.
+        cut_out: The speed in m/s above which it stops.
+        restart: The speed in m/s below which it starts again.
+        before: The margin before the first wind. By default the turbine was running.
+
+    Returns:
+        The margins in m/s. The turbine is shut where they are above 0.
+    """
+    margins = []
+    for speed in np.asarray(wind_speed):
+        stays_shut_by = np.minimum(before, speed - restart)
+        before = np.fmax(speed - cut_out, stays_shut_by)
+        margins.append(before)
+    return np.array(margins)
+
+
+def icing_rate(temperature_c: Values, humidity_pct: Values, wind_speed: Values) -> Values:
+    """How fast rime grows on a blade, or thaws from it.
+
+    Rime grows in proportion to the wind and to the supercooled water in the air (Makkonen, 2000, Phil. Trans. R. Soc. A
+    358, 2913-2939; ISO 12494). Weather forecasts seldom give that water, so air that is freezing and nearly saturated
+    stands in for it. The rates of loss are rough. So this is an index of risk, and no mass of ice.
+
+    Args:
+        temperature_c: In °C.
+        humidity_pct: The relative humidity, from 0 to 100.
+        wind_speed: At the hub, in m/s, from 0.
+
+    Returns:
+        The rate, where 1 is that in freezing cloud at 10 m/s. It is negative while ice is lost.
+    """
+    freezes = np.interp(temperature_c, _RIME_C, [0, 1, 1, 0])
+    in_cloud = np.interp(humidity_pct, _CLOUD_HUMIDITY_PCT, [0, 1])
+    growth = freezes * in_cloud * wind_speed / _RIME_SPEED
+    thaw = _THAW_PER_DEGREE * np.maximum(temperature_c, 0)
+    return growth - thaw - _SUBLIMATION
+
+
+def ice_load(rate: Values, hours: Values) -> np.ndarray:
+    """The ice on blades that were clean at first. It builds up, and lasts until it thaws.
+
+    Args:
+        rate: From `icing_rate`, with time along the first axis. Through a gap, the ice stays as it was.
+        hours: How long each rate lasts.
+
+    Returns:
+        The load after each rate, in hours of freezing cloud at 10 m/s.
+    """
+    gained = np.cumsum(np.nan_to_num(rate) * hours, axis=0)
+    lost_with_no_ice_left = np.minimum.accumulate(gained, axis=0).clip(max=0)
+    return gained - lost_with_no_ice_left

@@ -51,6 +51,7 @@ class Fleet:
         outages: The announced limits on the farms' output.
         faults: What is so wrong that any work that would read it stops.
         remarks: What is odd, for `check` to report.
+        weather_is_unread: Whether it was asked for without its weather.
     """
 
     name: str
@@ -62,6 +63,7 @@ class Fleet:
     outages: Outages = field(default_factory=Outages)
     faults: tuple[Fault, ...] = ()
     remarks: tuple[Remark, ...] = ()
+    weather_is_unread: bool = False
 
     def __repr__(self) -> str:
         kind = "Simulated fleet" if self.simulated else "Fleet"
@@ -212,7 +214,7 @@ class Fleet:
 
     def without_weather(self) -> "Fleet":
         """The same fleet, as if it had no weather table."""
-        return replace(self, weather={})
+        return replace(self, weather={}, weather_is_unread=True)
 
     def check(self, until: int) -> None:
         """Raise the InputError of the first fault in what had arrived by `until`."""

@@ -79,7 +79,8 @@ def load_fleet(fleet: FleetLike, *, weather: bool = True, strict: bool = True, s
             return table
         return Table(table.files, table.rows.filter(pl.col("time") >= oldest_stamp))
 
-    return assemble(source.name, farms, read, config, Troubles("refuse" if strict else "report"))
+    loaded = assemble(source.name, farms, read, config, Troubles("refuse" if strict else "report"))
+    return loaded if weather else loaded.without_weather()
 
 
 def _open(fleet: PathLike | Mapping[str, object]) -> FleetSource:

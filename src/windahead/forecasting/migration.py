@@ -54,7 +54,7 @@ def from_format_1(old: Fields) -> Fields:
 
 
 def _steps(old: Fields) -> list[Fields]:
-    """The corrections that format 1 always made, under their names."""
+    """The corrections that format 1 always made, under their names, and those since then that need no training."""
     calibration, farms = old["calibration"], old["farms"]
     steps = [
         {"name": "growth", "farms": farms, "peaks": calibration["peaks"]},
@@ -63,6 +63,8 @@ def _steps(old: Fields) -> list[Fields]:
         {"name": "bias", "follows": _BIAS_FOLLOWED},
         {"name": "short-history", "farms": farms, "history": calibration["history"]},
         {"name": "calms"},
+        {"name": "storms", "reads_weather": bool(old["weather"])},
+        {"name": "icing", "reads_weather": bool(old["weather"])},
         {"name": "idle-farms", "farms": old["idle"]},
         {"name": "stuck-meters", **(old["stuck"] or {})},
         {"name": "outages"},

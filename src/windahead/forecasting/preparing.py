@@ -14,6 +14,7 @@ from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.model_file import load_model
 from windahead.io.stamps import Instant, instant
 from windahead.postprocess.chain import StepNames
+from windahead.postprocess.storms import Storms
 
 ForecasterLike = Forecaster | PathLike
 
@@ -56,7 +57,8 @@ def load_for(forecaster: Forecaster, fleet: FleetLike, origin_in: Callable[[Flee
 
     From an origin after its training, a model reads back to `lookback` before its cut-off, for its recent errors.
     """
-    has_weather = bool(forecaster.weather)
+    watches_storms = any(isinstance(step, Storms) and step.reads_weather for step in forecaster.steps)
+    has_weather = bool(forecaster.weather) or watches_storms  # a fleet may have gained weather since the training
     if forecaster.lookback is not None and not isinstance(fleet, Fleet):
         with suppress(InputError):  # the whole fleet, below, then shows whether anything is wrong
             recent = load_fleet(fleet, weather=has_weather, since=forecaster.until - forecaster.lookback)

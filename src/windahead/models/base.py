@@ -90,6 +90,11 @@ class FittedModel(Stored):
         return True
 
     @property
+    def may_read_weather(self) -> bool:
+        """False for a baseline that ignores the weather."""
+        return True
+
+    @property
     def follows_recent_errors(self) -> bool:
         """Whether recent errors may correct its mean. That of a baseline or of a paper must stay its own."""
         return False

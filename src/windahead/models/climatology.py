@@ -35,6 +35,10 @@ class Climatology(FittedModel):
         return cls(farms=task.history.names, mean=mean, knots=knots)
 
     @property
+    def may_read_weather(self) -> bool:
+        return False
+
+    @property
     def follows_meter(self) -> bool:
         return False
 

@@ -20,6 +20,10 @@ class Persistence(FittedModel):
         return Fit(model, [model] * FOLDS)
 
     @property
+    def may_read_weather(self) -> bool:
+        return False
+
+    @property
     def lookback(self) -> None:
         return None
 

@@ -116,6 +116,10 @@ class Pooled(FittedModel):
         return None if self.inner.lookback is None else max(self.inner.lookback, _FADED_AFTER)
 
     @property
+    def may_read_weather(self) -> bool:
+        return self.inner.may_read_weather
+
+    @property
     def follows_meter(self) -> bool:
         return self.inner.follows_meter
 

@@ -13,13 +13,16 @@ from windahead.postprocess.calibration import Calibration
 from windahead.postprocess.calms import Calms
 from windahead.postprocess.farm_calibration import FarmCalibration
 from windahead.postprocess.growth import Growth
+from windahead.postprocess.icing import Icing
 from windahead.postprocess.idle_farms import IdleFarms
 from windahead.postprocess.lasting_limits import LastingLimits
 from windahead.postprocess.outages import AnnouncedOutages
 from windahead.postprocess.recent_errors import RecentErrors
 from windahead.postprocess.short_history import ShortHistory
 from windahead.postprocess.step import Evidence, FarmForecast, Step
+from windahead.postprocess.storms import Storms
 from windahead.postprocess.stuck_meters import StuckMeters
+from windahead.postprocess.unseen_weather import UnseenWeather
 
 # First what the wind will allow, then what the plant and its meter make of that.
 _IN_ORDER: list[type[Step]] = [
@@ -29,6 +32,9 @@ _IN_ORDER: list[type[Step]] = [
     Bias,
     ShortHistory,
     Calms,
+    UnseenWeather,
+    Storms,
+    Icing,
     IdleFarms,
     StuckMeters,
     AnnouncedOutages,
