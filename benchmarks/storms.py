@@ -115,9 +115,9 @@ def at_noon(model: Forecaster, fleet: Fleet) -> str:
 
 
 def with_planted_ice(folder: Path, loss: float) -> Fleet:
-    """6 °C colder. The farm loses `loss` from the third hour of freezing fog until it is 1 °C again."""
+    """8 °C colder. The farm loses `loss` from the third hour of freezing fog until it is 1 °C again."""
     tables = tables_of(folder)
-    weather = tables["weather"].sort("time").with_columns(pl.col("temperature_c") - 6)
+    weather = tables["weather"].sort("time").with_columns(pl.col("temperature_c") - 8)
     is_fog = (pl.col("temperature_c") < 0) & (pl.col("humidity_pct") > 95)
     thaws = (pl.col("temperature_c") > 1).cum_sum()
     iced = weather.select("time", is_iced=is_fog.cum_sum().over(thaws) >= 3)

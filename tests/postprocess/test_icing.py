@@ -1,9 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
-from stepping import recent
-from windy import history, planted, steady
+from helpers import HOUR, T0
+from stepping import LEADS, evidence, recent
+from windy import planted, steady
 
-import windahead
 from windahead.postprocess.icing import Icing, risk
 
 
@@ -48,16 +50,26 @@ def test_a_learnt_loss_is_mixed_in():
     assert held.at_stake.item() == pytest.approx(0.6 * 0.75)
 
 
-@pytest.mark.parametrize("planted_loss", [0, 0.5])
-def test_a_planted_loss_is_learnt_and_noise_is_not(planted_loss):
-    power, wind = history(14, days=120)
-    is_frosty = np.arange(len(wind)) // 24 % 11 < 2  # two days in 11
-    noise = np.random.default_rng(0).normal(0, 0.08, len(wind) // 12).repeat(12)
-    power = (np.array(power) * (1 - planted_loss * is_frosty) * (1 + noise)).clip(0, 1)
-    tables = planted(list(power), wind, temperature_c=np.where(is_frosty, -1, 8), humidity_pct=100)
-    model = windahead.train(tables, "4h", model="power-curve")
-    (step,) = [step for step in model.steps if isinstance(step, Icing)]
-    if planted_loss:
-        assert step.loss == pytest.approx(0.5, abs=0.15)
-    else:
-        assert step.loss is None
+def learnt(planted_loss, days):
+    """From a forecast of 0.6 on each of some days, deep in a frost in which the risk is 0.8."""
+    hours = 24 * (days + 4)
+    tables = planted([0.6, 0.5] * (hours // 2), [10] * hours, temperature_c=-3, humidity_pct=100)
+    mean = np.full((LEADS, days, 1), 0.6)
+    outcome = mean * (1 - 0.8 * np.reshape(planted_loss, (-1, 1, 1)))
+    errors = SimpleNamespace(origins=T0 + 24 * HOUR * np.arange(3, days + 3), mean=mean, outcome=outcome)
+    return Icing.fit(evidence(tables, errors)).loss
+
+
+def test_a_planted_loss_is_learnt_a_little_smaller():
+    least_credible = 2.5 * 0.2 / np.sqrt(30 * 0.8**2 * 0.6)
+    assert learnt(0.5, days=30) == pytest.approx(0.5 * (1 - (least_credible / 0.5) ** 2), abs=0.001)
+
+
+@pytest.mark.parametrize(("planted_loss", "days"), [(0, 30), (0.1, 30), (0.5, 2)])
+def test_a_planted_loss_that_could_be_chance_is_none(planted_loss, days):
+    assert learnt(planted_loss, days) is None
+
+
+def test_no_loss_is_learnt_for_a_lead_at_which_the_model_saw_it():
+    first, second = learnt([0, 0.8], days=30)
+    assert first == 0 < 0.6 < second

@@ -13,8 +13,8 @@ from pydantic import Field
 from windahead import arrays, parallel, physics
 from windahead.clock import DAY, HOUR
 from windahead.features.leads import lead_bands
-from windahead.features.shrinkage import shrink
 from windahead.fleet.fleet import Known
+from windahead.models.base import all_leads
 from windahead.postprocess.batching import batches_of_origins
 from windahead.postprocess.mixing import Held, State
 from windahead.postprocess.recent_errors import RecentErrors
@@ -31,9 +31,8 @@ _USUAL_LOSS = 0.5  # of an iced farm's power; real losses range from a tenth to 
 _UNKNOWN_WIND = 7.0  # m/s, where the weather has no speed
 
 _ICY_FROM = 0.05  # the probability from which a past forecast counts as evidence
-_ERROR_OF_A_DAY = 0.12  # of capacity: the standard deviation of a forecast's mean error over a day without ice
+_ERROR_OF_A_DAY = 0.2  # times the root of the forecast: the deviation of a day's mean error, 0.1 at a load of 0.25
 _SURE_FROM = 2.5  # standard errors; a smaller loss is taken for none, which chance passes in under 1% of fleets
-_BAND_STRENGTH = 0.1  # of all the evidence: how much the loss at all leads counts in that of one band
 
 
 class Icing(Step):
@@ -106,22 +105,27 @@ def _air(
 def _learn_loss(evidence: Evidence) -> Float[np.ndarray, " band"] | None:
     """The slope of the out-of-fold shortfalls against the power at risk, shrunk by Breiman's garrote.
 
-    The farms and hours of one day err together, so a day is one sample.
+    The farms and hours of one day err together, so a day is one sample. An error's variance is taken to grow with
+    the forecast, which weights the least squares.
     """
     task, errors = evidence.task, evidence.errors
     paths = replace(task.history, origins=errors.origins)
     batches = batches_of_origins(len(errors.origins), task.horizon, len(paths.farms))
     probability = np.concatenate(parallel.each(lambda batch: risk(paths.at(batch), task.horizon), batches), 1)
-    is_icy = (probability > _ICY_FROM) & ~np.isnan(errors.outcome)
+    outcome = errors.outcome
+    if task.spells is not None:  # a stop for ice looks like an outage, and so is no target
+        in_spells = replace(task, targets=task.spells).outcomes(paths, all_leads(task.horizon)).power
+        outcome = arrays.fill(outcome, in_spells)
+    is_icy = (probability > _ICY_FROM) & ~np.isnan(outcome)
     lead, path, _ = np.nonzero(is_icy)
     days = (errors.origins[path] + (lead + 1) * task.step) // DAY
-    _, day, samples_of_day = np.unique(days, return_inverse=True, return_counts=True)
+    _, day = np.unique(days, return_inverse=True)
 
-    at_risk = (probability * errors.mean)[is_icy]
-    shortfall = (errors.mean - errors.outcome)[is_icy]
+    chance, mean = probability[is_icy], errors.mean[is_icy]
+    share_of_day = chance / np.bincount(day, chance)[day]
     bands = lead_bands(task.horizon)
-    lost = np.bincount(bands[lead], at_risk * shortfall / samples_of_day[day], bands.max() + 1)
-    exposure = np.bincount(bands[lead], at_risk * at_risk / samples_of_day[day], bands.max() + 1)
+    lost = np.bincount(bands[lead], share_of_day * chance * (mean - outcome[is_icy]), bands.max() + 1)
+    exposure = np.bincount(bands[lead], share_of_day * chance**2 * mean, bands.max() + 1)
     if not exposure.any():
         return None
 
@@ -130,5 +134,7 @@ def _learn_loss(evidence: Evidence) -> Float[np.ndarray, " band"] | None:
     if loss <= least_credible:
         return None
     kept = 1 - (least_credible / loss) ** 2
-    by_band = shrink(lost, exposure, towards=loss, strength=_BAND_STRENGTH * exposure.sum() / len(lost))
-    return (kept * by_band).clip(0, 1).astype(np.float32)
+    by_band = arrays.fill(arrays.ratio(lost, exposure), loss)
+    # At short leads a model may already read the loss from the meter, so no band gets more than a later one.
+    rising = np.minimum.accumulate(by_band[::-1])[::-1]
+    return (kept * rising).clip(0, 1).astype(np.float32)
