@@ -38,10 +38,6 @@ class Climatology(FittedModel):
     def may_read_weather(self) -> bool:
         return False
 
-    @property
-    def follows_meter(self) -> bool:
-        return False
-
     def predict(self, known: Known, leads: Leads) -> Prediction:
         slots = positions(known.names, self.farms)
         shape = (len(leads), len(known.origins), len(slots))

@@ -120,8 +120,8 @@ class Pooled(FittedModel):
         return self.inner.may_read_weather
 
     @property
-    def follows_meter(self) -> bool:
-        return self.inner.follows_meter
+    def repeats_the_meter(self) -> bool:
+        return self.inner.repeats_the_meter
 
     @property
     def follows_recent_errors(self) -> bool:
