@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from pydantic import Field
 
-from windahead import physics
+from windahead import arrays, physics
 from windahead.clock import DAY, HOUR
 from windahead.fleet.fleet import Known
 from windahead.fleet.hub_wind import USUAL_CUT_OUT_SPEED
@@ -37,6 +37,7 @@ _SHUT_BELOW = 0.15  # of what the farm gives in a strong wind
 # A measured gale fades towards the forecast wind. Where there is no forecast, a gale fades towards an ordinary wind.
 _ERROR_LASTS, _GALE_LASTS = 3 * HOUR, 12 * HOUR
 _ORDINARY_WIND = 9.0
+_GUSTS_PASS_IN = HOUR  # a measured wind counts only as far as its mean over this span bears it out
 _TAKES_OVER_AT = 0.25  # the expected share that is shut, from which the model's own idea of the storm is set aside
 _MISLED_AT = 0.5  # a model that forecasts less than this of the running power after a stop is set aside altogether
 _TINY = 1e-6  # keeps a probability of zero from being divided by
@@ -121,9 +122,9 @@ class Storms(Step):
             return known.hub_wind(offsets[:, None])
         return np.full((len(offsets), len(known.origins), len(known.farms)), np.nan, np.float32)
 
-    def _measured_wind(self, known: Known, offsets: Int[np.ndarray, " time"]) -> ByTime:
+    def _measured_wind(self, known: Known, offsets: Int[np.ndarray, "*time"]) -> Float[np.ndarray, "*time origin farm"]:
         """Moved to the forecast wind's scale, so that one cut-out speed serves for both."""
-        (measured,) = known.measured(["wind_speed"], offsets[:, None])
+        (measured,) = known.measured(["wind_speed"], offsets[..., None])
         return measured + self._cut_out(known, self.forecast_cut_out) - self._cut_out(known, self.measured_cut_out)
 
     def _is_stormy(self, known: Known, horizon: int) -> Bool[np.ndarray, "origin farm"]:
@@ -165,7 +166,10 @@ class Storms(Step):
         expected = _ORDINARY_WIND + _fading(forecast - _ORDINARY_WIND, known.step / _GALE_LASTS)
         surplus = np.full_like(expected, np.nan)
         is_past = offsets <= 0
-        surplus[is_past] = (self._measured_wind(known, offsets[is_past]) - expected[is_past]).clip(0)
+        hour_before = _steps_back(known, max(_GUSTS_PASS_IN - known.step, 0))
+        measured = self._measured_wind(known, hour_before[:, None] + offsets[is_past])
+        lasting = np.minimum(measured[-1], arrays.mean(measured, 0))
+        surplus[is_past] = (lasting - expected[is_past]).clip(0)
         lasts = np.where(np.isnan(forecast), _GALE_LASTS, _ERROR_LASTS)
         return expected + _fading(surplus, known.step / lasts)
 
