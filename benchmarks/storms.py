@@ -1,6 +1,6 @@
 """The steps for storms, unseen weather and icing: on real fleets, on planted storms, and on planted losses to ice.
 
-usage: run storms FLEETS [real] [gales] [ice]      FLEETS holds the fleet folders that docs/benchmarks.md lists
+usage: run storms FLEETS [real] [measured] [gales] [ice]      FLEETS holds the fleet folders of docs/benchmarks.md
 
 Each model is trained once, with the preset "fast", on the data before its case's first origin.
 """
@@ -84,6 +84,16 @@ def real(fleets: Path) -> Iterator[Row]:
         }
 
 
+def measured(fleets: Path) -> Iterator[Row]:
+    """sotavento without its weather, from every origin at which a gale was measured."""
+    fleet = windahead.load_fleet(fleets / "sotavento", weather=False)
+    model, origins = trained(fleet, "--horizon 4h --every 10min --from 2016-02-01T00:00Z --to 2016-12-30T00:00Z")
+    wind = fleet.as_of(origins).measured(["wind_speed"], np.zeros(1, int)).ravel()
+    origins = origins[wind >= STORM_FROM]
+    on, off = losses(model, fleet, origins), losses(model.without("storms"), fleet, origins)
+    yield {"Origins": len(origins), "`storms`": changes(on, off)}
+
+
 def gales(fleets: Path) -> Iterator[Row]:
     """gefcom2012 with a day of planted wind. Half of the models trained only on hours of under 6 m/s at 10 m."""
     tables = tables_of(fleets / "gefcom2012")
@@ -146,6 +156,6 @@ def ice(fleets: Path) -> Iterator[Row]:
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    parts = {part.__name__: part for part in (real, gales, ice)}
+    parts = {part.__name__: part for part in (real, measured, gales, ice)}
     for name in sys.argv[2:] or parts:
         show(list(parts[name](Path(sys.argv[1]))), f"storms-{name}")

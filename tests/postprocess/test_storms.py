@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from helpers import HOUR, RELEASED, T0
 from sklearn.linear_model import LinearRegression
@@ -141,3 +142,19 @@ def test_a_model_of_format_1_knows_storms():
     forecast = model.distributions(fleet, fleet.latest_origin())
     assert forecast.possible.max() < 0.06
     assert "storm" in [held.kind for held in forecast.states]
+
+
+def test_a_long_stop_in_a_storm_is_not_also_taken_for_a_farm_that_is_down():
+    power, wind = history(14, days=15)
+    model = windahead.train(planted(power, wind), "3h", model="power-curve")
+    fleet = windahead.load_fleet(planted(power + RUNNING + [0] * 18, wind + [14] * 6 + [28] * 18 + [23, 14, 14]))
+    forecast = model.distributions(fleet, fleet.latest_origin())
+    assert [held.kind for held in forecast.states] == ["storm"]
+    assert means(forecast)[0] < 0.4 < 0.85 < means(forecast)[-1]
+
+
+def test_a_spike_of_the_anemometer_is_no_storm():
+    tables = planted(RUNNING * 2, measured=[12] * 11 + [40])
+    every_ten_minutes = pl.col("time").first() + (pl.col("time") - pl.col("time").first()) / 6
+    tables["measurements"] = tables["measurements"].with_columns(every_ten_minutes)
+    assert means(through(tables)) == pytest.approx(0.9)

@@ -42,10 +42,11 @@ def test_after_a_calm_history_the_curve_rises_as_a_usual_one():
 
 def test_the_notice_names_the_farm_the_span_and_the_speeds(step):
     known = steady(planted([0.9] * 2, [10, 15, 18, 20, 12]), 0.9, origins=[0]).known
-    (notice,) = step.notices(known, horizon=4)
+    ((origin, notice),) = step.notices(known, span=4 * HOUR)
+    assert origin == T0
     assert (notice.kind, notice.farms, notice.start, notice.end) == ("unseen-weather", ("a",), T0 + HOUR, T0 + 3 * HOUR)
     assert "20 m/s at the hub of a, where training saw 14." in notice.sentence
-    assert not list(step.notices(known, horizon=1))
+    assert not list(step.notices(known, span=HOUR))
 
 
 def test_it_is_not_for_a_model_without_weather():

@@ -18,6 +18,7 @@ from windahead.forecasting.feed_notices import weather_named
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.situation import Found, Situation, Source
 from windahead.notice import Notice, sentences
+from windahead.postprocess.unseen_weather import UnseenWeather
 from windahead.products.distributions import Distributions
 from windahead.progress import log
 
@@ -70,6 +71,12 @@ def _model_age(situation: Situation) -> Found:
             yield origin, Notice("old-model", sentence, start=cutoff + _OLD_AFTER)
 
 
+def _unseen_weather(situation: Situation) -> Found:
+    for step in situation.model.steps:
+        if isinstance(step, UnseenWeather):
+            yield from step.notices(situation.known, situation.span)
+
+
 def _states_at_origin(situation: Situation) -> Found:
     """A notice for each farm that is in a state already, since each has its own start."""
     fleet = situation.fleet
@@ -92,6 +99,7 @@ SOURCES: list[Source] = [
     feed_notices.silent_farms,
     plant_notices.bad_readings,
     feed_notices.lacking_weather,
+    _unseen_weather,
     plant_notices.changed_capacities,
     plant_notices.stale_outages,
     _states_at_origin,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from typing import ClassVar, Self
 
 import numpy as np
@@ -66,25 +67,25 @@ class UnseenWeather(Step):
         drawn = drawn_towards(forecast, credible, weight)
         return replace(drawn, knots=_widened(drawn.knots, forecast.knots, weight))
 
-    def notices(self, known: Known, horizon: int) -> Iterator[Notice]:
-        """Name the farms whose wind is well above any in training, within `horizon` steps of the first origin."""
-        offsets = all_leads(horizon) * known.step
-        wind = known.hub_wind(offsets)[:, 0]
+    def notices(self, known: Known, span: int) -> Iterator[tuple[int, Notice]]:
+        """Each origin within `span` seconds of which some wind is well above any in training, with its notice."""
+        offsets = np.arange(known.step, span + 1, known.step)
+        winds = known.hub_wind(offsets[:, None])
         highest = self._highest_at(known)
-        is_unseen = wind > _NOTICED_FROM * highest
-        if not self.on or not is_unseen.any():
-            return
-        farms = tuple(name for name, is_named in zip(known.names, is_unseen.any(0), strict=True) if is_named)
-        ends = known.origins[0] + offsets[is_unseen.any(1), 0]
-        start, end = int(ends[0]) - known.step, int(ends[-1])
-        lead, farm = np.unravel_index(np.where(is_unseen, wind, 0).argmax(), wind.shape)
+        are_unseen = winds > _NOTICED_FROM * highest
         zone = known.fleet.timezone
-        sentence = (
-            f"From {clock.show(start, zone)} to {clock.show(end, zone)}, the forecast wind is above any in training, "
-            f"so the forecast is less sure: {some(farms)}. It reaches {wind[lead, farm]:.0f} m/s at the hub of "
-            f"{known.names[farm]}, where training saw {highest[farm]:.0f}."
-        )
-        yield Notice(self.name, sentence, farms, start, end)
+        for place in np.flatnonzero(are_unseen.any((0, 2))):
+            origin, wind, is_unseen = int(known.origins[place]), winds[:, place], are_unseen[:, place]
+            farms = tuple(compress(known.names, is_unseen.any(0)))
+            ends = origin + offsets[is_unseen.any(1)]
+            start, end = int(ends[0]) - known.step, int(ends[-1])
+            lead, farm = np.unravel_index(np.where(is_unseen, wind, 0).argmax(), wind.shape)
+            sentence = (
+                f"From {clock.show(start, zone)} to {clock.show(end, zone)}, the forecast wind is above any in "
+                f"training, so the forecast is less sure: {some(farms)}. It reaches {wind[lead, farm]:.0f} m/s at the "
+                f"hub of {known.names[farm]}, where training saw {highest[farm]:.0f}."
+            )
+            yield origin, Notice(self.name, sentence, farms, start, end)
 
     def _highest_at(self, known: Known) -> Float[np.ndarray, " farm"]:
         return self.highest[positions(known.names, self.curves.farms)]
