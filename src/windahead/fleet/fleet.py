@@ -57,6 +57,7 @@ class Fleet:
         remarks: What is odd, for `check` to report.
         hidden: The farms that are unmetered only because the argument `unmetered` named them.
         bad_weather: The weather runs that were set aside, and are not in `weather`.
+        weather_is_unread: Whether it was asked for without its weather.
     """
 
     name: str
@@ -70,6 +71,7 @@ class Fleet:
     remarks: tuple[Remark, ...] = ()
     hidden: tuple[str, ...] = ()
     bad_weather: tuple[SetAside, ...] = ()
+    weather_is_unread: bool = False
 
     def __repr__(self) -> str:
         kind = "Simulated fleet" if self.simulated else "Fleet"
@@ -225,7 +227,7 @@ class Fleet:
 
     def without_weather(self) -> "Fleet":
         """The same fleet, as if it had no weather table."""
-        return replace(self, weather={}, bad_weather=())
+        return replace(self, weather={}, bad_weather=(), weather_is_unread=True)
 
     def with_readings(self, later: Timeline) -> "Fleet":
         """The same fleet with more measurements, of which only the newest need screening."""

@@ -59,7 +59,7 @@ def from_format_1(old: Fields) -> Fields:
 
 
 def _steps(old: Fields) -> list[Fields]:
-    """The corrections that format 1 always made, under their names. It kept no capacities."""
+    """The corrections that format 1 always made, under their names, and later ones that need no training."""
     calibration, farms = old["calibration"], old["farms"]
     steps = [
         {"name": "calibration", "below": calibration["below"]},
@@ -67,6 +67,8 @@ def _steps(old: Fields) -> list[Fields]:
         {"name": "bias", "follows": _BIAS_FOLLOWED},
         {"name": "short-history", "farms": farms, "history": calibration["history"]},
         {"name": "calms"},
+        {"name": "storms", "reads_weather": bool(old["weather"])},
+        {"name": "icing", "reads_weather": bool(old["weather"])},
         {"name": "unmetered", **_unmetered(old).model_dump()},
         _states(old),
         {"name": "plant"},

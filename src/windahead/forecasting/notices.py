@@ -19,6 +19,7 @@ from windahead.forecasting.feed_notices import weather_named
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.situation import Found, Situation, Source
 from windahead.notice import Notice, sentences
+from windahead.postprocess.unseen_weather import UnseenWeather
 from windahead.products.distributions import Distributions
 from windahead.progress import log
 
@@ -81,6 +82,12 @@ def _model_age(situation: Situation) -> Found:
             yield origin, Notice("old-model", sentence, start=cutoff + _OLD_AFTER)
 
 
+def _unseen_weather(situation: Situation) -> Found:
+    for step in situation.model.steps:
+        if isinstance(step, UnseenWeather):
+            yield from step.notices(situation.known, situation.span)
+
+
 def _states_at_origin(situation: Situation) -> Found:
     """A notice for each farm that is in a state already, since each has its own start."""
     fleet = situation.fleet
@@ -107,6 +114,7 @@ SOURCES: list[Source] = [
     weather_notices.bad_runs,
     weather_notices.other_weather,
     feed_notices.lacking_weather,
+    _unseen_weather,
     plant_notices.changed_capacities,
     plant_notices.stale_outages,
     _states_at_origin,

@@ -127,6 +127,10 @@ class Pooled(FittedModel):
         return None if self.inner.lookback is None else max(self.inner.lookback, _FADED_AFTER)
 
     @property
+    def may_read_weather(self) -> bool:
+        return self.inner.may_read_weather
+
+    @property
     def repeats_the_meter(self) -> bool:
         return self.inner.repeats_the_meter
 

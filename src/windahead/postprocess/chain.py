@@ -15,12 +15,15 @@ from windahead.postprocess.calibration import Calibration
 from windahead.postprocess.calms import Calms
 from windahead.postprocess.capacity import TrainedCapacity
 from windahead.postprocess.farm_calibration import FarmCalibration
+from windahead.postprocess.icing import Icing
 from windahead.postprocess.plant import DeclaredPlant
 from windahead.postprocess.recent_errors import RecentErrors
 from windahead.postprocess.short_history import ShortHistory
 from windahead.postprocess.states.step import States
 from windahead.postprocess.step import Evidence, FarmForecast, Step
+from windahead.postprocess.storms import Storms
 from windahead.postprocess.unmetered import Unmetered
+from windahead.postprocess.unseen_weather import UnseenWeather
 from windahead.postprocess.weather_end import WeatherEnd
 
 # First what the wind will allow, then what the plant and its meter make of that.
@@ -31,6 +34,9 @@ _IN_ORDER: list[type[Step]] = [
     ShortHistory,
     WeatherEnd,
     Calms,
+    UnseenWeather,
+    Storms,
+    Icing,
     Unmetered,
     States,
     TrainedCapacity,

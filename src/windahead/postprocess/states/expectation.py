@@ -114,7 +114,7 @@ class Expectation(Stored):
         is_stormy = arrays.fill(measured, forecast) > known.fleet.cut_out_speed[known.farms] - _STORM_MARGIN
         witnesses = [measured / _FULL_SCALE_SPEED, forecast / _FULL_SCALE_SPEED, self._of_neighbours(known, potential)]
         for seen in witnesses:
-            seen[is_stormy] = np.nan
+            seen[is_stormy] = np.where(potential[is_stormy] <= ZERO, 0, np.nan)  # a stop is as due as in a calm
         return witnesses
 
     def _of_neighbours(self, known: Known, potential: ByLag) -> ByLag:
