@@ -35,8 +35,8 @@ class _Onset(NamedTuple):
 
     kind: str
     rows: Rows
-    lowest: Float[np.ndarray, " row"]
-    highest: Float[np.ndarray, " row"]
+    lowest: Float[np.ndarray, " row"] | float
+    highest: Float[np.ndarray, " row"] | float
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Screen:
         winds = self._values("wind_speed", rows.row), self._values("wind_speed", before)
         for verdict in telegrams.alone(readings, *winds):
             for index in np.flatnonzero(verdict.is_bad).reshape(-1, 1):
-                onsets += self._unless_excused(verdict._replace(is_bad=np.array([True])), _of(rows, index))
+                onsets += self._unless_excused(verdict.of(index), _of(rows, index))
         return onsets
 
     def _unless_excused(self, verdict: Verdict, rows: Rows) -> list[_Onset]:
@@ -119,8 +119,8 @@ class Screen:
         is_excused = self.excuse(int(rows.arrival[0]), stamp, rows.farm) & ~is_over
         if is_excused[verdict.is_bad].mean() >= 0.5:
             return []
-        lowest, highest = (np.broadcast_to(bound, is_over.shape) for bound in (verdict.lowest, verdict.highest))
-        return [_Onset(verdict.kind, _of(rows, verdict.is_bad), lowest[verdict.is_bad], highest[verdict.is_bad])]
+        bad = verdict.of(verdict.is_bad)
+        return [_Onset(verdict.kind, _of(rows, verdict.is_bad), bad.lowest, bad.highest)]
 
     def _is_a_return(self, onset: _Onset, bad_rows: set[int]) -> bool:
         """A jump from readings that were bad is the end of that fault, and no new one, unless it is beyond capacity."""

@@ -14,6 +14,7 @@ SPIKE, WRONG_UNIT, LOST_LINK, ALL_AT_ONCE = "spike", "wrong unit", "lost link", 
 
 OVER_CAPACITY = 1.1  # no turbine overshoots by more
 _JUMP_OVER_CAPACITY = 0.2  # a farm whose capacity is only understated passes it gradually
+_MULTIPLIED_BY = 6.0  # or more, as when a decimal point slips
 _LONE_RISE = 0.65  # in one step, at a farm that was running
 _RUNNING = 0.03
 _FULL_POWER = 0.85
@@ -79,15 +80,22 @@ class Verdict(NamedTuple):
     lowest: Values | float
     highest: Values | float
 
+    def of(self, chosen: np.ndarray) -> "Verdict":
+        lowest, highest = (np.broadcast_to(bound, self.is_bad.shape)[chosen] for bound in (self.lowest, self.highest))
+        return Verdict(self.kind, self.is_bad[chosen], lowest, highest)
+
 
 def alone(readings: Readings, wind: Values, wind_before: Values) -> list[Verdict]:
     """What shows in single readings. The winds are measured, in m/s."""
     rise = readings.share - np.fmax(readings.before, readings.earlier)
     jumps_over = readings.is_over & ~(readings.share - readings.before < _JUMP_OVER_CAPACITY)
+    is_multiplied = readings.was_running & (readings.share > _MULTIPLIED_BY * readings.before)
+    halfway = np.sqrt(np.abs(readings.share * readings.before)).clip(max=OVER_CAPACITY)  # in proportion
     leaps = (rise > _LONE_RISE) & (readings.before > 0) & ~readings.is_over
     all_is_zero = readings.was_running & (readings.mw == 0) & (wind == 0) & (wind_before > _CALM_SPEED)
     return [
-        Verdict(SPIKE, jumps_over, OVER_CAPACITY, np.inf),
+        Verdict(WRONG_UNIT, jumps_over & is_multiplied, halfway, np.inf),
+        Verdict(SPIKE, jumps_over & ~is_multiplied, OVER_CAPACITY, np.inf),
         Verdict(SPIKE, leaps, np.nan, np.nan),
         Verdict(LOST_LINK, all_is_zero, 0, 0),
     ]

@@ -40,14 +40,17 @@ class Held(NamedTuple):
     since: Int[np.ndarray, "origin farm"] | None
 
 
-def mixture(mean: ByFarm, knots: Knots, state: State) -> tuple[ByFarm, Knots, Held]:
-    """The mean and the knots of farms that are in the state with its probability, and else as given."""
+def mixture(mean: ByFarm, knots: Knots, state: State) -> tuple[ByFarm, Knots, list[Held]]:
+    """The mean and the knots of farms that are in the state with its probability, and else as given.
+
+    With them comes the record of the state, unless it holds nowhere.
+    """
     probability = np.broadcast_to(state.probability, mean.shape).astype(np.float32)
     matters = probability > _NEGLIGIBLE
+    if not matters.any():
+        return mean, knots, []
     at_stake = np.zeros_like(mean)
     held = Held(state.kind, probability * matters, at_stake, state.since)
-    if not matters.any():
-        return mean, knots, held
 
     scale, floor, ceiling = (
         np.broadcast_to(values, mean.shape)[matters] for values in (state.scale, state.floor, state.ceiling)
@@ -61,7 +64,7 @@ def mixture(mean: ByFarm, knots: Knots, state: State) -> tuple[ByFarm, Knots, He
 
     mixed_knots = knots.copy()
     mixed_knots[matters] = _mixed_knots(usual_knots, state_knots, probability[matters, None])
-    return mean - held.probability * at_stake, mixed_knots, held
+    return mean - held.probability * at_stake, mixed_knots, [held]
 
 
 def _mixed_knots(

@@ -20,8 +20,8 @@ from windahead.postprocess.step import FarmForecast, Step
 
 _REPORT_LAGS = np.append(0, np.geomspace(HOUR / 6, SEEN_OVER, 32))  # at which the readings' reports are looked up
 _SAME_WITHIN = 0.02  # of capacity; reports that are closer say the same
-_REPORTED_FRAILTY = 0.25  # what an operator's own system reports lasts longer than what must be guessed
-_CURTAILED_FRAILTY = 0.8  # a bare flag is mostly of a passing order
+_REPORTED_FRAILTY = 0.15  # what an operator's own system reports lasts longer than what must be guessed
+_CURTAILED_FRAILTY = 0.5  # a bare flag is mostly of a passing order
 
 
 class DeclaredPlant(Step):

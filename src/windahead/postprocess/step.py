@@ -45,7 +45,7 @@ class FarmForecast:
     def mixed_with(self, state: State) -> "FarmForecast":
         """The forecast of farms that are in `state` with its probability, and else as they were."""
         mean, knots, held = mixture(self.mean, self.knots, state)
-        return replace(self, mean=mean, knots=knots, states=(*self.states, held))
+        return replace(self, mean=mean, knots=knots, states=(*self.states, *held))
 
     def scaled(self, factor: np.ndarray) -> "FarmForecast":
         """All its power times a factor, which broadcasts against the mean."""

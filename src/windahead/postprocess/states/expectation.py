@@ -148,12 +148,6 @@ class Expectation(Stored):
         low, high = self.below[rows, classes, lower], self.below[rows, classes, lower + 1]
         return low + (position - lower).astype(np.float32) * (high - low)
 
-    def median_above(self, rows: np.ndarray, classes: np.ndarray, power: Float[np.ndarray, " any"]) -> np.ndarray:
-        """What a working farm most likely would read, if all that is known is that it is `power` or more."""
-        halfway = (1 + self.probability_below(rows, classes, power)) / 2
-        median = arrays.along_line(halfway[:, None], self.below[rows, classes], EDGES)[:, 0]
-        return np.maximum(median, power)
-
 
 def _nearest_point(seen: np.ndarray) -> Int[np.ndarray, "*any"]:
     return np.rint(np.fmin(seen, 1) * (len(_POINTS) - 1)).astype(np.int32)

@@ -13,9 +13,9 @@ from windahead.postprocess.states.expectation import ZERO, Expectation
 from windahead.postprocess.states.signs import SEEN_OVER, Detector, Kind, Signs
 
 AGE_CLASSES = 12  # by the doublings of a state's age in steps: up to 1, 2 to 3, 4 to 7 and so on
-_HEAD_START = 3 * HOUR  # a state that has just begun is taken to be this old
-_USUAL_FRAILTY = 0.4  # with this, a state has a 76% probability of lasting as long again as it has
-_STRENGTH = 10.0  # past cases that count as much as the rule of thumb
+_HEAD_START = HOUR  # a state that has just begun is taken to be this old
+_USUAL_FRAILTY = 0.25  # with this, a state has an 84% probability of lasting as long again as it has
+_STRENGTH = 30.0  # past cases that count as much as the rule of thumb
 _MOST_CASES, _MOST_ORIGINS, _CASES_AT_ONCE = 20_000, 2000, 2000  # origins times farms, in the sample of the past
 _CAP_MARGIN = 0.02  # of capacity
 
@@ -48,10 +48,11 @@ def age_class(age: np.ndarray, step: int) -> np.ndarray:
 
 
 def probability(holds: Holds, signs: Signs, step: int, horizon: int) -> Float[np.ndarray, "lead origin farm"]:
-    """That each farm's state holds at each lead. One that is older than all that is looked at is how the farm is."""
+    """That each farm's state holds at each lead. A farm that has been down all along stays so."""
     to_leads = arrays.interpolation(np.log(np.arange(1, horizon + 1)), np.log(lead_knots(horizon)))
-    by_lead = holds[signs.kind, age_class(signs.age, step)] @ to_leads.T
-    by_lead[(signs.age >= SEEN_OVER) & (signs.kind != Kind.WORKING)] = 1
+    by_lead = holds[signs.kind, age_class(signs.proven_age, step)] @ to_leads.T
+    by_lead *= signs.belief[..., None]
+    by_lead[(signs.age >= SEEN_OVER) & (signs.kind == Kind.DOWN)] = 1
     return by_lead.transpose(2, 0, 1)
 
 
@@ -74,7 +75,7 @@ def fit_holds(task: Task, expectation: Expectation) -> Holds:
         has_ended, would_show = _ends(expectation, expectation.rows(known), signs, potential, classes)
         totals = np.zeros((2, *usual.shape))
         for total, values in zip(totals, (would_show - has_ended, would_show), strict=True):
-            np.add.at(total, (signs.kind, age_class(signs.age, task.step)), values.transpose(1, 2, 0))
+            np.add.at(total, (signs.kind, age_class(signs.proven_age, task.step)), values.transpose(1, 2, 0))
         return totals
 
     held, tried = np.sum(parallel.each(tally, parallel.batches(len(sample.origins), _CASES_AT_ONCE // farms)), 0)

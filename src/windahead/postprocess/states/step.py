@@ -54,29 +54,31 @@ class States(Step):
         probability = holding.probability(self.holds, signs, known.step, self.horizon)
         unseen = (signs.staleness - self.delay).clip(0)  # in which the state may have ended already
         probability *= holding.lasting(signs.age, unseen).astype(np.float32)
-        return replace(known, restore=Restorer(known, self.expectation, signs, probability))
+        return replace(known, restore=Restorer(known, signs, probability))
 
     def to_potential(self, shown: Known) -> np.ndarray:
         found = _found_in(shown)
         kind = found.likely_kind
-        return 1 / np.select([kind == Kind.WORKING, kind == Kind.GROWN], [1, found.signs.value], np.nan)
+        is_scaled = (kind == Kind.DERATED) | (kind == Kind.GROWN)
+        return 1 / np.select([kind == Kind.WORKING, is_scaled], [1, found.signs.value], np.nan)
 
     def apply(self, forecast: FarmForecast, recent: RecentErrors) -> FarmForecast:
         found = _found_in(forecast.known)
         signs = found.signs
         since = forecast.known.origins[:, None] - signs.staleness - signs.age - forecast.known.step
-        effects = {
-            Kind.GROWN: {"scale": signs.value, "ceiling": np.inf},
-            Kind.DOWN: {"scale": 0.0},
-            Kind.DERATED: {"scale": signs.value},
-            Kind.CAPPED: {"ceiling": signs.value},
-            Kind.STUCK: {"floor": signs.value, "ceiling": signs.value},
-        }
-        possible = forecast.mean * np.where(signs.kind == Kind.GROWN, signs.value, np.float32(1))
-        for kind, effect in effects.items():
-            if (signs.kind == kind).any():
-                probability = found.probability * (signs.kind == kind)
-                forecast = forecast.mixed_with(State(kind.name.lower(), probability, since=since, **effect))  # type: ignore[arg-type]
+
+        def of_kind(kind: Kind) -> np.ndarray:
+            return found.probability * (signs.kind == kind)
+
+        forecast = forecast.mixed_with(State("grown", of_kind(Kind.GROWN), signs.value, ceiling=np.inf, since=since))
+        possible = forecast.mean
+        for state in (
+            State("down", of_kind(Kind.DOWN), scale=0.0),
+            State("derated", of_kind(Kind.DERATED), scale=signs.value),
+            State("capped", of_kind(Kind.CAPPED), ceiling=signs.value),
+            State("stuck", of_kind(Kind.STUCK), floor=signs.value, ceiling=signs.value),
+        ):
+            forecast = forecast.mixed_with(state._replace(since=since))
         return replace(forecast, possible=possible)
 
     def lookback(self, step: int) -> int:
