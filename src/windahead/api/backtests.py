@@ -69,7 +69,8 @@ def backtest(
         every: The time between origins. 7 hours visits every hour of the day.
         refit: The time between trainings, like "1mo". By default each model trains once.
         afresh: Whether each refit starts from nothing, as `train` does, and not from the first model.
-        quantiles: Percents from 1 to 99, as numbers or like "5,50,95" or "1:99".
+        quantiles: Percents from 0.1 to 99.9, as numbers or like "5,50,95", "1:99" or "0.1%". Bare numbers that are
+            all below 1 are probabilities.
         qualified: The largest error that qualifies, as a share of capacity.
         extreme: Errors beyond this share of capacity are extreme.
         band: Deviations beyond this share of the available capacity are charged.

@@ -30,7 +30,8 @@ def forecast(
         model: A trained model, or its file.
         fleet: A fleet folder, a mapping of its tables, or a loaded `Fleet`.
         at: The origin: a time, or "now". By default the latest measurement. A time without a zone is in the fleet's.
-        quantiles: Percents from 1 to 99, as numbers or like "5,50,95" or "1:99".
+        quantiles: Percents from 0.1 to 99.9, as numbers or like "5,50,95", "1:99" or "0.1%". Bare numbers that are
+            all below 1 are probabilities.
         scenarios: How many joint paths to write beside `out`, as `<out>-scenarios`.
         skip: The steps after the model to switch off, in a list or like "bias,stuck-meters".
         out: A file to write the table to as well: .parquet, .csv or .xlsx.

@@ -24,7 +24,7 @@ RampWithin = Annotated[
     str | None, Option("--ramp-within", metavar="DURATION", help="The time within which it counts. [default: 1h]")
 ]
 TableOut = Annotated[Path, Option(metavar="FILE", help="The table to write: .parquet, .csv or .xlsx.")]
-Quantiles = Annotated[str, Option(metavar="PERCENTS", help="Like 5,50,95 or a range like 1:99.")]
+Quantiles = Annotated[str, Option(metavar="PERCENTS", help="Like 5,50,95, a range like 1:99, or 0.1%.")]
 Preset = Annotated[str | None, Option(metavar="NAME", help="A named set of settings, such as fast.")]
 Set = Annotated[
     list[str] | None,

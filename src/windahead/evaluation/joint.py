@@ -121,6 +121,7 @@ class JointScores:
 
         rng = np.random.default_rng(model.seed)
         self.template = model.template(fleet, count)
+        self.ramp_template = model.template(fleet, scenarios.ramp_count(model.horizon * len(fleet.names)))
         # Shuffling the scenarios at each lead and farm keeps the quantiles, and takes the dependence away.
         self.shuffled = rng.permuted(self.template(0), axis=-1)
         self.pairs = _draw_pairs(model.horizon, len(fleet.names), rng)
@@ -139,7 +140,10 @@ class JointScores:
 
             paths_mw = scenarios.paths(distributions, index, self.template, units)
             self.tally.paths.append(self._scores(origin, "scenarios", paths_mw, actual))
-            probability = self.ramp.in_paths(starts_mw[index], paths_mw, units).mean(axis=2)
+
+            # Ramps are scored as users get them, whatever the number of scenarios.
+            paths_mw = scenarios.paths(distributions, index, self.ramp_template, units)
+            probability = scenarios.probability(self.ramp.in_paths(starts_mw[index], paths_mw, units))
             self.tally.ramps[origin] = ramp_scores.sums(self.ramp, probability, self.usual_rates, from_origin)
 
             paths_mw = scenarios.paths(distributions, index, lambda regime: self.shuffled, units)

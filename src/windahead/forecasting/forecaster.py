@@ -13,7 +13,7 @@ import polars as pl
 from jaxtyping import Int
 from pydantic import Field, JsonValue, model_validator
 
-from windahead import arrays, charts, clock, parallel
+from windahead import charts, clock, parallel
 from windahead.errors import InputError
 from windahead.features.clustering.clusters import Clusters
 from windahead.fleet.fleet import Fleet, Known
@@ -31,12 +31,16 @@ from windahead.postprocess.batching import batches_of_origins
 from windahead.postprocess.calibration import Calibration
 from windahead.postprocess.chain import AnyStep, StepNames, apply_steps, fit_steps, step_names
 from windahead.postprocess.error_tracker import DailyErrors, ErrorTracker
-from windahead.postprocess.out_of_fold import OutOfFold, out_of_fold
+from windahead.postprocess.out_of_fold import out_of_fold
 from windahead.postprocess.recent_errors import LOADS
 from windahead.postprocess.step import ByFarm, ByKnot, Evidence, FarmForecast
+from windahead.postprocess.tails import tail_moves
 from windahead.products import scenarios
 from windahead.products.dependence import Dependence
 from windahead.products.distributions import Aggregator, Distributions
+from windahead.products.fitting import fit_dependence
+from windahead.products.group_errors import GroupErrors
+from windahead.products.group_knots import GroupKnots
 from windahead.products.table import Forecasts
 from windahead.products.units import TOTAL, Units
 from windahead.progress import bar
@@ -44,10 +48,6 @@ from windahead.stored import Stored
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
-
-# The smoothing of scenarios is one number, so a small sample sets it: about this many rows, within these origins.
-_ROUGHNESS_ROWS = 40_000
-_ROUGHNESS_PATHS = (2, 96)
 
 
 class Forecaster(Stored):
@@ -85,6 +85,7 @@ class Forecaster(Stored):
         fleet = task.history.fleet
         fit = _fit_model(recipe, task, clusters, earlier)
         errors = out_of_fold(fit, task)
+        steps = fit_steps(Evidence(task, fit.model, errors))
         forecaster = cls(
             name=recipe.name,
             settings=recipe.settings.model_dump(mode="json"),
@@ -98,8 +99,8 @@ class Forecaster(Stored):
             clusters=clusters,
             model=fit.model,
             spread=errors.spread,
-            steps=fit_steps(Evidence(task, fit.model, errors)),
-            dependence=_fit_dependence(fit, task, errors),
+            steps=steps,
+            dependence=fit_dependence(task, errors, steps, _units(fleet, clusters)),
         )
         return forecaster.without(recipe.skip)
 
@@ -154,10 +155,21 @@ class Forecaster(Stored):
     def distributions_from(self, known: Known, recent_errors: DailyErrors) -> Distributions:
         """The farms' distributions: the model's own, and then through the steps."""
         mean, knots = self._model_output(known, all_leads(self.horizon))
-        forecast = apply_steps(self.steps, FarmForecast.of_model(known, mean, knots), recent_errors.at(known.origins))
+        recent = recent_errors.at(known.origins)
+        forecast = apply_steps(self.steps, FarmForecast.of_model(known, mean, knots), recent)
         regimes = self.dependence.regimes(forecast.by_wind)
         possible = np.maximum(forecast.by_wind, forecast.mean)
-        return Distributions(known, forecast.mean, possible, forecast.limit, regimes, forecast.knots, forecast.states)
+        return Distributions(
+            known,
+            forecast.mean,
+            possible,
+            forecast.limit,
+            regimes,
+            forecast.knots,
+            forecast.states,
+            tails=tail_moves(self.steps),
+            group_drift=recent.group_drift,
+        )
 
     def distributions(self, fleet: Fleet, origin: int) -> Distributions:
         """The farms' distributions from one origin."""
@@ -168,19 +180,26 @@ class Forecaster(Stored):
         return _mean_and_knots(self.model, self.spread, known, leads)
 
     def error_tracker(self, fleet: Fleet) -> ErrorTracker:
-        return ErrorTracker(self._model_output, self.steps, self.horizon, self.until, len(fleet.names))
+        groups = self._group_errors(fleet)
+        return ErrorTracker(self._model_output, self.steps, self.horizon, self.until, len(fleet.names), groups)
+
+    def _group_errors(self, fleet: Fleet) -> GroupErrors | None:
+        if not self.dependence.follows_recent_errors or len(fleet.names) == 1:
+            return None
+        group_knots = GroupKnots(self.dependence, positions(fleet.names, self.farms), self.units(fleet))
+        return GroupErrors(self.steps, self.dependence, group_knots)
 
     def aggregator(self, fleet: Fleet, percents: Sequence[float]) -> Aggregator:
         return Aggregator(self.dependence, positions(fleet.names, self.farms), self.units(fleet), percents, self.step)
 
     def units(self, fleet: Fleet) -> Units:
-        return Units.of(fleet, self.clusters.labels_of(fleet) if len(fleet.names) > 1 else ())
+        return _units(fleet, self.clusters)
 
     def template(self, fleet: Fleet, count: int, name: str | None = None) -> scenarios.Template:
         """Where each of `count` scenarios lies in each farm's distribution. `name` is the count's, as it was typed."""
         scenarios.check_count(count, self.horizon * len(fleet.names), name)
         slots = positions(fleet.names, self.farms)
-        return cache(lambda regime: quantiles.position(self.dependence.template(regime, slots, count)))
+        return cache(lambda regime: quantiles.position_with_extremes(self.dependence.template(regime, slots, count)))
 
     def explain(self, fleet: Fleet, origins: Int[np.ndarray, " origin"]) -> dict[str, pl.DataFrame]:
         tables = self.model.explain(fleet.as_of(origins))
@@ -282,17 +301,8 @@ def _fit_model(recipe: Recipe, task: Task, clusters: Clusters, earlier: FittedMo
     return Pooled.fit(task, Pooling(kind, recipe.settings, groups))
 
 
-def _fit_dependence(fit: Fit, task: Task, errors: OutOfFold) -> Dependence:
-    """With its scenarios smoothed until they change from step to step as much as real power does."""
-    dependence = Dependence.fit(errors.mean, np.stack(errors.rank), task.rng("dependence"))
-    real_change = float(arrays.mean(np.abs(np.diff(errors.outcome, axis=0)), (0, 1, 2)))
-    if np.isnan(real_change):  # as with a horizon of one step
-        return dependence
-    paths = int(np.clip(_ROUGHNESS_ROWS // (task.horizon * len(task.history.farms)), *_ROUGHNESS_PATHS))
-    origins = errors.origins[np.linspace(0, len(errors.origins) - 1, paths).astype(int)]
-    known = replace(task.history, origins=origins)
-    mean, knots = _mean_and_knots(fit.stand_ins[0], errors.spread, known, all_leads(task.horizon))
-    return dependence.as_rough_as(real_change, mean, knots)
+def _units(fleet: Fleet, clusters: Clusters) -> Units:
+    return Units.of(fleet, clusters.labels_of(fleet) if len(fleet.names) > 1 else ())
 
 
 def _mean_and_knots(model: FittedModel, spread: Spread | None, known: Known, leads: Leads) -> tuple[ByFarm, ByKnot]:

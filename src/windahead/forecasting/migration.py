@@ -8,10 +8,13 @@ import numpy as np
 from windahead.features import selection
 from windahead.features.cohorts import Cohorts
 from windahead.features.curves import Curves
+from windahead.features.leads import lead_bands
+from windahead.postprocess.tail_moves import TailMoves
 
 Fields = dict[str, Any]
 
 _BIAS_FOLLOWED = 0.7  # by fleetnet alone, and only where it was fitted to farms
+_SAMPLES_OF_A_SUM = 384
 _FLEETNET_WEIGHTS = {
     ".own.offset": "farm_offset",
     ".own.neighbours": "farm_neighbours_past",
@@ -48,6 +51,7 @@ def from_format_1(old: Fields) -> Fields:
     new = {key: value for key, value in old.items() if key not in ("idle", "stuck", "calibration")}
     new["model"] = _model(old["model"], old["step"])
     new["steps"] = _steps(old)
+    new["dependence"] = _dependence(old["dependence"])
     if old["model"]["kind"] == "regressor":
         new["settings"] = old["settings"] | {"scaled": True}
     return new
@@ -72,6 +76,20 @@ def _steps(old: Fields) -> list[Fields]:
     if old["stuck"] is None:
         absent.append("stuck-meters")
     return [step for step in steps if step["name"] not in absent]
+
+
+def _dependence(old: Fields) -> Fields:
+    """Sums took any past moment, and were not calibrated. All farms' scenarios were smoothed alike."""
+    leads, _, farms = old["ranks"][0].shape
+    unmarked = [np.zeros(ranks.shape[:2], bool) for ranks in old["ranks"]]
+    return old | {
+        "no_weather": unmarked,
+        "many_gaps": unmarked,
+        "samples": _SAMPLES_OF_A_SUM,
+        "group_tails": TailMoves.usual(lead_bands(leads)),
+        "follows_recent_errors": False,
+        "smoothing": np.full(farms, old.get("smoothing", 0.0)),
+    }
 
 
 def _model(tagged: Fields, step: int) -> Fields:

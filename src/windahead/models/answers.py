@@ -11,12 +11,12 @@ from windahead.errors import ModelError
 from windahead.models import quantiles
 from windahead.models.base import Prediction
 from windahead.models.protocol import Snapshot
-from windahead.models.quantiles import KNOTS
+from windahead.models.quantiles import EXTREMES
 
 _KEYS = ["farm", "time"]
 _QUANTILE = re.compile(r"q(\d+(?:\.\d+)?)")
 _EXCEEDANCE = re.compile(r"p\d+")  # in wind energy P90 is often the low one, which is exceeded 90% of the time
-_ROUNDING = 1e-6  # KNOTS are in single precision
+_ROUNDING = 1e-6  # 99.9 / 100 is a little more than 0.999
 _MOST_CROSSING = 0.1  # of capacity, on average; quantiles that were fitted apart may cross a little, and are sorted
 _MOST_TYPICAL_SHARE = 2.0  # a model may overshoot capacity, but if most of its numbers are beyond this they are MW
 
@@ -96,9 +96,10 @@ def _quantile_columns(table: pl.DataFrame, who: str) -> dict[str, float]:
             raise ModelError(message)
     matches = filter(None, map(_QUANTILE.fullmatch, table.columns))
     found = {match[0]: float(match[1]) / 100 for match in matches}
+    named_by_probability = all(probability < 0.01 for probability in found.values())  # like q0.1, q0.5 and q0.9
     for name, probability in found.items():
-        if not KNOTS[0] - _ROUNDING <= probability <= KNOTS[-1] + _ROUNDING:
-            raise ModelError(f"{who} returned a column {name}. Name quantiles by their percent, from q1 to q99.")
+        if named_by_probability or not EXTREMES[0] - _ROUNDING <= probability <= EXTREMES[-1] + _ROUNDING:
+            raise ModelError(f"{who} returned a column {name}. Name quantiles by their percent, like q1 and q99.")
     return dict(sorted(found.items(), key=lambda item: item[1]))
 
 

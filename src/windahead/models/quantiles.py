@@ -11,7 +11,9 @@ from windahead import arrays
 KNOTS = np.array([0.01, 0.04, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.96, 0.99], np.float32)
 MEDIAN = len(KNOTS) // 2
 WITH_ENDS = np.concatenate([[0], KNOTS, [1]])
+EXTREMES = np.array([0.001, 0.999])  # the rarest quantiles that are forecast; they are placed once the knots are final
 
+_EXACT_KNOTS = KNOTS.astype(float).round(6)  # in single precision 0.01 is a little less, and q1 would take some of q4
 _Q30, _Q70 = 4, 8  # places among the knots
 _TIE = 0.0004  # of capacity; an outcome this near a quantile counts as equal to it
 _LEAST_RANGE = 0.01  # of probability, over which "below a knot" turns from 0 to 1
@@ -30,7 +32,7 @@ class Rank(NamedTuple):
 
 def weights(probabilities: np.ndarray) -> Knots:
     """The weights of the knots in the quantile at each probability."""
-    return arrays.interpolation(probabilities, KNOTS)
+    return arrays.interpolation(probabilities, _EXACT_KNOTS)
 
 
 def position(probabilities: np.ndarray) -> np.ndarray:
@@ -38,12 +40,29 @@ def position(probabilities: np.ndarray) -> np.ndarray:
     return np.interp(probabilities, WITH_ENDS, np.arange(len(WITH_ENDS))).astype(np.float32)
 
 
+def position_with_extremes(probabilities: np.ndarray) -> np.ndarray:
+    """Where probabilities lie among q0.1, the knots and q99.9, as the fractional index that `along` takes.
+
+    Beyond the knots, equal strides make an outcome rarer by equal factors: q0.32 lies half way from q1 to q0.1.
+    """
+    among_knots = np.interp(probabilities, _EXACT_KNOTS, np.arange(1, len(KNOTS) + 1))
+    rarity = np.minimum(probabilities, 1 - probabilities).clip(EXTREMES[0], _EXACT_KNOTS[0])
+    beyond = np.log(_EXACT_KNOTS[0] / rarity) / np.log(_EXACT_KNOTS[0] / EXTREMES[0])
+    return (among_knots + np.sign(probabilities - 0.5) * beyond).astype(np.float32)
+
+
 def at(knots: Knots, positions: Float[np.ndarray, "*any quantile"]) -> Float[np.ndarray, "*any quantile"]:
     """Each distribution's quantiles at its own positions."""
-    extended = with_ends(knots)
+    return along(with_ends(knots), positions)
+
+
+def along(
+    extended: Float[np.ndarray, "*any knot+2"], positions: Float[np.ndarray, "*any quantile"]
+) -> Float[np.ndarray, "*any quantile"]:
+    """Like `at`, for knots that already have a value before them and one after."""
     lower = np.minimum(positions.astype(np.int32), len(KNOTS))
     fraction = positions - lower.astype(np.float32)
-    row_starts = np.arange(0, extended.size, len(WITH_ENDS)).reshape(*knots.shape[:-1], 1)
+    row_starts = np.arange(0, extended.size, len(WITH_ENDS)).reshape(*extended.shape[:-1], 1)
     flat_index = row_starts + lower  # a flat look-up is much quicker than take_along_axis
     low = extended.take(flat_index)
     high = extended.take(flat_index + 1)

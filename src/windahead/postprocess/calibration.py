@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import ClassVar, Self
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from pydantic import Field
 
 from windahead.features.leads import lead_bands
@@ -16,7 +16,7 @@ from windahead.models import quantiles
 from windahead.models.quantiles import KNOTS, WITH_ENDS, Rank
 from windahead.postprocess.out_of_fold import OutOfFold
 from windahead.postprocess.recent_errors import RecentErrors, load_weights
-from windahead.postprocess.step import Evidence, FarmForecast, Step
+from windahead.postprocess.step import ByFarm, ByKnot, Evidence, FarmForecast, Step
 
 _STRENGTH = 200  # out-of-fold paths that count as much as the model's own belief
 _MOST_FORECASTS = 40_009  # in a band; a prime, so that thinning does not keep hitting the same farms
@@ -44,6 +44,11 @@ class Calibration(Step):
         positions = load_weights(forecast.load) @ by_lead
         return replace(forecast, knots=quantiles.at(forecast.knots, positions))
 
+    def without_drift(self, load: ByFarm, knots: ByKnot, bands: Int[np.ndarray, " lead"]) -> ByKnot:
+        """The knots as the out-of-fold errors alone would move them, at leads that lie in `bands`."""
+        by_lead = positions_that_prove_true(self.below)[bands]
+        return quantiles.at(knots, load_weights(load) @ by_lead[:, None])
+
 
 def _share_below(errors: OutOfFold, in_band: Bool[np.ndarray, " lead"]) -> Float[np.ndarray, "load knot"]:
     """Each load's share is drawn towards that of all loads, and that towards the knot's own probability."""
@@ -64,13 +69,18 @@ def _share_below(errors: OutOfFold, in_band: Bool[np.ndarray, " lead"]) -> Float
 
 
 def positions_that_prove_true(below: Float[np.ndarray, "*any knot"]) -> Float[np.ndarray, "*any knot"]:
+    """`probabilities_that_prove_true`, as positions for `quantiles.at`."""
+    return quantiles.position(probabilities_that_prove_true(below))
+
+
+def probabilities_that_prove_true(below: Float[np.ndarray, "*any knot"]) -> Float[np.ndarray, "*any knot"]:
     """Given the share of outcomes below each knot, where to read the distribution for each of KNOTS to be that share.
 
-    It is the inverse of the line through (KNOTS, below), as positions for `quantiles.at`.
+    It is the inverse of the line through (KNOTS, below).
     """
     rising = np.maximum.accumulate(below.clip(0, 1), -1)
     shares = (1 - _KEPT_SLOPE) * rising + _KEPT_SLOPE * KNOTS
     ends = np.ones_like(shares[..., :1])
     edges = np.concatenate([0 * ends, shares, ends], -1)[..., None, :]
     share_of_each_segment = ((KNOTS[:, None] - edges[..., :-1]) / np.diff(edges)).clip(0, 1)
-    return quantiles.position(share_of_each_segment @ np.diff(WITH_ENDS))
+    return share_of_each_segment @ np.diff(WITH_ENDS)

@@ -20,6 +20,7 @@ from windahead.postprocess.recent_errors import RecentErrors
 from windahead.postprocess.short_history import ShortHistory
 from windahead.postprocess.step import Evidence, FarmForecast, Step
 from windahead.postprocess.stuck_meters import StuckMeters
+from windahead.postprocess.tails import Tails
 
 # First what the wind will allow, then what the plant and its meter make of that.
 _IN_ORDER: list[type[Step]] = [
@@ -28,6 +29,7 @@ _IN_ORDER: list[type[Step]] = [
     FarmCalibration,
     Bias,
     ShortHistory,
+    Tails,
     Calms,
     IdleFarms,
     StuckMeters,

@@ -20,12 +20,13 @@ from windahead.models.quantiles import KNOTS
 from windahead.postprocess import growth
 from windahead.postprocess.batching import batches_of_origins
 from windahead.postprocess.calibration import Calibration
-from windahead.postprocess.recent_errors import LOADS, MEMORY, RecentErrors, from_misses, load_weights
+from windahead.postprocess.recent_errors import LOADS, MEMORY, RecentErrors, RememberedProbes, from_misses, load_weights
 from windahead.postprocess.step import Step
 
 LATTICE = 5 * HOUR  # between probes, which so visit every hour of the day
 
 ModelOutput = Callable[[Known, Leads], tuple[np.ndarray, np.ndarray]]  # the mean and the knots, before any step
+GroupDrift = Callable[[Fleet, RememberedProbes, RecentErrors], np.ndarray]  # gives `RecentErrors.group_drift`
 
 
 class DailyErrors(NamedTuple):
@@ -64,10 +65,19 @@ class _Probes(NamedTuple):
 class ErrorTracker:
     """Works out a model's recent errors on one fleet, and keeps its probes for the next call."""
 
-    def __init__(self, model: ModelOutput, steps: Sequence[Step], horizon: int, until: int, farms: int):
+    def __init__(
+        self,
+        model: ModelOutput,
+        steps: Sequence[Step],
+        horizon: int,
+        until: int,
+        farms: int,
+        groups: GroupDrift | None = None,
+    ):
         steps = [step for step in steps if step.on]
         self._model = model
         self._until = until
+        self._groups = groups
         self._is_needed = any(step.reads_recent_errors for step in steps)
         self._growth = next((step for step in steps if isinstance(step, growth.Growth)), None)
         self._leads = _middle_leads(horizon)
@@ -130,7 +140,12 @@ class ErrorTracker:
         weight = ~np.isnan(outcome) * (1 - age / MEMORY).astype(np.float32)
         weights = (weight[..., None] * probes.load_weights).transpose(0, 2, 3, 1)  # (band, farm, load, origin)
         totals = weights @ probes.misses.swapaxes(1, 2)
-        return from_misses(factor, totals, counts=weights.sum(-1))
+        recent = from_misses(factor, totals, counts=weights.sum(-1))
+        if self._groups is None:
+            return recent
+        by_age = 1 - (day - origins) / MEMORY
+        of_farms = RememberedProbes(origins, self._leads, probes.mean, probes.knots, outcome, by_age)
+        return recent._replace(group_drift=self._groups(fleet, of_farms, recent))
 
     def _judge(self, probes: _Probes, outcome: np.ndarray, factor: np.ndarray) -> None:
         """Bring `misses` up to date, in place. On most days only a few outcomes are new or corrected."""

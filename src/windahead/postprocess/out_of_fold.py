@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from windahead import parallel
+from windahead import arrays, parallel
+from windahead.features.leads import lead_bands
 from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
 from windahead.models import quantiles
-from windahead.models.base import Fit, all_leads
+from windahead.models.base import Fit, Leads, all_leads
 from windahead.models.quantiles import Rank
 from windahead.models.spread import Spread
 from windahead.postprocess.batching import ROWS_AT_ONCE
@@ -30,6 +31,18 @@ class OutOfFold:
     rank: Rank  # of each outcome in its forecast
     unseen: Bool[np.ndarray, "lead path"]  # whether the target lay in the fold that its stand-in held out
     spread: Spread | None  # the quantiles that these errors give a model that has none of its own
+    knots: Float[np.ndarray, "lead path farm knot"]  # in half precision, to save memory
+    any_outcome: Float[np.ndarray, "lead path farm"]  # also in a spell that began after the origin
+
+    def telling_leads(self, in_a_band: int) -> Int[np.ndarray, " lead"]:
+        """The places of up to so many leads from each band, spread evenly over it."""
+        bands = lead_bands(len(self.mean))
+        chosen = []
+        for band in np.unique(bands):
+            leads = np.flatnonzero(bands == band)
+            parts = np.array_split(leads, min(in_a_band, len(leads)))
+            chosen += [part[len(part) // 2] for part in parts]
+        return np.array(chosen)
 
 
 class _Part(NamedTuple):
@@ -37,6 +50,7 @@ class _Part(NamedTuple):
     outcome: np.ndarray
     unseen: np.ndarray
     rank: Rank | None
+    knots: np.ndarray | None
 
 
 def out_of_fold(fit: Fit, task: Task) -> OutOfFold:
@@ -48,9 +62,9 @@ def out_of_fold(fit: Fit, task: Task) -> OutOfFold:
         fold, known = job
         prediction = fit.stand_ins[fold].predict(known, leads)
         outcome, folds = task.outcomes_with_spells(known, leads)
-        rank = None if prediction.quantiles is None else quantiles.rank_of(outcome, prediction.quantiles)
         advance(1)
-        return _Part(prediction.mean.clip(0, 1), outcome, folds == fold, rank)
+        part = _Part(prediction.mean.clip(0, 1), outcome, folds == fold, rank=None, knots=None)
+        return part if prediction.quantiles is None else _with_knots(part, prediction.quantiles)
 
     with bar("Measuring out-of-fold errors", len(jobs)) as advance:
         parts = parallel.each(forecast, jobs)
@@ -59,13 +73,26 @@ def out_of_fold(fit: Fit, task: Task) -> OutOfFold:
     unseen = np.concatenate([part.unseen for part in parts], 1)
 
     spread = None
-    ranks = [part.rank for part in parts if part.rank is not None]
-    if not ranks:
+    if parts[0].knots is None:
         spread = Spread.fit(mean, outcome, unseen)
-        ranks = [quantiles.rank_of(part.outcome, spread.about(part.mean, leads)) for part in parts]
-    rank = Rank(*np.concatenate(ranks, 2))
+        parts = [_with_knots(part, spread.about(part.mean, leads)) for part in parts]
+    rank = Rank(*np.concatenate([part.rank for part in parts if part.rank is not None], 2))
+    knots = np.concatenate([part.knots for part in parts if part.knots is not None], 1)
     origins = np.concatenate([known.origins for _, known in jobs])
-    return OutOfFold(origins, mean, outcome, rank, unseen, spread)
+    in_spells = _spell_readings(task, origins, leads)
+    return OutOfFold(origins, mean, outcome, rank, unseen, spread, knots, arrays.fill(outcome, in_spells))
+
+
+def _with_knots(part: _Part, knots: Float[np.ndarray, "lead path farm knot"]) -> _Part:
+    return part._replace(rank=quantiles.rank_of(part.outcome, knots), knots=knots.clip(0, 1).astype(np.float16))
+
+
+def _spell_readings(task: Task, origins: Int[np.ndarray, " path"], leads: Leads) -> np.ndarray | float:
+    """The readings that training sets aside as likely outages and the like, and NaN for the rest."""
+    if task.spells is None:
+        return np.nan
+    of_spells = replace(task, targets=task.spells)
+    return of_spells.outcomes(replace(task.history, origins=origins), leads).power
 
 
 def _draw_origins(fit: Fit, task: Task) -> list[tuple[int, Known]]:

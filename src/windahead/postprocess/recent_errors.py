@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from windahead import arrays
 from windahead.clock import DAY
@@ -27,6 +27,18 @@ class RecentErrors(NamedTuple):
     fleet_drift: Float[np.ndarray, "*origin band load knot"]
     farm_drift: Float[np.ndarray, "*origin farm knot"]  # beyond the fleet's
     farm_weight: Float[np.ndarray, "*origin farm"]  # how much each farm's own errors count by now, from 0 to 1
+    group_drift: Float[np.ndarray, "*origin band group knot"] = np.empty(0)  # empty if groups are not followed
+
+
+class RememberedProbes(NamedTuple):
+    """The model's own forecasts that a day remembers, and what was known of their outcomes by then."""
+
+    origins: Int[np.ndarray, " origin"]
+    leads: Int[np.ndarray, "band 1"]
+    mean: Float[np.ndarray, "band origin farm"]
+    knots: Float[np.ndarray, "band origin farm knot"]
+    outcome: Float[np.ndarray, "band origin farm"]
+    weight: Float[np.ndarray, " origin"]  # falls with age
 
 
 def load_weights(mean: np.ndarray) -> Float[np.ndarray, "*mean load"]:

@@ -14,14 +14,16 @@ from windahead.products.distributions import Distributions
 from windahead.products.table import long_table
 from windahead.products.units import Units
 
-# For a regime, where each scenario lies in each farm's distribution at each lead, as `quantiles.at` takes it.
+# For a regime, where each scenario lies in each farm's distribution at each lead, as `quantiles.along` takes it.
 Template = Callable[[int], Float[np.ndarray, "lead farm scenario"]]
 
 FEWEST_SCENARIOS = 2
 MOST_SCENARIOS = 10_000
 MOST_VALUES = 200_000_000  # scenarios times leads times farms, to bound the memory
-_RAMP_SCENARIOS = 500  # in which ramps are counted, so their probabilities come in steps of 0.002
+_RAMP_SCENARIOS = 500  # in which ramps are counted
 _MOST_RAMP_VALUES = MOST_VALUES // 4  # large fleets count ramps in fewer scenarios
+_SMALL_SHARE = 0.03  # of the scenarios; a ramp in this many loses about a third of the most discount
+_MOST_DISCOUNT = 0.5
 _FRESH_STEPS = 2  # a reading up to this old is where a ramp starts from
 _ROUNDING = 1e-6  # of capacity; a change of exactly a ramp's size must count, though 0.3 - 0.1 < 0.2 in floats
 
@@ -45,8 +47,7 @@ def paths(
 ) -> Float[np.ndarray, "lead scenario unit"]:
     """Scenarios in MW from the origin at position `origin`. Those of a group are sums of its farms'."""
     positions = template(int(distributions.regimes[origin]))
-    shares = quantiles.at(distributions.knots[:, origin], positions)  # lead, farm, scenario
-    shares = shares.clip(0, distributions.limit[:, origin, :, None])
+    shares = quantiles.along(distributions.with_extremes[:, origin], positions)  # lead, farm, scenario
     return units.summed(shares.swapaxes(1, 2) * units.farm_capacity)
 
 
@@ -136,6 +137,15 @@ def ramp_count(values_in_each: int) -> int:
     return min(_RAMP_SCENARIOS, _MOST_RAMP_VALUES // values_in_each)
 
 
+def probability(happens: Bool[np.ndarray, "*any scenario unit"]) -> Float[np.ndarray, "*any unit"]:
+    """The share of the scenarios in which a ramp happens, less up to half of it where that share is small.
+
+    A small share rests on a handful of past paths, and such shares proved too high more often than too low.
+    """
+    share = np.count_nonzero(happens, axis=-2) / happens.shape[-2]
+    return share * (1 - _MOST_DISCOUNT * np.exp(-share / _SMALL_SHARE))
+
+
 def ramp_table(model: str, distributions: Distributions, template: Template, units: Units, ramp: Ramp) -> pl.DataFrame:
     """A row for each time and unit, with the probabilities of ramps. It takes a single origin.
 
@@ -149,7 +159,6 @@ def ramp_table(model: str, distributions: Distributions, template: Template, uni
         "rise_by": np.logical_or.accumulate(rises),
         "fall_by": np.logical_or.accumulate(falls),
     }
-    # A probability is the share of scenarios with the event. The new first axis is that of the one origin.
-    columns = {name: happens.mean(axis=1)[None] for name, happens in events.items()}
+    columns = {name: probability(happens)[None] for name, happens in events.items()}  # the new axis is the origin's
     known = distributions.known
     return long_table(model, known.origins, known.step, units, columns, known.fleet.timezone)

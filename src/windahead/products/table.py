@@ -21,7 +21,7 @@ class Forecasts:
         origins: In seconds since 1970.
         step: The fleet's step, in seconds.
         units: The farms, their groups and the total.
-        percents: Those of the quantiles, from 1 to 99.
+        percents: Those of the quantiles, from 0.1 to 99.9.
         values: The mean, and then a quantile for each of `percents`.
         possible: The mean that the wind would allow, without outages or a stuck meter.
     """
