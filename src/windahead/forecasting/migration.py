@@ -87,6 +87,7 @@ def _dependence(old: Fields) -> Fields:
         "many_gaps": unmarked,
         "samples": _SAMPLES_OF_A_SUM,
         "group_tails": TailMoves.usual(lead_bands(leads)),
+        "centring": 0.0,
         "follows_recent_errors": False,
         "smoothing": np.full(farms, old.get("smoothing", 0.0)),
     }

@@ -29,6 +29,9 @@ _WELL_REPORTED = 0.9  # a moment has many gaps under this share of the outcomes 
 _SAMPLES_TIMES_FARMS = 48_000
 _SAMPLES = (384, 768)
 
+# A farm's mean and that of its knots differ a little, mostly one way, which adds up in a sum of many farms.
+_CENTRING = 0.3  # more gained in two public cases of six, and lost in one
+
 # The weight of a second path in a scenario, beside 1 for the first.
 _BLEND_TO_BREAK_TIES = 1e-3  # while each scenario has a first path of its own
 _BLEND_TO_VARY = 0.3  # once first paths repeat
@@ -60,6 +63,7 @@ class Dependence(Stored):
     )
     samples: int = Field(description="The most samples that the quantiles of a sum are taken from.")
     group_tails: TailMoves = Field(description="How far the tails of groups lie beyond those of their samples.")
+    centring: float = Field(description="The share of the way that sums move from their samples' mean to their own.")
     follows_recent_errors: bool = Field(description="Whether groups are calibrated on their own recent errors.")
     smoothing: Float[np.ndarray, " farm"] = Field(
         description="Of each farm's scenarios over leads: the standard deviation of a Gaussian, in steps."
@@ -98,6 +102,7 @@ class Dependence(Stored):
             many_gaps=[many_gaps[:, paths] for paths in regimes],
             samples=int(np.clip(_SAMPLES_TIMES_FARMS // farms, *_SAMPLES)),
             group_tails=TailMoves.usual(lead_bands(leads)),
+            centring=_CENTRING,
             follows_recent_errors=True,
             smoothing=np.zeros(farms),
         )

@@ -21,6 +21,7 @@ from windahead.products.group_knots import lacks_weather
 from windahead.products.table import Forecasts
 from windahead.products.units import Units
 
+_MEAN_RATIOS = (0.5, 1.5)  # beyond these, both means are mere traces of power
 _RARE_BRANCH = 2 * EXTREMES[0]  # the middle of an outcome that is this likely lies within the extremes
 
 
@@ -99,6 +100,7 @@ class Aggregator:
         probabilities = np.array(percents) / 100
         self._positions = quantiles.position_with_extremes(probabilities)
         self._group_tails = dependence.group_tails
+        self._centring = dependence.centring
         self._sum_quantiles = dependence.sums(slots, units.groups, np.concatenate([KNOTS, probabilities]))
 
     def __call__(self, distributions: Distributions) -> Float[np.ndarray, "output origin lead unit"]:
@@ -134,10 +136,18 @@ class Aggregator:
         knots, wanted = np.split(sampled_mw / capacity, [len(KNOTS)], axis=-1)
         calibrated = self._calibrated(knots, distributions.group_drift)
         groups_mw = capacity * quantiles.along(calibrated, self._among(knots, wanted))
+        groups_mw *= self._centring_factor(distributions)[..., farms:, None]
 
         # No group goes further than all its farms at their extremes, which keeps what is certain as it is.
         lowest_mw, highest_mw = (self.units.summed(farms_mw[..., end])[..., farms:, None] for end in (0, -1))
         return groups_mw.clip(lowest_mw, highest_mw)
+
+    def _centring_factor(self, distributions: Distributions) -> Float[np.ndarray, "lead origin unit"]:
+        """It moves a sum towards its mean. A factor, unlike a shift, leaves a quantile of zero as it is."""
+        both = np.stack([distributions.mean, quantiles.mean_of(distributions.knots)])
+        mean_mw, of_knots_mw = self.units.summed(both * self.units.farm_capacity)
+        ratio = arrays.fill(arrays.ratio(mean_mw, of_knots_mw), 1).clip(*_MEAN_RATIOS)
+        return 1 + self._centring * (ratio - 1)
 
     def _calibrated(
         self, knots: Float[np.ndarray, "lead origin group knot"], drift: Float[np.ndarray, "origin band group knot"]

@@ -51,14 +51,15 @@ class GroupErrors:
         totals = (weights * arrays.fill(misses, 0)).sum(1)
         counts = weights.sum(1)
 
-        # The farms' own calibration has already made up for their drift. Of what is left, only the width counts:
-        # following a group's bias as well made its deciles worse on three of six public cases.
+        # The deciles only narrow, by what the farms' own calibration leaves. Following a group's bias made them
+        # worse, and so did widening them, since a bias looks like too little width.
         unexplained = totals - counts * self._drift_of_farms(recent)
-        of_width = (unexplained - unexplained[..., ::-1]) / 2
-        of_width[..., OUTER] = totals[..., OUTER]  # but each tail goes by its own misses
+        of_width = _drawn_to_none((unexplained - unexplained[..., ::-1]) / 2, counts)
+        is_too_wide = of_width * (KNOTS - 0.5) > 0
+        drift = np.where(is_too_wide, of_width, 0)
 
-        at_any_lead = shrink(of_width.mean(0), counts.mean(0), towards=0, strength=_GROUP_STRENGTH)
-        return shrink(of_width, counts, towards=at_any_lead, strength=_BAND_STRENGTH)
+        drift[..., OUTER] = _drawn_to_none(totals[..., OUTER], counts)  # each tail goes by its own misses
+        return drift
 
     def _drift_of_farms(self, recent: RecentErrors) -> Float[np.ndarray, "band group knot"]:
         by_farm = recent.fleet_drift.mean(1, keepdims=True) + recent.farm_drift
@@ -100,3 +101,10 @@ class GroupErrors:
         )
         widened = self._dependence.group_tails.widened(of_groups, bands)
         return quantiles.is_below(quantiles.rank_of(outcome, widened)) - KNOTS
+
+
+def _drawn_to_none(
+    totals: Float[np.ndarray, "band group knot"], counts: Float[np.ndarray, "band group 1"]
+) -> Float[np.ndarray, "band group knot"]:
+    at_any_lead = shrink(totals.mean(0), counts.mean(0), towards=0, strength=_GROUP_STRENGTH)
+    return shrink(totals, counts, towards=at_any_lead, strength=_BAND_STRENGTH)
