@@ -28,7 +28,7 @@ from windahead.models.recipes import recipes
 from windahead.products.scenarios import FEWEST_SCENARIOS, Ramp
 from windahead.products.table import Forecasts
 
-MORE_CASES = {"taiwan-6h": "--horizon 6h --every 5h --from 2025-07-01T00:00+08:00 --to 2026-02-28T00:00+08:00"}
+MORE_CASES = {"taiwan-6h": "--horizon 6h --every 5h --from 2025-07-01T00:00Z --to 2026-02-28T00:00Z"}
 EARLIER = {  # by fleet, the spans before the test periods on which the settings were chosen
     "taiwan": "--from 2025-03-01T00:00Z --to 2025-06-30T00:00Z",
     "longyuan": "--from 2022-05-01T00:00Z --to 2022-07-30T00:00Z",
