@@ -33,11 +33,12 @@ def forecast(
         quantiles: Percents from 0.1 to 99.9, as numbers or like "5,50,95", "1:99" or "0.1%". Bare numbers that are
             all below 1 are probabilities.
         scenarios: How many joint paths to write beside `out`, as `<out>-scenarios`.
-        skip: The steps after the model to switch off, in a list or like "bias,stuck-meters".
+        skip: The steps after the model to switch off, in a list or like "bias,states".
         out: A file to write the table to as well: .parquet, .csv or .xlsx.
 
     Returns:
         A row for each time and unit, with `mean_mw`, quantiles such as `q10`, and `possible_mw`, all in MW.
+        Its `.notices` is a frame of what the forecast lacked.
     """
     path = outputs.table_for(out, "forecasts")
     scenarios_path = tables.path_of_scenarios(path) if scenarios else None
@@ -67,6 +68,7 @@ def scenarios(
 
     Returns:
         A row for each scenario, time and unit, with `power_mw` in MW. In each scenario a group is the sum of its farms.
+        Its `.notices` is a frame of what the forecast lacked.
     """
     path = outputs.table_for(out, "scenarios")
     table = tables.scenarios(prepare(model, fleet, at), count, "count")

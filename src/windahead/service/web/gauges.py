@@ -7,7 +7,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from windahead.evaluation.scores import summary
-from windahead.forecasting.notices import is_stale
+from windahead.forecasting.feed_notices import is_stale
 from windahead.service.service import Service
 
 _SCORES = ("farm_rmse", "total_rmse", "farm_coverage80")
@@ -45,7 +45,7 @@ class Gauges(Collector):
 
     def _of_fleet(self, now: int) -> Iterator[GaugeMetricFamily]:
         fleet = self._service.fleet
-        _, ages = fleet.as_of(np.array([now])).latest()
+        ages = fleet.as_of(np.array([now])).silence()
         stale_count = int(is_stale(fleet, ages).sum())
         yield GaugeMetricFamily("windahead_stale_farms", "Farms without a recent reading.", stale_count)
         problem_count = len(self._service.problems())
