@@ -42,13 +42,23 @@ def test_days_and_months_follow_the_calendar():
 
 @pytest.mark.parametrize(
     ("text", "percents"),
-    [("1:99", list(range(1, 100))), ("10:90:40", [10, 50, 90]), ("q95, P5", [5, 95]), ([0.025, 0.5], [2.5, 50])],
+    [
+        ("1:99", list(range(1, 100))),
+        ("10:90:40", [10, 50, 90]),
+        ("q95, P5", [5, 95]),
+        ([0.025, 0.5], [2.5, 50]),
+        ("0.1", [10]),
+        ("0.1%", [0.1]),
+        ("q0.1", [0.1]),
+        ("0.1,99.9", [0.1, 99.9]),
+        ([0.001, 0.999], [0.1, 99.9]),
+    ],
 )
 def test_percents(text, percents):
     assert parse_percents(text) == percents
 
 
-@pytest.mark.parametrize("text", ["0:100", "many", "90:10", "", "50,nan", "0.1,50"])
+@pytest.mark.parametrize("text", ["0:100", "many", "90:10", "", "50,nan", "0.05,50", "99.95", "0.01%"])
 def test_bad_percents(text):
     with pytest.raises(InputError, match=r"^quantiles"):
         parse_percents(text)

@@ -34,7 +34,9 @@ def test_it_learns_from_unseen_outcomes_alone():
     unseen = np.tile(np.arange(400) < 200, (LEADS, 1))
     rank = np.where(unseen, 0.25, 0.95)[..., None]
     mean = np.full(rank.shape, 0.45)
-    errors = OutOfFold(np.arange(400), mean, mean, Rank(rank, rank), unseen, None)
+    errors = OutOfFold(
+        np.arange(400), mean, mean, Rank(rank, rank), unseen, None, None, mean, no_weather=unseen & False
+    )
     at_any_load = 0.5 + (200 * 0.5) / (200 + 200)
     at_this_load = (200 * 1 + 200 * at_any_load) / (200 + 200)
     below_median = Calibration.fit(evidence(TABLES, errors)).below[0, :, MEDIAN]

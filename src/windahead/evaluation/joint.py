@@ -14,7 +14,7 @@ from windahead import arrays
 from windahead.evaluation import ramp_scores
 from windahead.fleet.fleet import Fleet
 from windahead.forecasting.forecaster import Forecaster
-from windahead.products import scenarios
+from windahead.products import ramp_probability, scenarios
 from windahead.products.distributions import Distributions
 from windahead.products.scenarios import Ramp
 from windahead.products.units import TOTAL, Units
@@ -143,7 +143,8 @@ class JointScores:
 
             # Ramps are scored as users get them, whatever the number of scenarios.
             paths_mw = scenarios.paths(distributions, index, self.ramp_template, units)
-            probability = scenarios.probability(self.ramp.in_paths(starts_mw[index], paths_mw, units))
+            lively = ramp_probability.liveliness(distributions.known.at(np.array([index])), paths_mw, units)
+            probability = ramp_probability.probability(self.ramp.in_paths(starts_mw[index], paths_mw, units), lively)
             self.tally.ramps[origin] = ramp_scores.sums(self.ramp, probability, self.usual_rates, from_origin)
 
             paths_mw = scenarios.paths(distributions, index, lambda regime: self.shuffled, units)

@@ -15,6 +15,7 @@ from windahead.models.base import Fit, Leads, all_leads
 from windahead.models.quantiles import Rank
 from windahead.models.spread import Spread
 from windahead.postprocess.batching import ROWS_AT_ONCE
+from windahead.postprocess.no_weather import lacks_weather
 from windahead.progress import bar
 
 _ROWS = 600_000  # (lead, path, farm) in all, if the bounds below allow
@@ -33,6 +34,11 @@ class OutOfFold:
     spread: Spread | None  # the quantiles that these errors give a model that has none of its own
     knots: Float[np.ndarray, "lead path farm knot"]  # in half precision, to save memory
     any_outcome: Float[np.ndarray, "lead path farm"]  # also in a spell that began after the origin
+    no_weather: Bool[np.ndarray, "lead path"]
+
+    def unseen_outcome(self, leads: Int[np.ndarray, " lead"]) -> Float[np.ndarray, "lead path farm"]:
+        """`any_outcome` at some places among the leads, and NaN where the stand-in had trained on it."""
+        return np.where(self.unseen[leads, :, None], self.any_outcome[leads], np.nan)
 
     def telling_leads(self, in_a_band: int) -> Int[np.ndarray, " lead"]:
         """The places of up to so many leads from each band, spread evenly over it."""
@@ -79,20 +85,21 @@ def out_of_fold(fit: Fit, task: Task) -> OutOfFold:
     rank = Rank(*np.concatenate([part.rank for part in parts if part.rank is not None], 2))
     knots = np.concatenate([part.knots for part in parts if part.knots is not None], 1)
     origins = np.concatenate([known.origins for _, known in jobs])
-    in_spells = _spell_readings(task, origins, leads)
-    return OutOfFold(origins, mean, outcome, rank, unseen, spread, knots, arrays.fill(outcome, in_spells))
+    known = replace(task.history, origins=origins)
+    any_outcome = arrays.fill(outcome, _spell_readings(task, known, leads))
+    return OutOfFold(origins, mean, outcome, rank, unseen, spread, knots, any_outcome, lacks_weather(known, leads))
 
 
 def _with_knots(part: _Part, knots: Float[np.ndarray, "lead path farm knot"]) -> _Part:
     return part._replace(rank=quantiles.rank_of(part.outcome, knots), knots=knots.clip(0, 1).astype(np.float16))
 
 
-def _spell_readings(task: Task, origins: Int[np.ndarray, " path"], leads: Leads) -> np.ndarray | float:
+def _spell_readings(task: Task, known: Known, leads: Leads) -> np.ndarray | float:
     """The readings that training sets aside as likely outages and the like, and NaN for the rest."""
     if task.spells is None:
         return np.nan
     of_spells = replace(task, targets=task.spells)
-    return of_spells.outcomes(replace(task.history, origins=origins), leads).power
+    return of_spells.outcomes(known, leads).power
 
 
 def _draw_origins(fit: Fit, task: Task) -> list[tuple[int, Known]]:

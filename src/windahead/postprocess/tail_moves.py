@@ -29,9 +29,9 @@ _OTHER_LOADS = 0.05  # and of those at all loads, which decide where a load has 
 _COST_OF_MOVING = 0.02  # a move of 1 must lower the loss by this share, so that of equal moves the least wins
 _LEAST_LOSS = 1e-9  # keeps forecasts that were never wrong from being divided by zero
 
-# Stand-ins err more than their model, and recent errors move the knots too. In full, the moves overshot: above all
-# the upper ones, which left half as many outcomes over q99 as there should be.
-_KEPT_OF_MOVES = np.array([0.9, 0.9, 0.5, 0.5], np.float32)
+# Stand-ins err more than their model, and recent errors move the knots too. With whole moves, under half as many
+# outcomes as there should be lay beyond the total's q1 and q99 in the first hour.
+_KEPT_OF_MOVES = 0.5
 
 _USUAL_REACH = (0.2, 0.15)  # of q0.1 and of q99.9: about the middle of what eight public fleets give
 _REACH_STRENGTH = 1000  # forecasts that count as much as the usual reach; one of them is expected beyond each extreme

@@ -6,7 +6,7 @@ distributions, and so get the dependence of real errors.
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from windahead import arrays
 from windahead.features.leads import lead_bands
@@ -68,6 +68,15 @@ class Dependence(Stored):
     smoothing: Float[np.ndarray, " farm"] = Field(
         description="Of each farm's scenarios over leads: the standard deviation of a Gaussian, in steps."
     )
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> "Dependence":
+        """An edited file would else fail in the middle of a forecast."""
+        moments = [ranks.shape[:2] for ranks in self.ranks]
+        marked = [[marks.shape for marks in of_kind] for of_kind in (self.no_weather, self.many_gaps)]
+        if marked != [moments, moments] or any(ranks.shape[2:] != self.smoothing.shape for ranks in self.ranks):
+            raise ValueError("its parts are for different horizons or farms")
+        return self
 
     @classmethod
     def fit(

@@ -15,9 +15,9 @@ from windahead.models.base import all_leads
 from windahead.models.quantiles import EXTREMES, KNOTS
 from windahead.postprocess.calibration import probabilities_that_prove_true
 from windahead.postprocess.mixing import Held
+from windahead.postprocess.no_weather import lacks_weather
 from windahead.postprocess.tail_moves import TailMoves
 from windahead.products.dependence import Dependence
-from windahead.products.group_knots import lacks_weather
 from windahead.products.table import Forecasts
 from windahead.products.units import Units
 

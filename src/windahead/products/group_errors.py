@@ -14,12 +14,13 @@ from windahead.features.shrinkage import shrink
 from windahead.fleet.fleet import Fleet
 from windahead.models import quantiles
 from windahead.models.quantiles import KNOTS
+from windahead.postprocess.no_weather import lacks_weather
 from windahead.postprocess.recent_errors import RecentErrors, RememberedProbes
 from windahead.postprocess.step import Step
 from windahead.postprocess.tail_moves import OUTER
 from windahead.postprocess.tails import as_trained
 from windahead.products.dependence import Dependence
-from windahead.products.group_knots import GroupKnots, lacks_weather
+from windahead.products.group_knots import GroupKnots
 
 # How many recent origins count as much as the belief that a group is calibrated: at all leads, and in one band.
 _GROUP_STRENGTH, _BAND_STRENGTH = 80, 280
@@ -93,9 +94,9 @@ class GroupErrors:
     ) -> Float[np.ndarray, "band origin group knot"]:
         bands = np.arange(len(probes.leads))
         mean = probes.mean[:, places]
-        knots = as_trained(self._steps, mean, probes.knots[:, places], bands)
         regimes = self._dependence.regimes(mean)
         no_weather = lacks_weather(fleet.as_of(probes.origins[places]), probes.leads)
+        knots = as_trained(self._steps, mean, probes.knots[:, places], bands, no_weather)
         of_groups, outcome = self._group_knots.of_reporting(
             knots, probes.outcome[:, places], bands, regimes, no_weather
         )

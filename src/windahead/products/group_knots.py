@@ -4,22 +4,12 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from windahead import arrays
-from windahead.fleet.fleet import Known
-from windahead.models.base import Leads
 from windahead.models.quantiles import KNOTS
 from windahead.products.dependence import Dependence
 from windahead.products.units import Units
 
 _LEAST_REPORTING = 0.5  # of a group's capacity, for its outcome to count
-_WEATHER_FARMS = 4  # that are asked whether there is weather; a feed ends for all farms at once
 _MOST_FARMS_KEPT = 256  # a larger fleet makes its sample weights anew each time, since they take hundreds of MB
-
-
-def lacks_weather(known: Known, leads: Leads) -> Bool[np.ndarray, "lead origin"]:
-    """Whether most farms have no forecast of the wind."""
-    farms = len(known.farms)
-    some_farms = known.of(np.arange(0, farms, arrays.ceil_div(farms, _WEATHER_FARMS)))
-    return np.isnan(some_farms.hub_wind(leads * known.step)).mean(-1) > 0.5
 
 
 class GroupKnots:

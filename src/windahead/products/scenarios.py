@@ -11,6 +11,7 @@ from windahead import arrays, clock
 from windahead.errors import bad_argument, typed
 from windahead.models import quantiles
 from windahead.products.distributions import Distributions
+from windahead.products.ramp_probability import liveliness, probability
 from windahead.products.table import long_table
 from windahead.products.units import Units
 
@@ -22,8 +23,6 @@ MOST_SCENARIOS = 10_000
 MOST_VALUES = 200_000_000  # scenarios times leads times farms, to bound the memory
 _RAMP_SCENARIOS = 500  # in which ramps are counted
 _MOST_RAMP_VALUES = MOST_VALUES // 4  # large fleets count ramps in fewer scenarios
-_SMALL_SHARE = 0.03  # of the scenarios; a ramp in this many loses about a third of the most discount
-_MOST_DISCOUNT = 0.5
 _FRESH_STEPS = 2  # a reading up to this old is where a ramp starts from
 _ROUNDING = 1e-6  # of capacity; a change of exactly a ramp's size must count, though 0.3 - 0.1 < 0.2 in floats
 
@@ -137,28 +136,22 @@ def ramp_count(values_in_each: int) -> int:
     return min(_RAMP_SCENARIOS, _MOST_RAMP_VALUES // values_in_each)
 
 
-def probability(happens: Bool[np.ndarray, "*any scenario unit"]) -> Float[np.ndarray, "*any unit"]:
-    """The share of the scenarios in which a ramp happens, less up to half of it where that share is small.
-
-    A small share rests on a handful of past paths, and such shares proved too high more often than too low.
-    """
-    share = np.count_nonzero(happens, axis=-2) / happens.shape[-2]
-    return share * (1 - _MOST_DISCOUNT * np.exp(-share / _SMALL_SHARE))
-
-
 def ramp_table(model: str, distributions: Distributions, template: Template, units: Units, ramp: Ramp) -> pl.DataFrame:
     """A row for each time and unit, with the probabilities of ramps. It takes a single origin.
 
     `rise` and `fall` are for a ramp that ends at that time, and `rise_by` and `fall_by` for any up to then.
     """
     (start_mw,) = starts(distributions, units)
-    rises, falls = ramp.in_paths(start_mw, paths(distributions, 0, template, units), units)
+    paths_mw = paths(distributions, 0, template, units)
+    rises, falls = ramp.in_paths(start_mw, paths_mw, units)
     events = {
         "rise": rises,
         "fall": falls,
         "rise_by": np.logical_or.accumulate(rises),
         "fall_by": np.logical_or.accumulate(falls),
     }
-    columns = {name: probability(happens)[None] for name, happens in events.items()}  # the new axis is the origin's
     known = distributions.known
+    lively = liveliness(known, paths_mw, units)
+    # The new first axis is that of the one origin.
+    columns = {name: probability(happens, lively)[None] for name, happens in events.items()}
     return long_table(model, known.origins, known.step, units, columns, known.fleet.timezone)
