@@ -1,5 +1,6 @@
 """The commands."""
 
+import io
 import logging
 import sys
 from pathlib import Path
@@ -75,6 +76,7 @@ def train(
     until: options.Until = None,
     features: options.Features = None,
     skip: options.Skip = None,
+    unmetered: options.Unmetered = None,
     clusters: options.Grouping = "auto",
     cluster_method: options.ClusterMethod = "fuzzy",
     preset: options.Preset = None,
@@ -97,6 +99,7 @@ def train(
         until=until,
         features=features,
         skip=skip,
+        unmetered=unmetered,
         clusters=clusters,
         cluster_method=cluster_method,
         preset=preset,
@@ -160,6 +163,7 @@ def backtest(
     ] = None,
     features: options.Features = None,
     skip: options.Skip = None,
+    unmetered: options.Unmetered = None,
     clusters: options.Grouping = "auto",
     cluster_method: options.ClusterMethod = "fuzzy",
     preset: options.Preset = None,
@@ -197,6 +201,7 @@ def backtest(
         rivals=rival,
         features=features,
         skip=skip,
+        unmetered=unmetered,
         clusters=clusters,
         cluster_method=cluster_method,
         preset=preset,
@@ -231,6 +236,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may have letters that the terminal's encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("windahead")
     log.addHandler(show.Notices())
     log.setLevel(logging.INFO)

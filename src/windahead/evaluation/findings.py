@@ -17,7 +17,7 @@ _TAKEN_AS_GAPS = "Training takes them as gaps."
 _ONSET_NOT_LEARNT = "Training never learns their onset or fits curves to them."
 REMEDIES = {  # in the order in which findings are listed
     "fault": "Training refuses the fleet until this is mended.",
-    "no readings": "It is forecast as a typical farm, with wider intervals.",
+    "no readings": "It follows the metered farms near it. If it has no meter, set metered to false in farms.csv.",
     "gaps": "Gaps are never targets, and models forecast through them.",
     "duplicates": "Equal rows count once.",
     "other step": "It is brought to the fleet's step, keeping its energy.",
@@ -34,6 +34,7 @@ REMEDIES = {  # in the order in which findings are listed
     "likely curtailment": _ONSET_NOT_LEARNT,
     "likely outage": _ONSET_NOT_LEARNT,
     "curtailed or limited": _TAKEN_AS_GAPS,
+    "bad weather run": "It is set aside, so training and forecasts use the run before it, or do without.",
     "set aside": "The screen takes them for faults of the feed. Training and forecasts take them as gaps.",
     "no weather delay": "A shorter true delay would make forecasts better, and a longer one backtests too good.",
     "no weather": "It borrows the weather of the other farms.",

@@ -20,6 +20,7 @@ from windahead.fleet.meters import HubWind, Meters
 from windahead.fleet.outages import Outages
 from windahead.fleet.plant import Plant
 from windahead.fleet.timeline import Timeline
+from windahead.fleet.weather_screen.set_aside import SetAside
 from windahead.io.config import FleetConfig
 from windahead.io.plausibility import Fault, Remark
 from windahead.io.steps import Grid
@@ -54,6 +55,9 @@ class Fleet:
         outages: The announced outages and limits.
         faults: What is so wrong that any work that would read it stops.
         remarks: What is odd, for `check` to report.
+        hidden: The farms that are unmetered only because the argument `unmetered` named them.
+        bad_weather: The weather runs that were set aside, and are not in `weather`.
+        weather_is_unread: Whether it was asked for without its weather.
     """
 
     name: str
@@ -65,6 +69,9 @@ class Fleet:
     outages: Outages = field(default_factory=Outages)
     faults: tuple[Fault, ...] = ()
     remarks: tuple[Remark, ...] = ()
+    hidden: tuple[str, ...] = ()
+    bad_weather: tuple[SetAside, ...] = ()
+    weather_is_unread: bool = False
 
     def __repr__(self) -> str:
         kind = "Simulated fleet" if self.simulated else "Fleet"
@@ -220,7 +227,7 @@ class Fleet:
 
     def without_weather(self) -> "Fleet":
         """The same fleet, as if it had no weather table."""
-        return replace(self, weather={})
+        return replace(self, weather={}, bad_weather=(), weather_is_unread=True)
 
     def with_readings(self, later: Timeline) -> "Fleet":
         """The same fleet with more measurements, of which only the newest need screening."""

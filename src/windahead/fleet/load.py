@@ -22,7 +22,6 @@ from windahead.fleet.arrivals import (
     assumes_delay,
     by_source,
     measurement_arrivals,
-    weather_arrivals,
 )
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.grid import on_one_grid
@@ -31,11 +30,13 @@ from windahead.fleet.repeats import clash_error, duplicate_remarks
 from windahead.fleet.sources import FleetSource, FolderSource, FrameSource
 from windahead.fleet.timeline import Timeline, build_timeline
 from windahead.fleet.variables import as_variables, column_behind
+from windahead.fleet.weather_screen.screening import screened
+from windahead.fleet.weather_screen.set_aside import SetAside, remarks_on
 from windahead.io.config import FleetConfig
 from windahead.io.ledger import journal
 from windahead.io.ledger.state import is_format_1, is_stale
 from windahead.io.places import file_of
-from windahead.io.plausibility import Fault, Remark, screen
+from windahead.io.plausibility import Fault, Remark, refuse_impossible_amounts, screen
 from windahead.io.schema import FARMS, MEASUREMENTS, OUTAGES, WEATHER, Schema
 from windahead.io.tables import FARM, Table, capacity_of, one_row_each, read_farms, read_table
 from windahead.progress import log
@@ -79,7 +80,8 @@ def load_fleet(fleet: FleetLike, *, weather: bool = True, strict: bool = True, s
             return table
         return Table(table.files, table.rows.filter(pl.col("time") >= oldest_stamp))
 
-    return assemble(source.name, farms, read, config, Troubles("refuse" if strict else "report"))
+    loaded = assemble(source.name, farms, read, config, Troubles("refuse" if strict else "report"))
+    return loaded if weather else loaded.without_weather()
 
 
 def _open(fleet: PathLike | Mapping[str, object]) -> FleetSource:
@@ -145,11 +147,13 @@ class Troubles:
             for the service, they are a remark.
         faults: What will stop any work that reads it.
         remarks: What is only odd.
+        bad_weather: The weather runs that were set aside.
     """
 
     mode: Literal["refuse", "report", "later wins"] = "refuse"
     faults: list[Fault] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
+    bad_weather: list[SetAside] = field(default_factory=list)
 
     def add_remark(self, remark: Remark, warning: str) -> None:
         """Only a strict reading logs the warning. The others leave it to their caller to show the remarks."""
@@ -183,10 +187,11 @@ def assemble(name: str, farms: pl.DataFrame, read: TableReader, config: FleetCon
     table = read(WEATHER)
     weather = weather_timelines(table, farms, config, troubles) if table else {}
     table = read(OUTAGES)
+    if table:
+        refuse_impossible_amounts(table, capacity_of(farms))
     outages = Outages.from_table(table, capacity_of(farms)) if table else Outages()
-    return Fleet(
-        name, farms, config, grid, measurements, weather, outages, tuple(troubles.faults), tuple(troubles.remarks)
-    )
+    found = (tuple(troubles.faults), tuple(troubles.remarks), tuple(troubles.bad_weather))
+    return Fleet(name, farms, config, grid, measurements, weather, outages, *found)
 
 
 def _bad_power(table_name: str, problem: str) -> InputError:
@@ -200,13 +205,19 @@ def measurement_timeline(table: Table, farms: pl.DataFrame, config: FleetConfig,
 
 
 def weather_timelines(
-    table: Table, farms: pl.DataFrame, config: FleetConfig, troubles: Troubles
+    table: Table, farms: pl.DataFrame, config: FleetConfig, troubles: Troubles, earlier: Table | None = None
 ) -> dict[str, Timeline]:
-    """A timeline for each source in the weather table."""
+    """A timeline for each source in the weather table, without its bad runs, which are told with the `earlier` rows."""
     advice = "Remove one, or tell them apart by issued_at or source."
     timelines = {}
+    earlier_by_source = by_source(earlier) if earlier else {}
     for source, part in by_source(table).items():
-        timelines[source] = timeline_of(part, weather_arrivals(part, source, config), farms, troubles, advice)
+        passed, arrivals, set_aside = screened(part, earlier_by_source.get(source), source, farms.height, config)
+        troubles.bad_weather += set_aside
+        for remark in remarks_on(set_aside, farms["farm"].to_list(), config.timezone or "UTC"):
+            troubles.add_remark(remark, warning=f"{remark.detail} Such weather is set aside.")
+        if passed.rows.height:
+            timelines[source] = timeline_of(passed, arrivals, farms, troubles, advice)
         if assumes_delay(part, source, config):
             detail = (
                 f"fleet.toml has no weather_delay for the source '{source}', so its runs count as known "

@@ -13,11 +13,13 @@ from windahead.postprocess.states.expectation import Expectation
 from windahead.postprocess.states.holding import AGE_CLASSES, lead_knots, usual_holds
 from windahead.postprocess.states.signs import Kind
 from windahead.postprocess.tail_moves import TailMoves
+from windahead.postprocess.unmetered import TYPICAL_LOAD, TYPICAL_PEAK, Unmetered
 
 Fields = dict[str, Any]
 
 _BIAS_FOLLOWED = 0.7  # by fleetnet alone, and only where it was fitted to farms
 _SAMPLES_OF_A_SUM = 384
+_READ_WEATHER_ALONE = ("fleetnet", "lightgbm", "power-curve")
 _FLEETNET_WEIGHTS = {
     ".own.offset": "farm_offset",
     ".own.neighbours": "farm_neighbours_past",
@@ -61,7 +63,7 @@ def from_format_1(old: Fields) -> Fields:
 
 
 def _steps(old: Fields) -> list[Fields]:
-    """The corrections that format 1 always made, under their names. It kept no capacities."""
+    """The corrections that format 1 always made, under their names, and later ones that need no training."""
     calibration, farms = old["calibration"], old["farms"]
     steps = [
         {"name": "calibration", "below": calibration["below"]},
@@ -69,11 +71,23 @@ def _steps(old: Fields) -> list[Fields]:
         {"name": "bias", "follows": _BIAS_FOLLOWED},
         {"name": "short-history", "farms": farms, "history": calibration["history"]},
         {"name": "calms"},
+        {"name": "storms", "reads_weather": bool(old["weather"])},
+        {"name": "icing", "reads_weather": bool(old["weather"])},
+        {"name": "unmetered", **_unmetered(old).model_dump()},
         _states(old),
         {"name": "plant"},
     ]
     absent = {"fleetnet": [], "persistence": ["bias", "states"]}.get(old["model"]["kind"], ["bias"])
     return [step for step in steps if step["name"] not in absent]
+
+
+def _unmetered(old: Fields) -> Unmetered:
+    """Format 1 had no such step. The clusters hold each farm's mean load, unless the service made them anew."""
+    farms = old["farms"]
+    loads = old["clusters"]["statistics"].get("power_mean", np.full(len(farms), TYPICAL_LOAD))
+    seconds = old["calibration"]["history"][: len(farms)]
+    reads_weather = bool(old["weather"]) and old["model"]["kind"] in _READ_WEATHER_ALONE
+    return Unmetered.of_history(farms, loads, np.full(len(farms), TYPICAL_PEAK), seconds, reads_weather)
 
 
 def _states(old: Fields) -> Fields:

@@ -12,12 +12,14 @@ from windahead import clock
 from windahead.clock import DAY, HOUR, MINUTE
 from windahead.errors import some, typed
 from windahead.fleet.fleet import Fleet
+from windahead.fleet.metering import is_unmetered, unmetered_notices
 from windahead.fleet.names import positions
-from windahead.forecasting import feed_notices, plant_notices
+from windahead.forecasting import feed_notices, plant_notices, weather_notices
 from windahead.forecasting.feed_notices import weather_named
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.situation import Found, Situation, Source
 from windahead.notice import Notice, sentences
+from windahead.postprocess.unseen_weather import UnseenWeather
 from windahead.products.distributions import Distributions
 from windahead.progress import log
 
@@ -46,11 +48,21 @@ def _unsuited_model(situation: Situation) -> Found:
     if model.skipped:
         sentence = f"These steps after the model are switched off: {', '.join(model.skipped)}."
         notices.append(Notice("skipped-steps", sentence))
-    new_farms = situation.farms(positions(situation.fleet.names, model.farms) < 0)
-    if new_farms:
-        sentence = f"Not in training, so forecast as a typical farm: {some(new_farms)}."
-        notices.append(Notice("new-farm", sentence, new_farms))
     return ((origin, notice) for origin in situation.origins for notice in notices)
+
+
+def _new_farms(situation: Situation) -> Found:
+    """One that has not reported yet is named as unmetered instead."""
+    is_new = positions(situation.fleet.names, situation.model.farms) < 0
+    if not is_new.any():
+        return
+    for origin, unmetered in zip(situation.origins, is_unmetered(situation.known), strict=True):
+        if farms := situation.farms(is_new & ~unmetered):
+            yield origin, Notice("new-farm", f"Not in training, so forecast as a typical farm: {some(farms)}.", farms)
+
+
+def _unmetered_farms(situation: Situation) -> Found:
+    return unmetered_notices(situation.known)
 
 
 def _model_age(situation: Situation) -> Found:
@@ -68,6 +80,12 @@ def _model_age(situation: Situation) -> Found:
             days = (origin - cutoff) // DAY
             sentence = f"The model is {days} days old: it was trained on data up to {until}. Train it again."
             yield origin, Notice("old-model", sentence, start=cutoff + _OLD_AFTER)
+
+
+def _unseen_weather(situation: Situation) -> Found:
+    for step in situation.model.steps:
+        if isinstance(step, UnseenWeather):
+            yield from step.notices(situation.known, situation.span)
 
 
 def _states_at_origin(situation: Situation) -> Found:
@@ -88,10 +106,15 @@ def _states_at_origin(situation: Situation) -> Found:
 # In the order in which they are told. `situation.at_each_origin` makes a source of a function for one origin.
 SOURCES: list[Source] = [
     _unsuited_model,
+    _new_farms,
+    _unmetered_farms,
     _model_age,
     feed_notices.silent_farms,
     plant_notices.bad_readings,
+    weather_notices.bad_runs,
+    weather_notices.other_weather,
     feed_notices.lacking_weather,
+    _unseen_weather,
     plant_notices.changed_capacities,
     plant_notices.stale_outages,
     _states_at_origin,

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from windahead.clock import DAY
 from windahead.features.feature_set import FeatureSet
+from windahead.features.weather import WeatherScale
 from windahead.fleet.fleet import Known
 from windahead.fleet.task import Task
 from windahead.own_code import Code
@@ -62,6 +63,7 @@ class FittedModel(Stored):
     settings_type: ClassVar[type[Settings]] = Settings
     reads_features: ClassVar[bool] = False  # whether it reads the named features, and so the user's too
     starts_warm: ClassVar[bool] = False  # whether `refit` goes on from this model
+    needs_no_readings: ClassVar[bool] = False  # whether it forecasts a farm well from that farm's weather alone
 
     @classmethod
     @abstractmethod
@@ -90,6 +92,11 @@ class FittedModel(Stored):
         return False
 
     @property
+    def may_read_weather(self) -> bool:
+        """False for a baseline that ignores the weather."""
+        return True
+
+    @property
     def follows_recent_errors(self) -> bool:
         """Whether recent errors may correct its mean. That of a baseline or of a paper must stay its own."""
         return False
@@ -97,6 +104,17 @@ class FittedModel(Stored):
     @property
     def feature_set(self) -> FeatureSet | None:
         return None
+
+    @property
+    def weather_scale(self) -> WeatherScale | None:
+        """How it reads the weather, or None if it reads none."""
+        curves = self.feature_set.curves if self.feature_set else None
+        return curves.weather if curves else None
+
+    @property
+    def reads_weather_ahead(self) -> bool:
+        """False for a model that reads only the weather of the past."""
+        return True
 
     @property
     def untrained(self) -> object:

@@ -34,6 +34,10 @@ class Climatology(FittedModel):
         knots = np.array([np.quantile(sample, KNOTS) for sample in samples], np.float32)
         return cls(farms=task.history.names, mean=mean, knots=knots)
 
+    @property
+    def may_read_weather(self) -> bool:
+        return False
+
     def predict(self, known: Known, leads: Leads) -> Prediction:
         slots = positions(known.names, self.farms)
         shape = (len(leads), len(known.origins), len(slots))

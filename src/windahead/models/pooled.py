@@ -11,6 +11,7 @@ from windahead import arrays
 from windahead.clock import HOUR
 from windahead.features.clustering.clusters import Clusters
 from windahead.features.feature_set import FeatureSet
+from windahead.features.weather import WeatherScale
 from windahead.fleet.fleet import Known
 from windahead.fleet.groups import KnownGroups, pool
 from windahead.fleet.names import positions
@@ -96,11 +97,13 @@ class Pooled(FittedModel):
         last, age = known.latest()
         fading = np.exp(-(leads[..., None] * known.step + age) / _FADES_OVER)
         first_guess = usual + arrays.fill((last - usual) * fading, 0)
+        if_metered = np.where(np.isnan(last), np.nan, first_guess)  # a group's readings are those of its metered farms
 
         result = np.empty((*first_guess.shape, of_groups.shape[-1]), np.float32)
         for index, farms in enumerate(self._groups(known).groups):
-            guess = first_guess[..., farms, None]
-            group_guess = pool(first_guess[..., farms], known.capacity[farms], 0)[..., None, None]
+            of_metered = pool(if_metered[..., farms], known.capacity[farms], 0)[..., None]
+            guess = arrays.fill(if_metered[..., farms], arrays.fill(of_metered, first_guess[..., farms]))[..., None]
+            group_guess = pool(guess[..., 0], known.capacity[farms], 0)[..., None, None]
             change = of_groups[:, :, None, index].clip(0, 1) - group_guess
             part_in_a_rise = arrays.ratio(1 - guess, 1 - group_guess)
             part_in_a_fall = arrays.ratio(guess, group_guess)
@@ -112,8 +115,20 @@ class Pooled(FittedModel):
         return self.inner.explain(self._groups(known))
 
     @property
+    def weather_scale(self) -> WeatherScale | None:
+        return self.inner.weather_scale
+
+    @property
+    def reads_weather_ahead(self) -> bool:
+        return self.inner.reads_weather_ahead
+
+    @property
     def lookback(self) -> int | None:
         return None if self.inner.lookback is None else max(self.inner.lookback, _FADED_AFTER)
+
+    @property
+    def may_read_weather(self) -> bool:
+        return self.inner.may_read_weather
 
     @property
     def repeats_the_meter(self) -> bool:
