@@ -43,6 +43,18 @@ def test_it_learns_from_unseen_outcomes_alone():
     np.testing.assert_allclose(below_median, [at_any_load, at_any_load, at_this_load, at_any_load], atol=1e-6)
 
 
+def test_intervals_with_weather_and_without_are_calibrated_apart():
+    """With weather the outcomes lie between q20 and q80, and without it beyond them."""
+    no_weather = np.tile(np.arange(4000) % 2 == 1, (LEADS, 1))
+    side = np.where(np.arange(4000) % 4 < 2, -1, 1)
+    rank = (0.5 + side * np.where(no_weather, 0.45, 0.25))[..., None]
+    mean = np.full(rank.shape, 0.45)
+    errors = OutOfFold(np.arange(4000), mean, mean, Rank(rank, rank), no_weather | True, None, None, mean, no_weather)
+    step = Calibration.fit(evidence(TABLES, errors))
+    below_q10 = (step.below + step.by_weather)[:, 0, 2, 2]
+    assert below_q10 == pytest.approx([0, 0.5], abs=0.02)
+
+
 @given(st.lists(st.floats(-0.5, 1.5), min_size=len(KNOTS), max_size=len(KNOTS)))
 def test_quantiles_never_cross(below):
     assert (np.diff(quantiles.at(KNOTS, positions_that_prove_true(np.array(below)))) >= 0).all()
