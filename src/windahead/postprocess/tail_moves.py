@@ -29,9 +29,9 @@ _OTHER_LOADS = 0.05  # and of those at all loads, which decide where a load has 
 _COST_OF_MOVING = 0.02  # a move of 1 must lower the loss by this share, so that of equal moves the least wins
 _LEAST_LOSS = 1e-9  # keeps forecasts that were never wrong from being divided by zero
 
-# Stand-ins err more than their model, and recent errors move the knots too. With whole moves, under half as many
-# outcomes as there should be lay beyond the total's q1 and q99 in the first hour.
-_KEPT_OF_MOVES = 0.5
+# Forecasts that count as much as the belief that the outer knots are right. It is strong, since stand-ins err more
+# than their model, and recent errors move the knots too.
+_OUTER_STRENGTH = 6000
 
 _USUAL_REACH = (0.2, 0.15)  # of q0.1 and of q99.9: about the middle of what eight public fleets give
 _REACH_STRENGTH = 1000  # forecasts that count as much as the usual reach; one of them is expected beyond each extreme
@@ -59,7 +59,12 @@ class TailMoves(Stored):
         """Learn from forecasts and their outcomes, which are NaN where they are not to count."""
         samples = [_sample(knots[bands == band], outcome[bands == band]) for band in range(bands.max() + 1)]
         usual = cls.usual(bands)
-        outer = _KEPT_OF_MOVES * _best_moves(samples, OUTER, KNOTS[OUTER])
+
+        # The leads of a band err together, so they count as one.
+        counts = np.array([np.count_nonzero(~np.isnan(outcome[bands == band])) for band in range(len(samples))])
+        counts = (counts / np.bincount(bands)).clip(max=_MOST_ROWS)[:, None, None]
+        outer = _best_moves(samples, OUTER, KNOTS[OUTER])
+        outer = shrink(outer * counts, counts, towards=0, strength=_OUTER_STRENGTH).astype(np.float32)
 
         learnt = cls(outer=outer, reach=usual.reach)
         widened = []
@@ -67,10 +72,6 @@ class TailMoves(Stored):
             (moved,) = learnt.widened(band_knots[None], np.array([band]))
             widened.append((moved, band_outcome))
         reach = _best_moves(widened, _OUTERMOST, EXTREMES)
-
-        # The leads of a band err together, so they count as one.
-        counts = np.array([np.count_nonzero(~np.isnan(outcome[bands == band])) for band in range(len(samples))])
-        counts = (counts / np.bincount(bands)).clip(max=_MOST_ROWS)[:, None, None]
         reach = shrink(reach * counts, counts, towards=usual.reach, strength=_REACH_STRENGTH)
         return cls(outer=outer, reach=reach.astype(np.float32))
 

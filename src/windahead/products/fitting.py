@@ -6,7 +6,6 @@ import numpy as np
 
 from windahead.features.leads import lead_bands
 from windahead.fleet.task import Task
-from windahead.models import quantiles
 from windahead.postprocess.out_of_fold import OutOfFold
 from windahead.postprocess.step import Step
 from windahead.postprocess.tail_moves import TailMoves
@@ -22,12 +21,8 @@ _LEADS_IN_A_BAND = 2  # that the tails of groups are learnt from; each costs a s
 
 
 def fit_dependence(task: Task, errors: OutOfFold, steps: Sequence[Step], units: Units) -> Dependence:
-    """Learn from where the outcomes fell in the out-of-fold forecasts, once the steps have calibrated those."""
-    probability = np.empty((2, *errors.mean.shape), np.float32)
-    for lead in range(task.horizon):  # one at a time, to bound the memory
-        (knots,) = out_of_fold_knots(steps, errors, np.array([lead]))
-        probability[:, lead] = quantiles.rank_of(errors.any_outcome[lead], knots)
-    dependence = Dependence.fit(errors.mean, probability, task.rng("dependence"), errors.no_weather)
+    """Learn how errors move together, how far the tails of groups reach, and how rough scenarios should be."""
+    dependence = Dependence.fit(errors.mean, np.stack(errors.rank), task.rng("dependence"), errors.no_weather)
     dependence = _with_group_tails(dependence, errors, steps, units)
     return _as_rough_as_real(dependence, errors, steps)
 
