@@ -14,7 +14,7 @@ from windahead import arrays
 from windahead.evaluation import ramp_scores
 from windahead.fleet.fleet import Fleet
 from windahead.forecasting.forecaster import Forecaster
-from windahead.products import scenarios
+from windahead.products import ramp_probability, scenarios
 from windahead.products.distributions import Distributions
 from windahead.products.scenarios import Ramp
 from windahead.products.units import TOTAL, Units
@@ -121,6 +121,7 @@ class JointScores:
 
         rng = np.random.default_rng(model.seed)
         self.template = model.template(fleet, count)
+        self.ramp_template = model.template(fleet, scenarios.ramp_count(model.horizon * len(fleet.names)))
         # Shuffling the scenarios at each lead and farm keeps the quantiles, and takes the dependence away.
         self.shuffled = rng.permuted(self.template(0), axis=-1)
         self.pairs = _draw_pairs(model.horizon, len(fleet.names), rng)
@@ -139,7 +140,11 @@ class JointScores:
 
             paths_mw = scenarios.paths(distributions, index, self.template, units)
             self.tally.paths.append(self._scores(origin, "scenarios", paths_mw, actual))
-            probability = self.ramp.in_paths(starts_mw[index], paths_mw, units).mean(axis=2)
+
+            # Ramps are scored as users get them, whatever the number of scenarios.
+            paths_mw = scenarios.paths(distributions, index, self.ramp_template, units)
+            lively = ramp_probability.liveliness(distributions.known.at(np.array([index])), paths_mw, units)
+            probability = ramp_probability.probability(self.ramp.in_paths(starts_mw[index], paths_mw, units), lively)
             self.tally.ramps[origin] = ramp_scores.sums(self.ramp, probability, self.usual_rates, from_origin)
 
             paths_mw = scenarios.paths(distributions, index, lambda regime: self.shuffled, units)

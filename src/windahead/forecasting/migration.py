@@ -8,14 +8,17 @@ import numpy as np
 from windahead.features import selection
 from windahead.features.cohorts import Cohorts
 from windahead.features.curves import Curves
+from windahead.features.leads import lead_bands
 from windahead.postprocess.states.expectation import Expectation
 from windahead.postprocess.states.holding import AGE_CLASSES, lead_knots, usual_holds
 from windahead.postprocess.states.signs import Kind
+from windahead.postprocess.tail_moves import TailMoves
 from windahead.postprocess.unmetered import TYPICAL_LOAD, TYPICAL_PEAK, Unmetered
 
 Fields = dict[str, Any]
 
 _BIAS_FOLLOWED = 0.7  # by fleetnet alone, and only where it was fitted to farms
+_SAMPLES_OF_A_SUM = 384
 _READ_WEATHER_ALONE = ("fleetnet", "lightgbm", "power-curve")
 _FLEETNET_WEIGHTS = {
     ".own.offset": "farm_offset",
@@ -53,6 +56,7 @@ def from_format_1(old: Fields) -> Fields:
     new = {key: value for key, value in old.items() if key not in ("idle", "stuck", "calibration")}
     new["model"] = _model(old["model"], old["step"])
     new["steps"] = _steps(old)
+    new["dependence"] = _dependence(old["dependence"])
     if old["model"]["kind"] == "regressor":
         new["settings"] = old["settings"] | {"scaled": True}
     return new
@@ -94,6 +98,21 @@ def _states(old: Fields) -> Fields:
         holds[Kind.STUCK] = by_repeats[np.arange(AGE_CLASSES).clip(max=len(by_repeats) - 1)]
     expectation = Expectation.usual(old["farms"], old["calibration"]["peaks"][:-1])
     return {"name": "states", "delay": 0, "horizon": old["horizon"], "expectation": expectation, "holds": holds}
+
+
+def _dependence(old: Fields) -> Fields:
+    """Sums took any past moment, and were not calibrated. All farms' scenarios were smoothed alike."""
+    leads, _, farms = old["ranks"][0].shape
+    unmarked = [np.zeros(ranks.shape[:2], bool) for ranks in old["ranks"]]
+    return old | {
+        "no_weather": unmarked,
+        "many_gaps": unmarked,
+        "samples": _SAMPLES_OF_A_SUM,
+        "group_tails": TailMoves.usual(lead_bands(leads)),
+        "centring": 0.0,
+        "follows_recent_errors": False,
+        "smoothing": np.full(farms, old.get("smoothing", 0.0)),
+    }
 
 
 def _model(tagged: Fields, step: int) -> Fields:

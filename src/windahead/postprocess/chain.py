@@ -22,6 +22,7 @@ from windahead.postprocess.short_history import ShortHistory
 from windahead.postprocess.states.step import States
 from windahead.postprocess.step import Evidence, FarmForecast, Step
 from windahead.postprocess.storms import Storms
+from windahead.postprocess.tails import Tails
 from windahead.postprocess.unmetered import Unmetered
 from windahead.postprocess.unseen_weather import UnseenWeather
 from windahead.postprocess.weather_end import WeatherEnd
@@ -32,6 +33,7 @@ _IN_ORDER: list[type[Step]] = [
     FarmCalibration,
     Bias,
     ShortHistory,
+    Tails,
     WeatherEnd,
     Calms,
     UnseenWeather,

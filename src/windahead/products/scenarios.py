@@ -11,16 +11,17 @@ from windahead import arrays, clock
 from windahead.errors import bad_argument, typed
 from windahead.models import quantiles
 from windahead.products.distributions import Distributions
+from windahead.products.ramp_probability import liveliness, probability
 from windahead.products.table import long_table
 from windahead.products.units import Units
 
-# For a regime, where each scenario lies in each farm's distribution at each lead, as `quantiles.at` takes it.
+# For a regime, where each scenario lies in each farm's distribution at each lead, as `quantiles.along` takes it.
 Template = Callable[[int], Float[np.ndarray, "lead farm scenario"]]
 
 FEWEST_SCENARIOS = 2
 MOST_SCENARIOS = 10_000
 MOST_VALUES = 200_000_000  # scenarios times leads times farms, to bound the memory
-_RAMP_SCENARIOS = 500  # in which ramps are counted, so their probabilities come in steps of 0.002
+_RAMP_SCENARIOS = 500  # in which ramps are counted
 _MOST_RAMP_VALUES = MOST_VALUES // 4  # large fleets count ramps in fewer scenarios
 _FRESH_STEPS = 2  # a reading up to this old is where a ramp starts from
 _ROUNDING = 1e-6  # of capacity; a change of exactly a ramp's size must count, though 0.3 - 0.1 < 0.2 in floats
@@ -45,8 +46,7 @@ def paths(
 ) -> Float[np.ndarray, "lead scenario unit"]:
     """Scenarios in MW from the origin at position `origin`. Those of a group are sums of its farms'."""
     positions = template(int(distributions.regimes[origin]))
-    shares = quantiles.at(distributions.knots[:, origin], positions)  # lead, farm, scenario
-    shares = shares.clip(0, distributions.limit[:, origin, :, None])
+    shares = quantiles.along(distributions.with_extremes[:, origin], positions)  # lead, farm, scenario
     return units.summed(shares.swapaxes(1, 2) * units.farm_capacity)
 
 
@@ -142,14 +142,16 @@ def ramp_table(model: str, distributions: Distributions, template: Template, uni
     `rise` and `fall` are for a ramp that ends at that time, and `rise_by` and `fall_by` for any up to then.
     """
     (start_mw,) = starts(distributions, units)
-    rises, falls = ramp.in_paths(start_mw, paths(distributions, 0, template, units), units)
+    paths_mw = paths(distributions, 0, template, units)
+    rises, falls = ramp.in_paths(start_mw, paths_mw, units)
     events = {
         "rise": rises,
         "fall": falls,
         "rise_by": np.logical_or.accumulate(rises),
         "fall_by": np.logical_or.accumulate(falls),
     }
-    # A probability is the share of scenarios with the event. The new first axis is that of the one origin.
-    columns = {name: happens.mean(axis=1)[None] for name, happens in events.items()}
     known = distributions.known
+    lively = liveliness(known, paths_mw, units)
+    # The new first axis is that of the one origin.
+    columns = {name: probability(happens, lively)[None] for name, happens in events.items()}
     return long_table(model, known.origins, known.step, units, columns, known.fleet.timezone)
