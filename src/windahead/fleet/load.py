@@ -6,7 +6,7 @@ values and indexes them by when they arrived.
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -190,8 +190,10 @@ def assemble(name: str, farms: pl.DataFrame, read: TableReader, config: FleetCon
     if table:
         refuse_impossible_amounts(table, capacity_of(farms))
     outages = Outages.from_table(table, capacity_of(farms)) if table else Outages()
-    found = (tuple(troubles.faults), tuple(troubles.remarks), tuple(troubles.bad_weather))
-    return Fleet(name, farms, config, grid, measurements, weather, outages, *found)
+    fleet = Fleet(name, farms, config, grid, measurements, weather, outages)
+    return replace(
+        fleet, faults=tuple(troubles.faults), remarks=tuple(troubles.remarks), bad_weather=tuple(troubles.bad_weather)
+    )
 
 
 def _bad_power(table_name: str, problem: str) -> InputError:

@@ -8,7 +8,9 @@ from jaxtyping import Float
 from windahead.fleet.fleet import Known
 from windahead.postprocess.states.signs import SEEN_OVER, Kind, Signs
 
-_LIKELY = 0.5  # a state that holds at the first lead with less than this probability leaves the readings as they are
+# A state that holds at the first lead with less than this probability leaves the readings as they are. They may show a
+# calm, and the model has learnt what follows brief stops.
+_LIKELY = 0.9
 _AT_THE_CAP = 0.97  # of the cap; a reading from here up shows the cap, and not the wind
 
 
