@@ -15,7 +15,8 @@ def planted(power, wind=None, *, measured=None, cut_out=None, **air):
     if wind is not None:
         columns = {name: np.broadcast_to(values, len(wind)).astype(float) for name, values in air.items()}
         weather = {"time": hours(*range(len(wind))), "farm": "a", "wind_speed_100m": np.array(wind, float)}
-        tables |= {"weather": pl.DataFrame(weather | columns), "weather_known_ahead": "48h"}
+        weather["issued_at"] = hours(-48)[0]  # one run, so that the screen takes no sudden step for a change of unit
+        tables |= {"weather": pl.DataFrame(weather | columns), "weather_delay": "0h"}
     if measured is not None:
         tables["measurements"] = tables["measurements"].with_columns(wind_speed=np.array(measured, float))
     if cut_out is not None:

@@ -96,7 +96,7 @@ def test_the_power_curve_is_recovered_despite_density_and_curtailment():
     rng = np.random.default_rng(0)
     speed, celsius = np.append(rng.uniform(2, 16, 3000), [9, 9]), np.append(rng.uniform(-25, 35, 3000), [-20, 30])
     mw = 10 * physics.turbine_curve(physics.density_corrected_speed(speed, physics.air_density(celsius, 1013.25)))
-    curtailed = rng.random(3002) < 0.3
+    curtailed = (rng.random(3002) < 0.3) & (np.arange(3002) < 2999)  # a curtailment at the origin would go on
     fleet = frames({"a": np.where(curtailed, 0, mw)[:3000]}, weather_known_ahead="1d")
     fleet["measurements"] = fleet["measurements"].with_columns(curtailed=curtailed[:3000])
     middles = hours(*np.arange(3002) - 0.5)
@@ -105,24 +105,34 @@ def test_the_power_curve_is_recovered_despite_density_and_curtailment():
     np.testing.assert_allclose(table.filter(unit="a")["mean_mw"], mw[-2:], atol=0.2)
 
 
-def test_an_announced_outage_caps_the_forecast(net, simulated):
-    outage = {"farm": "sim-1", "start": ORIGIN, "end": END, "available_mw": 0.5, "announced_at": ORIGIN}
+def test_an_announced_limit_caps_the_forecast(net, simulated):
+    outage = {"farm": "sim-1", "start": ORIGIN, "end": END, "limit_mw": 0.5, "announced_at": ORIGIN}
     table = windahead.forecast(net, simulated | {"outages": pl.DataFrame([outage])}, at=ORIGIN)
     free = windahead.forecast(net, simulated | {"outages": None}, at=ORIGIN)
     assert numbers(table.filter(unit="sim-1")).max() == pytest.approx(0.5, abs=1e-4)
     np.testing.assert_allclose(table["possible_mw"], free["mean_mw"], atol=0.5)
 
 
-def test_availability_that_has_been_low_for_days_caps_the_forecast(net, simulated):
+def test_an_announced_outage_scales_the_forecast(net, simulated):
+    half = simulated["farms"]["capacity_mw"][0] / 2
+    outage = {"farm": "sim-1", "start": ORIGIN, "end": END, "available_mw": half, "announced_at": ORIGIN}
+    table = windahead.forecast(net, simulated | {"outages": pl.DataFrame([outage])}, at=ORIGIN)
+    free = windahead.forecast(net, simulated | {"outages": None}, at=ORIGIN)
+    np.testing.assert_allclose(numbers(table.filter(unit="sim-1")), numbers(free.filter(unit="sim-1")) / 2, atol=0.2)
+
+
+def test_a_reported_limit_that_has_lasted_for_weeks_caps_the_forecast(net, simulated):
     def highest(days):
         limited = (pl.col("farm") == "sim-1") & (pl.col("time") > ORIGIN - timedelta(days=days))
-        readings = simulated["measurements"].with_columns(available_mw=pl.when(limited).then(2.0).otherwise(999.0))
-        return (
-            windahead.forecast(net, simulated | {"measurements": readings}, at=ORIGIN).filter(unit="sim-1")["q90"].max()
+        readings = simulated["measurements"].with_columns(limit_mw=pl.when(limited).then(2.0).otherwise(100.0))
+        readings = readings.with_columns(
+            power_mw=pl.when(limited).then(pl.col("power_mw").clip(0, 2)).otherwise("power_mw")
         )
+        table = windahead.forecast(net, simulated | {"measurements": readings}, at=ORIGIN)
+        return table.filter(unit="sim-1")["q90"].max()
 
-    assert highest(days=4) == pytest.approx(2, abs=1e-4)
-    assert highest(days=1) > 4
+    assert highest(days=15) == pytest.approx(2, abs=1e-4)
+    assert highest(days=0.1) > 4
 
 
 def test_the_forecast_follows_a_farm_that_is_being_built():

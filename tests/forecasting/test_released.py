@@ -14,7 +14,7 @@ import windahead
     "path", sorted(RELEASED.glob("*/*.windahead")), ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
 def test_a_saved_model_gives_the_same_numbers(path, tmp_path):
-    """Release 0.2.0 read an outage's readings as a calm, so the numbers that it gave without the outages are kept."""
+    """Those of release 0.2.0, but for its rules for outages and for growth, which the plant and its states replace."""
     folder = shutil.copytree(path.parent / "fleet", tmp_path / "fleet", ignore=shutil.ignore_patterns("outages.csv"))
     fleet = windahead.load_fleet(folder)
     then = pl.read_parquet(path.parent / "forecasts-without-outages.parquet").filter(model=path.stem)

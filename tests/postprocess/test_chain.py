@@ -37,7 +37,7 @@ def test_a_step_is_switched_off_alone_and_the_forecast_says_so(model, shut, capl
     free = windahead.forecast(model, shut, skip="Plant")
     assert capped["mean_mw"].max() == 0
     assert numbers(free).tolist() == numbers(windahead.forecast(model, shut | {"outages": None})).tolist()
-    assert "switched off: outages." in caplog.text
+    assert "switched off: plant." in caplog.text
 
 
 def test_a_switch_is_saved_and_gives_the_same_in_training_as_in_a_forecast(model, shut, tmp_path):

@@ -52,14 +52,14 @@ def test_an_outage_does_nothing_before_it_is_announced():
 
 
 def test_a_reported_availability_is_the_likelier_to_last_the_longer_it_has():
-    """Just begun, it holds an hour with (1 + 1/3) ** -0.25 = 0.93. After a fortnight it is how the farm is."""
+    """Just begun, it holds an hour with 2 ** -0.15 = 0.90. After a fortnight it is how the farm is."""
     means = [reported(span, available_mw=4).mean[0].item() for span in (1, 48, 400)]
-    assert means[0] == pytest.approx(0.5 - 0.3 * 0.9306, abs=1e-3)
+    assert means[0] == pytest.approx(0.5 - 0.3 * 0.9013, abs=1e-3)
     assert means[0] > means[1] > means[2] == pytest.approx(0.2)
 
 
 def test_a_passing_dip_lies_within_a_standing_availability():
-    assert reported(1, before=4, available_mw=2).mean[0].item() == pytest.approx(0.2 - 0.1 * 0.9306, abs=1e-3)
+    assert reported(1, before=4, available_mw=2).mean[0].item() == pytest.approx(0.2 - 0.1 * 0.9013, abs=1e-3)
 
 
 def test_a_reported_limit_caps():

@@ -42,8 +42,8 @@ def first_farm(model, tables):
 
 
 def test_the_rule_of_thumb():
-    """A state of 21 hours, with its head start of 3, lasts another day with 2 ** -0.4."""
-    assert lasting(np.array(21 * HOUR), np.array(24 * HOUR)) == pytest.approx(0.758, abs=1e-3)
+    """A state of 23 hours, with its head start of one, lasts another day with 2 ** -0.25."""
+    assert lasting(np.array(23 * HOUR), np.array(24 * HOUR)) == pytest.approx(0.841, abs=1e-3)
 
 
 def test_a_working_farm_is_left_alone(model, tables):

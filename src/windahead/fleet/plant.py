@@ -19,7 +19,7 @@ _LEAST_AVAILABLE = 0.04  # with less, as with one turbine in thirty, a reading s
 _AT_THE_LIMIT = 0.95  # of the limit; a farm that is held there reads from here up, as its controller hunts
 _NO_LIMIT_FROM = 0.98  # of what is available
 _METER_MARGIN = 0.04  # by which a reading may pass a declaration: turbines overshoot, and draw or test while down
-_HIGH_LIMIT = 0.5  # of what is available; a reading held at such a limit leaves little doubt of the potential
+HIGH_LIMIT = 0.5  # of what is available; a reading held at such a limit leaves little doubt of the potential
 
 
 class Plant(NamedTuple):
@@ -59,7 +59,7 @@ class Plant(NamedTuple):
         there would never learn of strong winds. So under a high limit, the potential is put halfway to full power.
         """
         at_least = self.at_least(meter)
-        estimate = np.where(at_least >= _HIGH_LIMIT, (at_least + 1) / 2, np.float32("nan"))
+        estimate = np.where(at_least >= HIGH_LIMIT, (at_least + 1) / 2, np.float32("nan"))
         return np.where(self.is_held(meter), estimate, at_least)
 
 

@@ -13,7 +13,7 @@ from windahead.postprocess.states.expectation import ZERO, Expectation
 from windahead.postprocess.states.signs import SEEN_OVER, Detector, Kind, Signs
 
 AGE_CLASSES = 12  # by the doublings of a state's age in steps: up to 1, 2 to 3, 4 to 7 and so on
-_HEAD_START = HOUR  # a state that has just begun is taken to be this old
+HEAD_START = HOUR  # a state that has just begun is taken to be this old
 _USUAL_FRAILTY = 0.25  # with this, a state has an 84% probability of lasting as long again as it has
 _STRENGTH = 30.0  # past cases that count as much as the rule of thumb
 _MOST_CASES, _MOST_ORIGINS, _CASES_AT_ONCE = 20_000, 2000, 2000  # origins times farms, in the sample of the past
@@ -27,7 +27,7 @@ def lasting(age: np.ndarray, ahead: np.ndarray, frailty: float = _USUAL_FRAILTY)
 
     Most stops are reset within the hour, some wait for a crew, and a few for a crane or a cable: a Lomax distribution.
     """
-    return (1 + ahead / (age + _HEAD_START)) ** -frailty
+    return (1 + ahead / (age + HEAD_START)) ** -frailty
 
 
 def lead_knots(horizon: int) -> Int[np.ndarray, " lead"]:

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from windahead.fleet.fleet import Known
+from windahead.fleet.plant import HIGH_LIMIT
 from windahead.postprocess.states.signs import SEEN_OVER, Kind, Signs
 
 # A state that holds at the first lead with less than this probability leaves the readings as they are. They may show a
@@ -41,7 +42,7 @@ class Restorer:
         first_offset = np.where(age >= SEEN_OVER, -np.inf, -age - staleness)
         kind = np.where(np.asarray(offsets)[..., None] >= first_offset, kind, Kind.WORKING)
 
-        is_at_cap = (kind == Kind.CAPPED) & (potential >= _AT_THE_CAP * value)
+        is_at_cap = (kind == Kind.CAPPED) & (value < HIGH_LIMIT) & (potential >= _AT_THE_CAP * value)
         is_scaled = (kind == Kind.DERATED) | (kind == Kind.GROWN)
         potential = potential / np.where(is_scaled, value, 1)
         potential[is_at_cap | (kind == Kind.DOWN) | (kind == Kind.STUCK)] = np.nan

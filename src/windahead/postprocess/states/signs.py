@@ -45,14 +45,16 @@ _DERATED, _GROWN = slice(1, 1 + len(_DERATED_LEVELS)), slice(1 + len(_DERATED_LE
 _BIN_EDGES = np.array([ZERO, 0.025, *np.linspace(0.05, 1.1, 22), *np.geomspace(1.2, 7, 12)], np.float32)
 _FREAK = 0.002  # the probability of any bin at all, so that a single odd reading settles nothing
 _RULED_OUT = -1000.0
-# How much a reading in each class counts towards a derating. In light wind, a season's bias looks just like one.
-_TELLING = np.array([0, 0, 0.1, 0.4, 0.8, 1, 1, 0.3], np.float32)
+# How much a reading in each class of expected power counts. A calm can last for days, and in light wind a season's
+# bias looks just like a derating.
+_TELLING_OF_A_STOP = np.array([0, 0.3, 1, 1, 1, 1, 1, 0.5], np.float32)
+_TELLING_OF_A_LEVEL = np.array([0, 0, 0.1, 0.4, 0.8, 1, 1, 0.3], np.float32)
 _LEVEL_MARGIN = 1.05  # one reading beyond this many times what a level allows ends it
 
 # The evidence that each state needs. Chosen on the public fleets, before their test periods.
 _NEEDED = {Kind.DOWN: 3.0, Kind.DERATED: 1.5, Kind.GROWN: 3.0, Kind.CAPPED: 4.0}
 # A level is only partly believed, halfway (in proportion) with this much evidence to spare. The model follows the rest.
-_HALF_BELIEVED_AT = 12.0
+_DERATING_HALF_BELIEVED, _GROWTH_HALF_BELIEVED = 12.0, 4.0
 _SLIGHT_WITHIN = 0.75  # of the usual output, either way; a season does as much, and calibration follows that
 _SURE_AFTER = 1.5  # each so much evidence to spare takes away two thirds of the doubt
 _GROWN_AFTER = 36 * HOUR  # a windy day is no growth
@@ -159,7 +161,11 @@ class Detector:
         grown = grown._replace(value=np.minimum(grown.value, np.fmax.reduce(power, initial=1)))
         has_grown = (grown.value >= _GROWN_LEVELS[0]) & (lags[grown.first] >= _GROWN_AFTER)
         grown = grown._replace(margin=np.where(has_grown, grown.margin, _RULED_OUT))
-        return [down, _partly_believed(derated), _partly_believed(grown)]
+        return [
+            down,
+            _partly_believed(derated, _DERATING_HALF_BELIEVED),
+            _partly_believed(grown, _GROWTH_HALF_BELIEVED),
+        ]
 
     def _cap(self, rows: np.ndarray, classes: np.ndarray, power: ByLag, lags: np.ndarray, window: int) -> _Guess:
         """That the highest reading in the window is a limit. Each return to it counts, and one above it ends it."""
@@ -198,9 +204,9 @@ class Detector:
         return Signs(*(np.where(is_stuck, new, old) for new, old in zip(stuck, signs, strict=True)))
 
 
-def _partly_believed(guess: _Guess) -> _Guess:
+def _partly_believed(guess: _Guess, half_believed_at: float) -> _Guess:
     spare = guess.margin.clip(0)
-    level = guess.value ** (spare / (spare + _HALF_BELIEVED_AT))
+    level = guess.value ** (spare / (spare + half_believed_at))
     is_slight = (level > _SLIGHT_WITHIN) & (level < 1 / _SLIGHT_WITHIN)
     return guess._replace(value=level, margin=np.where(is_slight, _RULED_OUT, guess.margin))
 
@@ -219,9 +225,9 @@ def _evidence_of_levels(expectation: Expectation) -> Float[np.ndarray, "farm cla
 
     working = probabilities(1)
     down = np.full_like(working, _RULED_OUT)
-    down[..., 0] = -np.log(working[..., 0].clip(max=1))
+    down[..., 0] = -np.log(working[..., 0].clip(max=1)) * _TELLING_OF_A_STOP
     scaled = np.stack([np.log(probabilities(level) / working) for level in _LEVELS[1:]], -1)
-    scaled[..., _DERATED.start - 1 : _DERATED.stop - 1] *= _TELLING[:, None, None]
+    scaled[..., _DERATED.start - 1 : _DERATED.stop - 1] *= _TELLING_OF_A_LEVEL[:, None, None]
     scaled[:, :, 1:][:, :, _BIN_EDGES[:, None] >= _LEVEL_MARGIN * _LEVELS[1:]] = _RULED_OUT
     scaled[:, :, 0] = 0  # zeros are for a calm or for being down to explain
     return np.concatenate([down[..., None], scaled], -1, dtype=np.float32)
