@@ -246,7 +246,8 @@ def test_what_is_defined_on_the_class_is_not_shared_between_models_and_is_saved(
     windahead.train(tables, "2h", model=OnTheClass)
     assert OnTheClass.learnt == {}
     for model in (early, windahead.load_model(tmp_path / "model", trusted=OnTheClass)):
-        assert windahead.forecast(model, tables)["mean_mw"][0] == pytest.approx(np.mean(breeze(200, peak=2)))
+        table = windahead.forecast(model, tables, skip="states")  # which would follow the farm's growth
+        assert table["mean_mw"][0] == pytest.approx(np.mean(breeze(200, peak=2)))
 
 
 KEPT = {

@@ -80,7 +80,9 @@ def test_late_and_corrected_rows_change_no_past_forecast_and_the_folder_gives_th
             origin = at(BEGIN + hour * HOUR)
             issued = archived(served, model.stem).filter(origin=origin)
             assert_same(issued, windahead.forecast(model, fleet, at=origin), simulated["farms"])
-    assert table(client, unit="sim-1")["q90"].max() == pytest.approx(1)
+    in_the_outage = archived(served, served_models[0].stem).filter(pl.col("time") > at(BEGIN + 7 * HOUR), unit="sim-1")
+    assert 0 < in_the_outage.filter(origin=at(BEGIN + 6 * HOUR))["q90"].max() <= 1
+    assert "stale outage is ignored" in " ".join(client.get("forecast").json()["notices"])
     newest = runs[1].filter(farm="sim-1", time=at(BEGIN + 24 * HOUR))["wind_speed_100m"][0]
     known = client.service.fleet.as_of(np.array([BEGIN + 21 * HOUR]))
     assert known.weather("weather", ["wind_speed_100m"], np.array(3 * HOUR))[0, 0, 0] == pytest.approx(newest)
@@ -239,7 +241,8 @@ def test_forecasts_go_on_whatever_the_weather_source_does(trouble, served, serve
         until(lambda: origin_of(client) == BEGIN + 14 * HOUR)
         said = " ".join(client.get("forecast").json()["notices"])
         open_meteo.released.set()
-    assert "no new run since 2026-02-25 16:00Z" in said
+    newest_run = "18:00Z" if trouble == "none" else "16:00Z"  # a fetched source stands in for the trained one
+    assert f"no new run since 2026-02-25 {newest_run}" in said
     assert ("answered 403" in said) == (trouble == "error")
     assert ("gave no wind for the ecmwf_ifs run of 2026-02-25 12:00Z" in said) == (trouble == "nulls")
 

@@ -19,9 +19,9 @@ from windahead.simulation.fleet import write_fleet
 
 DAY = 24 * HOUR
 CUTOFF = at(BEGIN - 14 * DAY)
-SKIPPED = ("stuck-meters",)
+SKIPPED = ("states",)
 
-# The champion learns from meters that showed a third of the power, so a challenger beats it.
+# The champion learns from meters that showed a third of the power, so a challenger beats it unless `states` steps in.
 OWN_CODE = '''
 import numpy as np
 import polars as pl
@@ -80,7 +80,7 @@ def wrong_meters(simulated, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def usual(wrong_meters):
-    return windahead.train(wrong_meters, "3h", until=CUTOFF, model=Usual)
+    return windahead.train(wrong_meters, "3h", until=CUTOFF, model=Usual, skip=SKIPPED)
 
 
 def events(folder, name):
@@ -140,7 +140,7 @@ def test_the_command_serves_and_retrains_installed_code(served, wrong_meters, tm
     monkeypatch.setenv("PYTHONPATH", str(about.parent), prepend=os.pathsep)
 
     file = tmp_path / "mine.windahead"
-    windahead.train(wrong_meters, "3h", until=CUTOFF, model="mine", features="afternoon", out=file)
+    windahead.train(wrong_meters, "3h", until=CUTOFF, model="mine", features="afternoon", skip=SKIPPED, out=file)
     done = run("serve", served, file, "--once", "--follow-readings")
     assert done.returncode == 0, done.stderr
     assert events(served, "mine")[-1].startswith("Took a new model")

@@ -15,16 +15,17 @@ SPIKE, WRONG_UNIT, LOST_LINK, ALL_AT_ONCE = "spike", "wrong unit", "lost link", 
 OVER_CAPACITY = 1.1  # no turbine overshoots by more
 _JUMP_OVER_CAPACITY = 0.2  # a farm whose capacity is only understated passes it gradually
 _MULTIPLIED_BY = 6.0  # or more, as when a decimal point slips
-_LONE_RISE = 0.65  # in one step, at a farm that was running
+_LONE_RISE = 0.75  # in one step, at a farm that was running
 _RUNNING = 0.03
 _FULL_POWER = 0.85
 _FALLEN_TO = 0.3  # of the reading before
-_STEADY = 0.7  # a fleet whose last reading was under this part of the one before was falling already
-_FLEET_RISE = 0.3
+_STEADY = 0.65  # a fleet whose last two readings differ by more than this factor was on the move already
+_FLEET_RISE = 0.4
 _FEWEST_FARMS = 3
 _NEARLY_ALL = 0.8
 _LEAST_LOAD_BEFORE_ZERO = 0.08  # from less, a few farms do fall calm together
-_LEAST_LOAD_BEFORE_FALL = 0.3
+_LEAST_LOAD_BEFORE_FALL = 0.3  # from less, a lull does take most of it
+_NO_LULL_BELOW = 0.02  # of the reading before; no lull leaves every farm just this much
 _SAME_FACTOR_WITHIN = 1.6  # between the farms that fell least and most, for a change of unit
 _FACTOR_MARGIN = 1.3  # on what full power would read in that unit
 _CALM_SPEED = 3.0  # m/s; a measured wind does not go from here to exactly zero
@@ -145,20 +146,23 @@ def _fall(telegram: Readings) -> Verdict | None:
         return None
     factors = telegram.share[fell] / telegram.before[fell]
     low, middle, high = np.quantile(factors, [0.2, 0.5, 0.8])
-    if 0 < high < _SAME_FACTOR_WITHIN * low:
+    was_windy = telegram.before[fell].mean() >= _LEAST_LOAD_BEFORE_FALL
+    if 0 < high < _SAME_FACTOR_WITHIN * low and (was_windy or middle < _NO_LULL_BELOW):
         return Verdict(WRONG_UNIT, telegram.share <= _FACTOR_MARGIN * middle, -np.inf, _FACTOR_MARGIN * middle)
-    if telegram.before[fell].mean() >= _LEAST_LOAD_BEFORE_FALL:
+    if was_windy:
         return Verdict(ALL_AT_ONCE, fell, telegram.share, telegram.share)
     return None
 
 
 def _rise(telegram: Readings) -> Verdict | None:
     rose = telegram.rose & (telegram.before > 0)  # a fleet that was stopped does start at once
-    if _is_most(rose, ~np.isnan(telegram.before), _NEARLY_ALL):
+    if _is_most(rose, ~np.isnan(telegram.before), _NEARLY_ALL) and _was_steady(telegram, rose):
         return Verdict(ALL_AT_ONCE, rose, np.nan, np.nan)
     return None
 
 
 def _was_steady(telegram: Readings, chosen: Which) -> bool:
-    """False for farms that were on their way down, as when a storm shuts their turbines one after another."""
-    return bool(np.nansum(telegram.before[chosen]) >= _STEADY * np.nansum(telegram.earlier[chosen]))
+    """False for farms that were on their way, as when a storm shuts their turbines one after another."""
+    has_both = chosen & ~np.isnan(telegram.earlier)
+    lower, higher = sorted([telegram.before[has_both].sum(), telegram.earlier[has_both].sum()])
+    return bool(lower >= _STEADY * higher)

@@ -104,10 +104,11 @@ def last_lead_with_weather(weather: WeatherScale, known: Known, horizon: int) ->
     Weather that ended just before the origin still shapes the first leads, and so counts as reaching the first.
     """
     reach = np.full(len(known.origins), horizon)
-    ends_early = np.flatnonzero(~weather.is_known(known, np.array([horizon * known.step])))
+    to_middle = -(known.step // 2)  # of an interval, which is as far as the weather must reach
+    ends_early = np.flatnonzero(~weather.is_known(known, np.array([horizon * known.step + to_middle])))
     if len(ends_early):
         leads = np.append(-_BRIDGED // known.step, np.arange(horizon + 1))[:, None]
-        is_known = weather.is_known(known.at(ends_early), leads * known.step)
+        is_known = weather.is_known(known.at(ends_early), leads * known.step + to_middle)
         reach[ends_early] = (leads.clip(1) * is_known).max(0)
     return reach
 
