@@ -38,8 +38,8 @@ def with_made_up_limits(folder: Path, start: datetime) -> Fleet:
     is_limited = (pl.col("farm") == limited) & (pl.col("time") > start)
     is_shut = (pl.col("farm") == shut) & pl.col("time").is_between(start, end, closed="right")
     available = pl.col("capacity_mw") * pl.when(is_limited).then(0.3).otherwise(1)
-    capped = pl.col("power_mw").clip(upper_bound=available)
-    power = pl.when(is_shut | (pl.col("farm") == idle)).then(0).otherwise(capped)
+    scaled = pl.col("power_mw") * available / pl.col("capacity_mw")
+    power = pl.when(is_shut | (pl.col("farm") == idle)).then(0).otherwise(scaled)
 
     readings = pl.read_parquet(folder / "measurements.parquet").cast({"farm": pl.String})
     readings = readings.join(farms.select("farm", "capacity_mw"), on="farm")
