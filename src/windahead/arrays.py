@@ -82,3 +82,8 @@ def along_line(
     x_low, x_high, y_low, y_high = (np.take_along_axis(v, i, 1) for v in (x, y) for i in (lower, upper))
     fraction = ((points - x_low) / (x_high - x_low + _TINY_WIDTH)).clip(0, 1)
     return y_low + fraction * (y_high - y_low)
+
+
+def last_true(chosen: np.ndarray) -> np.ndarray:
+    """The position of the last True along the first axis."""
+    return len(chosen) - 1 - chosen[::-1].argmax(0)

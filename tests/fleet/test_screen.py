@@ -86,6 +86,22 @@ def test_a_correction_takes_the_place_of_a_bad_reading():
     assert seen == pytest.approx([np.nan, 0.5], nan_ok=True)
 
 
+def test_later_corrections_do_not_hide_a_bad_telegram_from_its_own_origin():
+    power = breeze()
+    power[10] = 6.5
+    tables = tables_of(power)
+    corrections = pl.DataFrame(
+        {"time": hours(10)[0], "farm": FARMS, "power_mw": breeze()[10], "received_at": hours(16)[0]}
+    )
+    fleet = load_fleet(tables | {"measurements": pl.concat([tables["measurements"], corrections], how="diagonal")})
+    assert np.isnan(fleet.potential(np.array(T0 + 10 * HOUR), T0 + 10 * HOUR)).all()
+
+
+def test_a_spike_is_judged_by_the_capacity_of_its_day():
+    farms = pl.DataFrame({"farm": "a", "capacity_mw": [10, 20], "valid_from": hours(None, 999)})
+    assert set_aside(frames({"a": [5, 6, 13.5, 5]}) | {"farms": farms}) == {"spike": ([2], 1)}
+
+
 def spoiled(seed):
     """With bad telegrams, and readings that come late and out of order."""
     rng = np.random.default_rng(seed)

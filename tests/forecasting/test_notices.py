@@ -12,7 +12,6 @@ from polars.testing import assert_frame_equal
 import windahead
 from windahead import clock
 from windahead.forecasting import notices
-from windahead.forecasting.situation import at_each_origin
 from windahead.notice import Notice, sentences
 from windahead.postprocess.mixing import Held
 
@@ -65,10 +64,11 @@ def test_a_schedule_for_the_total_shows_the_notices_of_its_farms(model, gappy):
 
 
 def test_a_notice_of_the_future_marks_only_its_span(model, gappy, monkeypatch):
-    def gust(model, fleet, origin):
-        yield Notice("gust", "A gust.", ("c",), origin + 2 * HOUR, origin + 4 * HOUR)
+    def gust(situation):
+        (origin,) = situation.origins
+        yield origin, Notice("gust", "A gust.", ("c",), origin + 2 * HOUR, origin + 4 * HOUR)
 
-    monkeypatch.setattr(notices, "SOURCES", [*notices.SOURCES, at_each_origin(gust)])
+    monkeypatch.setattr(notices, "SOURCES", [*notices.SOURCES, gust])
     table = windahead.forecast(model, gappy, at=hours(310)[0])
     assert table.filter(unit="c")["notice_kinds"].to_list()[:5] == ["", "", "gust", "gust", ""]
     assert table.filter(unit="total")["notice_kinds"].to_list()[1:3] == ["silent", "gust silent"]

@@ -62,6 +62,13 @@ def test_a_passing_dip_lies_within_a_standing_availability():
     assert reported(1, before=4, available_mw=2).mean[0].item() == pytest.approx(0.2 - 0.1 * 0.9013, abs=1e-3)
 
 
+@pytest.mark.parametrize("column", ["available_mw", "limit_mw"])
+def test_a_report_that_is_filled_in_only_while_it_lasts_ends_with_it(column):
+    tables = frames({"a": [1 + hour % 3 / 10 for hour in range(400)]})
+    readings = tables["measurements"].with_columns(pl.when(pl.int_range(400) < 250).then(2.0).alias(column))
+    assert through_the_plant(tables | {"measurements": readings}).mean.ravel() == pytest.approx([0.5, 0.5])
+
+
 def test_a_reported_limit_caps():
     forecast = reported(400, limit_mw=4)
     assert [q(forecast, 10), q(forecast, 99)] == pytest.approx([0.1, 0.4], abs=1e-4)

@@ -27,11 +27,13 @@ def test_the_page_follows_the_service_and_says_when_it_is_gone(browser, simulate
         assert (page.inner_text("#state"), page.inner_text("#feeds")) == ("Not real time", "All are fresh.")
         assert "Simulated data" in page.inner_text("main")
 
+        full = float(fleet["farms"]["capacity_mw"][1])
         for hour in range(1, 6):
-            client.post("measurements", json=readings(BEGIN + hour * HOUR, 9, 9, farms=["sim-2", "sim-3"]))
+            client.post(
+                "measurements", json=readings(BEGIN + hour * HOUR, full * hour / 6, 9, farms=["sim-2", "sim-3"])
+            )
         outage = {"farm": "sim-2", "start": at(BEGIN + 8 * HOUR).isoformat(), "available_mw": 0}
         client.post("outages", json=outage)
-        full = float(fleet["farms"]["capacity_mw"][1])
         client.post("measurements", json=readings(BEGIN + 6 * HOUR, full, 9, farms=["sim-2", "sim-3"]))
         page.wait_for_selector("body[data-ready='2026-02-26 02:00']")
         assert f"{HOSTILE}: last reading 6h ago" in page.inner_text("#feeds")

@@ -6,7 +6,7 @@ from jaxtyping import Float, Int
 
 from windahead import arrays, clock, parallel
 from windahead.fleet.fleet import Fleet
-from windahead.fleet.plant import passes
+from windahead.fleet.plant import exceeds
 from windahead.products.table import Forecasts
 from windahead.products.units import Units
 
@@ -56,7 +56,7 @@ def _losses(fleet: Fleet, times: np.ndarray, farms: np.ndarray, forecast: ByTime
     by_forecast = np.maximum(arrays.ratio(forecast, plant.built), arrays.fill(at_least, 0))
     potential = np.where(is_held | np.isnan(at_least), by_forecast, at_least)
 
-    is_out = (plant.available < plant.built) & ~passes(meter, plant.available)
+    is_out = (plant.available < plant.built) & ~exceeds(meter, plant.available, plant.built)
     to_outages = np.where(is_out, potential * (plant.built - plant.available), 0)
     delivered = arrays.fill(meter, plant.most)
     to_limits = np.where(is_held, (potential * plant.available - delivered).clip(0), 0)

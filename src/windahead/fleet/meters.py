@@ -27,9 +27,11 @@ Farms = Int[np.ndarray, " farm"]
 HubWind = Callable[[np.ndarray, Times, Farms], Float[np.ndarray, "*time farm"]]  # as forecast, in m/s
 
 _DECLARING = ("available", "limit", "curtailed")  # the variables in which readings report the plant
-_STORM_MARGIN = 6.0  # m/s; this far below the cut-out, gusts or a forecast's error may reach it
+# m/s. From this far below the stated cut-out, gusts or a forecast's error may reach it. The screen comes before any
+# training, so it cannot use the cut-out that the step `storms` learns.
+_STORM_MARGIN = 6.0
 _CALM_SPEED = 3.5  # m/s; turbines start at about this
-_CALM_SHARE = 0.03
+_CALM_SHARE = 0.03  # of capacity; a calm explains no reading above this
 _AROUND = np.array([-2, -1, 0, 1, 2]) * HOUR  # a forecast storm may be this early or late
 
 
@@ -70,7 +72,7 @@ class Meters:
     def set_aside(self) -> pl.DataFrame:
         """The readings that failed the screen, with their `row`, `time`, `farm`, `arrival` and `kind`."""
         capacity = np.where(self._metered, self._capacity, np.float32("nan"))
-        screen = Screen(self._measurements, self._grid, capacity, self._excuse)
+        screen = Screen(self._measurements, self._grid, capacity, self.dated, self._excuse)
         if self._screened_before is None:
             return screen.set_aside()
         # A fault that reaches the changed rows began at most a day before, perhaps as the return from another.
@@ -115,7 +117,7 @@ class Meters:
     @cached_property
     def overruled(self) -> list[overruling.Overruled]:
         """The announcements that the meter contradicts."""
-        return overruling.overruled(self._outages, self._screened, self._grid.step)
+        return overruling.overruled(self._outages, self._screened, self.dated, self._grid.step)
 
     @cached_property
     def _believed(self) -> Outages:

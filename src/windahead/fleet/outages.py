@@ -35,14 +35,14 @@ class Announced(NamedTuple):
     limited: Float[np.ndarray, "*time farm"]  # the part of the interval in which the limit holds
 
 
-class _Pieces(NamedTuple):
-    """Announcements cut wherever another of their farm starts or ends, into stretches that do not overlap."""
+class _Claims(NamedTuple):
+    """Each farm's time cut into stretches at every start and end, and each announcement's claim on a stretch."""
 
     farm: Int[np.ndarray, " stretch"]
     start: Int[np.ndarray, " stretch"]
     end: Int[np.ndarray, " stretch"]
-    stretch: Int[np.ndarray, " piece"]
-    of: Announcement  # with an array over the pieces in each field
+    stretch: Int[np.ndarray, " claim"]
+    of: Announcement  # with an array over the claims in each field
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Outages:
         return Announcement(*map(np.array, zip(*self.rows, strict=True)))  # type: ignore[arg-type]
 
     @cached_property
-    def _pieces(self) -> _Pieces:
+    def _claims(self) -> _Claims:
         rows = self.columns
         span = _LAST_INSTANT + 1
         starts = rows.farm * span + np.asarray(rows.start)
@@ -80,8 +80,8 @@ class Outages:
         edges = np.union1d(starts, ends)
         row, stretch = arrays.ranges(np.searchsorted(edges, starts), np.searchsorted(edges, ends))
         farm, start = np.divmod(edges[:-1], span)
-        of_pieces = Announcement(*(np.take(field, row) for field in rows))  # type: ignore[arg-type]
-        return _Pieces(farm, start, edges[1:] % span, stretch, of_pieces)
+        of_claims = Announcement(*(np.take(field, row) for field in rows))  # type: ignore[arg-type]
+        return _Claims(farm, start, edges[1:] % span, stretch, of_claims)
 
     def at(
         self,
@@ -113,26 +113,26 @@ class Outages:
             Its flat place among (time, farm), the part of the interval that it covers, and the lowest availability
             and the lowest limit that were in force at its origin.
         """
-        pieces = self._pieces
+        claims = self._claims
         order = np.argsort(times, kind="stable")
-        first = np.searchsorted(times, pieces.start, "right", sorter=order)
-        last = np.searchsorted(times, pieces.end + step, "left", sorter=order)
+        first = np.searchsorted(times, claims.start, "right", sorter=order)
+        last = np.searchsorted(times, claims.end + step, "left", sorter=order)
         is_wanted = np.zeros(len(first), bool)
-        is_wanted[pieces.stretch] = True
-        is_wanted &= np.isin(pieces.farm, farms)
+        is_wanted[claims.stretch] = True
+        is_wanted &= np.isin(claims.farm, farms)
         counts = np.where(is_wanted, last - first, 0)
 
         stretch, place = arrays.ranges(first, first + counts)
         time = order[place]
-        covered = np.minimum(times[time], pieces.end[stretch]) - np.maximum(times[time] - step, pieces.start[stretch])
-        cell = time * len(farms) + np.searchsorted(farms, pieces.farm[stretch])
+        covered = np.minimum(times[time], claims.end[stretch]) - np.maximum(times[time] - step, claims.start[stretch])
+        cell = time * len(farms) + np.searchsorted(farms, claims.farm[stretch])
 
-        ends = counts.cumsum()[pieces.stretch]
-        piece, overlap = arrays.ranges(ends - counts[pieces.stretch], ends)
+        ends = counts.cumsum()[claims.stretch]
+        claim, overlap = arrays.ranges(ends - counts[claims.stretch], ends)
         origin = origins[time[overlap]]
-        in_force = (np.take(pieces.of.announced, piece) <= origin) & (origin < np.take(pieces.of.superseded, piece))
-        piece, overlap = piece[in_force], overlap[in_force]
+        in_force = (np.take(claims.of.announced, claim) <= origin) & (origin < np.take(claims.of.superseded, claim))
+        claim, overlap = claim[in_force], overlap[in_force]
         available, limit = np.ones((2, len(time)), np.float32)
-        np.minimum.at(available, overlap, np.take(pieces.of.available, piece).astype(np.float32))
-        np.minimum.at(limit, overlap, np.take(pieces.of.limit, piece).astype(np.float32))
+        np.minimum.at(available, overlap, np.take(claims.of.available, claim).astype(np.float32))
+        np.minimum.at(limit, overlap, np.take(claims.of.limit, claim).astype(np.float32))
         return cell, (covered / step).astype(np.float32), available, limit

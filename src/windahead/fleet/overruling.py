@@ -12,7 +12,7 @@ from jaxtyping import Int
 from windahead import arrays
 from windahead.clock import HOUR
 from windahead.fleet.outages import Announcement, Outages
-from windahead.fleet.plant import passes
+from windahead.fleet.plant import DatedCapacity, exceeds
 from windahead.fleet.timeline import Timeline
 
 _DOUBTED_AFTER = 2 * HOUR  # of readings that disagree, within twice that time; a test run of a turbine is shorter
@@ -30,7 +30,7 @@ class Overruled(NamedTuple):
     until: int
 
 
-def overruled(outages: Outages, meter: Timeline, step: int) -> list[Overruled]:
+def overruled(outages: Outages, meter: Timeline, dated: DatedCapacity, step: int) -> list[Overruled]:
     """Each reading counts as it first came, and from then on, so that no origin is told of a later one."""
     if not outages.rows:
         return []
@@ -38,9 +38,10 @@ def overruled(outages: Outages, meter: Timeline, step: int) -> list[Overruled]:
     first = np.searchsorted(meter.times, np.asarray(rows.start) + step, "left")
     last = np.searchsorted(meter.times, np.asarray(rows.end), "right")
     outage, position = arrays.ranges(first, np.maximum(first, last))
-    row, arrival = meter.index.first_rows(position, np.take(rows.farm, outage))
+    farm = np.take(rows.farm, outage)
+    row, arrival = meter.index.first_rows(position, farm)
     allowed = np.minimum(rows.available, rows.limit)
-    disagrees = passes(meter.values[0, row], allowed[outage])
+    disagrees = exceeds(meter.values[0, row], allowed[outage], dated.built_for_rows(meter.times[position], farm))
 
     found: list[Overruled] = []
     needed = max(_DOUBTED_AFTER // step, _FEWEST_READINGS)

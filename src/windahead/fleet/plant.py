@@ -18,7 +18,7 @@ Shares = Float[np.ndarray, "*time farm"]
 _LEAST_AVAILABLE = 0.04  # with less, as with one turbine in thirty, a reading says too little of the whole farm
 _AT_THE_LIMIT = 0.95  # of the limit; a farm that is held there reads from here up, as its controller hunts
 _NO_LIMIT_FROM = 0.98  # of what is available
-_METER_MARGIN = 0.04  # by which a reading may pass a declaration: turbines overshoot, and draw or test while down
+_METER_MARGIN = 0.04  # of what is built, by which a reading may exceed a declaration, as turbines overshoot or test
 HIGH_LIMIT = 0.5  # of what is available; a reading held at such a limit leaves little doubt of the potential
 
 
@@ -44,11 +44,11 @@ class Plant(NamedTuple):
         """Whether each reading is up against the limit."""
         binds = self.limit < _NO_LIMIT_FROM * self.available
         is_at_the_limit = meter >= _AT_THE_LIMIT * self.limit
-        return binds & is_at_the_limit & ~passes(meter, self.most)
+        return binds & is_at_the_limit & ~exceeds(meter, self.most, self.built)
 
     def at_least(self, meter: Shares) -> Shares:
         """The least potential that explains each reading. A reading beyond what was available speaks for itself."""
-        running = np.where(passes(meter, self.available), self.built, self.available)
+        running = np.where(exceeds(meter, self.available, self.built), self.built, self.available)
         says_enough = (running > 0) & (running >= _LEAST_AVAILABLE * self.built)
         return (meter / np.where(says_enough, running, np.float32("nan"))).clip(max=1)
 
@@ -63,9 +63,9 @@ class Plant(NamedTuple):
         return np.where(self.is_held(meter), estimate, at_least)
 
 
-def passes(meter: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+def exceeds(meter: np.ndarray, allowed: np.ndarray, built: np.ndarray) -> np.ndarray:
     """Whether readings are clearly above what a declaration allows."""
-    return meter > allowed + _METER_MARGIN
+    return meter > allowed + _METER_MARGIN * built
 
 
 @dataclass(frozen=True)
@@ -96,4 +96,12 @@ class DatedCapacity:
         for column in np.flatnonzero(np.isin(farms, list(self.by_farm))):
             changes, shares = self.by_farm[int(farms[column])]
             built[..., column] = shares[np.searchsorted(changes, times, "left")]
+        return built
+
+    def built_for_rows(self, times: Int[np.ndarray, " row"], farms: Int[np.ndarray, " row"]) -> np.ndarray:
+        """The same, for a farm and a time in each row."""
+        built = np.ones(len(times), np.float32)
+        for farm, (changes, shares) in self.by_farm.items():
+            is_own = farms == farm
+            built[is_own] = shares[np.searchsorted(changes, times[is_own], "left")]
         return built

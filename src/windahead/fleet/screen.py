@@ -12,9 +12,10 @@ import numpy as np
 import polars as pl
 from jaxtyping import Bool, Float, Int
 
-from windahead import parallel
+from windahead import arrays, parallel
 from windahead.clock import DAY, HOUR
 from windahead.fleet import telegrams
+from windahead.fleet.plant import DatedCapacity
 from windahead.fleet.row_index import NO_ROW, Rows
 from windahead.fleet.telegrams import Readings, Verdict
 from windahead.fleet.timeline import Timeline
@@ -46,13 +47,15 @@ class Screen:
     Attributes:
         measurements: With the variables `power_mw` and `power`.
         grid: Their time grid.
-        capacity: Each farm's in MW. NaN keeps a farm's readings out of all judgements.
+        capacity: Each farm's largest, in MW. NaN keeps a farm's readings out of all judgements.
+        dated: How much of that was built when. Readings are judged as shares of that.
         excuse: What lets a fall pass.
     """
 
     measurements: Timeline
     grid: Grid
     capacity: Float[np.ndarray, " farm"]
+    dated: DatedCapacity
     excuse: Excuse
 
     def set_aside(self, since: int = 0) -> pl.DataFrame:
@@ -75,38 +78,42 @@ class Screen:
     def _values(self, variable: str, rows: Int[np.ndarray, " row"]) -> Float[np.ndarray, " row"]:
         return self.measurements.pick([variable], rows)[0]
 
-    def _shares(self, rows: Int[np.ndarray, " row"], farms: Int[np.ndarray, " row"]) -> Float[np.ndarray, " row"]:
-        return self._values("power_mw", rows) / self.capacity[farms]
+    def _shares(self, rows: Rows) -> Float[np.ndarray, " row"]:
+        built = self.dated.built_for_rows(self.measurements.times[rows.position], rows.farm)
+        return arrays.ratio(self._values("power_mw", rows.row), built * self.capacity[rows.farm])
 
     def _rows_in(self, positions: slice) -> Rows:
-        """The rows that hold a reading, each with the first origin that sees it as its arrival."""
+        """The rows that hold a reading, telegram by telegram, each as arriving at the first origin that sees it."""
         rows = self.measurements.index.rows_in(positions)
-        rows = _of(rows, ~np.isnan(self._shares(rows.row, rows.farm)))
-        return rows._replace(arrival=self.grid.ceil(rows.arrival))  # type: ignore[arg-type]
+        rows = _of(rows, ~np.isnan(self._shares(rows)))
+        rows = rows._replace(arrival=self.grid.ceil(rows.arrival))  # type: ignore[arg-type]
+        is_in_order = ((np.diff(rows.position) > 0) | (np.diff(rows.arrival) >= 0)).all()
+        return rows if is_in_order else _of(rows, np.lexsort([rows.arrival, rows.position]))
 
-    def _rows_before(self, rows: Rows, stamps: int) -> Int[np.ndarray, " row"]:
-        """Each one's farm so many stamps before, as it was known on its arrival."""
+    def _rows_before(self, rows: Rows, stamps: int) -> Rows:
+        """Each one's farm so many stamps before, as it was known on its arrival, or NO_ROW."""
         times = self.measurements.times
-        position = rows.position - stamps
-        is_near = (position >= 0) & (times[rows.position] - times[position.clip(0)] <= stamps * _LONGEST_STRIDE)
-        return np.where(is_near, self.measurements.index.rows(rows.arrival, position.clip(0), rows.farm), NO_ROW)
+        position = (rows.position - stamps).clip(0)
+        is_near = (rows.position >= stamps) & (times[rows.position] - times[position] <= stamps * _LONGEST_STRIDE)
+        found = np.where(is_near, self.measurements.index.rows(rows.arrival, position, rows.farm), NO_ROW)
+        return rows._replace(row=found, position=position)
 
     def _onsets(self, rows: Rows) -> list[_Onset]:
         before, earlier = self._rows_before(rows, 1), self._rows_before(rows, 2)
-        shares = (self._shares(some, rows.farm) for some in (rows.row, before, earlier))
-        readings = Readings(self._values("power_mw", rows.row), *shares)
+        readings = Readings(self._values("power_mw", rows.row), *map(self._shares, (rows, before, earlier)))
 
+        begins_telegram = (np.diff(rows.position, prepend=-1) != 0) | (np.diff(rows.arrival, prepend=-1) != 0)
+        edges = np.append(np.flatnonzero(begins_telegram), len(rows.row))
+        is_odd = readings.moved | (readings.joins_the_last & ~begins_telegram)
+        odd_in_telegram = np.bincount(begins_telegram.cumsum() - 1, is_odd)
         onsets = []
-        odd_at_stamp = np.bincount(rows.position, readings.is_odd)
-        for position in np.flatnonzero(odd_at_stamp >= 2):
-            of_stamp = np.arange(*np.searchsorted(rows.position, [position, position + 1]))
-            for arrival in np.unique(rows.arrival[of_stamp]):
-                telegram = of_stamp[rows.arrival[of_stamp] == arrival]
-                verdict = telegrams.judge(readings.of(telegram))
-                if verdict:
-                    onsets += self._unless_excused(verdict, _of(rows, telegram))
+        for number in np.flatnonzero(odd_in_telegram >= 2):  # with fewer, `judge` would find nothing
+            telegram = np.arange(edges[number], edges[number + 1])
+            verdict = telegrams.judge(readings.of(telegram))
+            if verdict:
+                onsets += self._unless_excused(verdict, _of(rows, telegram))
 
-        winds = self._values("wind_speed", rows.row), self._values("wind_speed", before)
+        winds = self._values("wind_speed", rows.row), self._values("wind_speed", before.row)
         for verdict in telegrams.alone(readings, *winds):
             for index in np.flatnonzero(verdict.is_bad).reshape(-1, 1):
                 onsets += self._unless_excused(verdict.of(index), _of(rows, index))
@@ -114,7 +121,7 @@ class Screen:
 
     def _unless_excused(self, verdict: Verdict, rows: Rows) -> list[_Onset]:
         """Nothing excuses a reading beyond the capacity."""
-        is_over = self._shares(rows.row, rows.farm) > telegrams.OVER_CAPACITY
+        is_over = self._shares(rows) > telegrams.OVER_CAPACITY
         stamp = int(self.measurements.times[rows.position[0]])
         is_excused = self.excuse(int(rows.arrival[0]), stamp, rows.farm) & ~is_over
         if is_excused[verdict.is_bad].mean() >= 0.5:
@@ -125,9 +132,9 @@ class Screen:
     def _is_a_return(self, onset: _Onset, bad_rows: set[int]) -> bool:
         """A jump from readings that were bad is the end of that fault, and no new one, unless it is beyond capacity."""
         rows = onset.rows
-        if (self._shares(rows.row, rows.farm) > telegrams.OVER_CAPACITY).any():
+        if (self._shares(rows) > telegrams.OVER_CAPACITY).any():
             return False
-        before = self._rows_before(rows, 1)
+        before = self._rows_before(rows, 1).row
         was_bad = [row in bad_rows for row in before.tolist()] | np.isnan(self._values("power", before))
         return bool(was_bad.mean() >= 0.5)
 
@@ -144,7 +151,7 @@ class Screen:
 
         later = self._rows_in(slice(position + 1, end))
         later = _of(later, np.isin(later.farm, onset.rows.farm))
-        share = self._shares(later.row, later.farm)
+        share = self._shares(later)
         is_in_range = (lowest[later.farm] <= share) & (share <= highest[later.farm])
         left_at = np.full((end - position, len(self.capacity)), np.inf)
         outside = _of(later, ~is_in_range)

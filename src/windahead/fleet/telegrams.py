@@ -68,9 +68,8 @@ class Readings(NamedTuple):
         return is_equal & (self.share != self.before) & (np.abs(self.before - np.roll(self.before, 1)) > 0)
 
     @property
-    def is_odd(self) -> Which:
-        """`judge` finds nothing in a telegram that has fewer than two of these."""
-        return self.fell | self.rose | self.is_over | self.joins_the_last
+    def moved(self) -> Which:
+        return self.fell | self.rose | self.is_over
 
 
 class Verdict(NamedTuple):
@@ -126,7 +125,7 @@ def _too_large(telegram: Readings) -> Verdict | None:
 def _one_value(telegram: Readings) -> Verdict | None:
     is_the_same = telegram.mw == np.median(telegram.mw)
     has_just_joined = telegram.of(is_the_same).joins_the_last.sum() >= _FEWEST_FARMS
-    if has_just_joined and _is_most(is_the_same, telegram.mw == telegram.mw, _NEARLY_ALL):
+    if has_just_joined and _is_most(is_the_same, ~np.isnan(telegram.mw), _NEARLY_ALL):
         return Verdict(ALL_AT_ONCE, is_the_same, telegram.share, telegram.share)
     return None
 

@@ -17,6 +17,7 @@ from windahead import charts, clock, parallel
 from windahead.errors import InputError
 from windahead.features.clustering.clusters import Clusters
 from windahead.fleet.fleet import Fleet, Known
+from windahead.fleet.metering import hiding
 from windahead.fleet.names import positions
 from windahead.fleet.task import Task
 from windahead.frames import MEANINGS
@@ -34,6 +35,7 @@ from windahead.postprocess.error_tracker import DailyErrors, ErrorTracker
 from windahead.postprocess.out_of_fold import out_of_fold
 from windahead.postprocess.recent_errors import LOADS
 from windahead.postprocess.step import ByFarm, ByKnot, Evidence, FarmForecast
+from windahead.postprocess.storms import Storms
 from windahead.postprocess.tails import tail_moves
 from windahead.products import scenarios
 from windahead.products.dependence import Dependence
@@ -212,6 +214,16 @@ class Forecaster(Stored):
     def labelled(self, table: pl.DataFrame, fleet: Fleet) -> pl.DataFrame:
         """A table of results, with a column that says so if the model or the fleet is simulated."""
         return table.with_columns(simulated=True) if self.simulated else fleet.labelled(table)
+
+    @property
+    def reads_weather(self) -> bool:
+        """False only if training left the weather unread. Weather that came later is still watched for storms."""
+        return bool(self.weather) or any(isinstance(step, Storms) and step.reads_weather for step in self.steps)
+
+    def view_of(self, fleet: Fleet) -> Fleet:
+        """The fleet without what training was told not to read."""
+        fleet = hiding(fleet, self.unmetered)
+        return fleet.without_weather() if fleet.weather and not self.reads_weather else fleet
 
     def check_fits(self, fleet: Fleet) -> None:
         if fleet.step != self.step:

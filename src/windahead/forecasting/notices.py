@@ -103,7 +103,7 @@ def _states_at_origin(situation: Situation) -> Found:
                 yield origins[place], Notice(held.kind, sentence, (farm,), since)
 
 
-# In the order in which they are told. `situation.at_each_origin` makes a source of a function for one origin.
+# In the order in which they are told.
 SOURCES: list[Source] = [
     _unsuited_model,
     _new_farms,

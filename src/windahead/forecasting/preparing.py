@@ -15,14 +15,13 @@ from windahead.errors import InputError, typed
 from windahead.files import PathLike
 from windahead.fleet.fleet import Fleet
 from windahead.fleet.load import FleetLike, load_fleet
-from windahead.fleet.metering import have_all_reported, hiding
+from windahead.fleet.metering import have_all_reported
 from windahead.forecasting import notices
 from windahead.forecasting.forecaster import Forecaster
 from windahead.forecasting.model_file import load_model
 from windahead.io.stamps import Instant, instant
 from windahead.notice import Notice
 from windahead.postprocess.chain import StepNames
-from windahead.postprocess.storms import Storms
 from windahead.products.distributions import Distributions
 from windahead.products.units import Units
 
@@ -96,18 +95,19 @@ def load_for(forecaster: Forecaster, fleet: FleetLike, origin_in: Callable[[Flee
     """Leave out the history that the model was trained on, so that its length costs no time.
 
     From an origin after its training, a model reads back to `lookback` before its cut-off, for its recent errors.
-    Only the whole history tells whether a farm without readings since then is silent or unmetered.
+    Only the whole history tells whether a farm without readings since then is silent or unmetered, and whether
+    the meter has overruled an outage that began before then.
     """
-    watches_storms = any(isinstance(step, Storms) and step.reads_weather for step in forecaster.steps)
-    has_weather = bool(forecaster.weather) or watches_storms  # a fleet may have gained weather since the training
     if forecaster.lookback is not None and not isinstance(fleet, Fleet):
+        since = forecaster.until - forecaster.lookback
         with suppress(InputError):  # the whole fleet, below, then shows whether anything is wrong
-            recent = load_fleet(fleet, weather=has_weather, since=forecaster.until - forecaster.lookback)
-            recent = hiding(recent, forecaster.unmetered)
+            recent = forecaster.view_of(load_fleet(fleet, weather=forecaster.reads_weather, since=since))
             origin = origin_in(recent)
-            if recent.step == forecaster.step and origin >= forecaster.until and have_all_reported(recent, origin):
+            fits = recent.step == forecaster.step and origin >= forecaster.until
+            has_older_outage = any(outage.start < since < outage.end for outage in recent.outages.rows)
+            if fits and have_all_reported(recent, origin) and not has_older_outage:
                 return Loaded(forecaster, recent, origin)
 
-    whole = hiding(load_fleet(fleet, weather=has_weather), forecaster.unmetered)
+    whole = forecaster.view_of(load_fleet(fleet, weather=forecaster.reads_weather))
     forecaster.check_fits(whole)
     return Loaded(forecaster, whole, origin_in(whole))

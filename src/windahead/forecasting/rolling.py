@@ -4,7 +4,6 @@ import numpy as np
 
 from windahead.clock import DAY
 from windahead.fleet.fleet import Fleet
-from windahead.fleet.metering import hiding
 from windahead.forecasting.forecaster import Forecaster
 from windahead.postprocess.error_tracker import DailyErrors
 from windahead.products.distributions import Distributions
@@ -23,7 +22,7 @@ class Rolling:
         self._prepared_at = 0
 
     def distributions(self, fleet: Fleet, origin: int) -> Distributions:
-        fleet = hiding(fleet, self.model.unmetered)
+        fleet = self.model.view_of(fleet)
         origins = np.array([origin])
         if self._today is None or self._today.days[0] != origin // DAY * DAY:
             self._today = self._tracker.for_days_of(fleet, origins)
@@ -33,7 +32,7 @@ class Rolling:
         """After a day's last forecast, do most of the next day's work, so that its first forecast is quick too."""
         next_origin = origin + fleet.step
         if origin // DAY != next_origin // DAY and origin != self._prepared_at:
-            fleet = hiding(fleet, self.model.unmetered)
+            fleet = self.model.view_of(fleet)
             self._tracker.for_days_of(fleet, np.array([next_origin]), known_by=origin)
             self._prepared_at = origin
 

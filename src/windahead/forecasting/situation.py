@@ -1,6 +1,6 @@
 """What a source of notices is shown, and what it gives."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import compress
 
@@ -43,14 +43,3 @@ class Situation:
 
 Found = Iterator[tuple[int, Notice]]  # each notice after its origin
 Source = Callable[[Situation], Found]
-
-
-def at_each_origin(notices_at: Callable[[Forecaster, Fleet, int], Iterable[Notice]]) -> Source:
-    """A source, from a function of a model, a fleet and one origin. A backtest calls it often, so it must be quick."""
-
-    def source(situation: Situation) -> Found:
-        for origin in situation.origins:
-            for notice in notices_at(situation.model, situation.fleet, origin):
-                yield origin, notice
-
-    return source

@@ -17,7 +17,7 @@ from windahead.postprocess.weather_end import WeatherEnd
 
 _SAMPLED_LEADS = 8  # a run with other columns reaches at least one of so many
 
-Leads = Int[np.ndarray, " lead"]  # seconds from the origin
+Offsets = Int[np.ndarray, " lead"]  # seconds from the origin
 
 
 def bad_runs(situation: Situation) -> Found:
@@ -56,7 +56,7 @@ def other_weather(situation: Situation) -> Found:
                 yield from _stand_ins_used(scale, source, variable, known, offsets)
 
 
-def _stand_ins_used(scale: WeatherScale, source: Source, variable: str, known: Known, offsets: Leads) -> Found:
+def _stand_ins_used(scale: WeatherScale, source: Source, variable: str, known: Known, offsets: Offsets) -> Found:
     """Goes through what may stand in for one variable, in the order in which `WeatherScale.read` does."""
     candidates = [
         (feed, name)
@@ -88,7 +88,7 @@ def _stand_in_sentence(source: str, variable: str, feed: str, other: str, farms:
     return f"The model was trained on {trained}, which the weather lacks{where}, so {used} stands in for it."
 
 
-def has_weather(model: Forecaster, known: Known, source: str, offsets: Leads) -> Bool[np.ndarray, "lead origin farm"]:
+def has_weather(model: Forecaster, known: Known, source: str, offsets: Offsets) -> Bool[np.ndarray, "lead origin farm"]:
     """Where one of the model's sources has a wind speed that it can read or, if it was trained on none, anything."""
     scale = model.model.weather_scale
     trained = scale.source_named(source) if scale else None

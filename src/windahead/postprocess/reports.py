@@ -12,7 +12,7 @@ from pydantic import Field
 from windahead import arrays
 from windahead.clock import HOUR
 from windahead.fleet.fleet import Known
-from windahead.fleet.plant import Plant, passes
+from windahead.fleet.plant import Plant, exceeds
 from windahead.fleet.task import Task
 from windahead.models.base import all_leads
 from windahead.postprocess.mixing import State
@@ -22,10 +22,10 @@ from windahead.stored import Stored
 
 _LAGS = np.append(0, np.geomspace(HOUR / 6, SEEN_OVER, 32))  # at which reports are looked up
 _SAME_WITHIN = 0.02  # levels that are closer say the same
-_STANDS_AFTER = SEEN_OVER // 4  # with reports for only less than this, no level is taken to stay
+_STANDS_AFTER = SEEN_OVER // 2  # with readings for only less than this, no level is taken to stay
 _STRENGTH = 3  # past reports that count as much as the usual frailty
 
-Levels = Float[np.ndarray, "time *origin farm"]  # 1 where nothing is held back, and NaN where nothing is reported
+Levels = Float[np.ndarray, "time *origin farm"]  # 1 where nothing is held back, and NaN without a reading
 
 
 class _Reports(NamedTuple):
@@ -74,8 +74,10 @@ def _reports(known: Known, offsets: Int[np.ndarray, "time 1"]) -> _Reports:
         return np.where(is_no_news, np.float32(1), arrays.ratio(share, announced.built))
 
     def beyond(share: np.ndarray, allowed: np.ndarray) -> Levels:
-        """A report is no news where an announcement says as much, or the meter says otherwise."""
-        return level(share, (share >= allowed - _SAME_WITHIN * announced.built) | passes(meter, share))
+        """A report is no news where it is left empty, an announcement says as much, or the meter says otherwise."""
+        is_left_empty = np.isnan(share) & ~np.isnan(meter)
+        is_announced = share >= allowed - _SAME_WITHIN * announced.built
+        return level(share, is_left_empty | is_announced | exceeds(meter, share, announced.built))
 
     is_explained = (announced.most < announced.built) | (limit < announced.built)
     curtailed = level(meter, ~np.isnan(meter) & (~(flag > 0) | is_explained))
@@ -102,7 +104,7 @@ def reported_states(known: Known, coming: Plant, frailties: Frailties) -> list[S
         newest = np.isnan(levels).argmin(0)
         share = arrays.fill(np.take_along_axis(levels, newest[None], 0)[0], 1)
         was_higher = np.logical_or.accumulate(levels > share + _SAME_WITHIN)
-        oldest = len(lags) - 1 - (~was_higher & ~np.isnan(levels))[::-1].argmax(0)
+        oldest = arrays.last_true(~was_higher & ~np.isnan(levels))
         probability = lasting(lags[oldest] - lags[newest], leads + lags[newest], frailty)
         is_below = share < standing(levels).share
         return _Level(share, probability * is_below, known.origins[:, None] - lags[oldest] - known.step)
@@ -116,11 +118,11 @@ def reported_states(known: Known, coming: Plant, frailties: Frailties) -> list[S
     def factor(share: np.ndarray, within: np.ndarray) -> np.ndarray:
         return arrays.fill(arrays.ratio(share, within), 1).clip(max=1)
 
-    stays, passes_soon = standing(reports.available), latest(reports.available, frailties.available)
+    stays, temporary = standing(reports.available), latest(reports.available, frailties.available)
     left = np.minimum(stays.share, coming.available)
     states = [
         State("derated", stays.probability, factor(stays.share, coming.available)),
-        State("derated", passes_soon.probability, factor(passes_soon.share, left), since=passes_soon.since),
+        State("derated", temporary.probability, factor(temporary.share, left), since=temporary.since),
     ]
     caps = [
         standing(reports.limit),

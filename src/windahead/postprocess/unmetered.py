@@ -105,8 +105,7 @@ class Unmetered(Step):
             followed = self._followed(known.at(origins), mean[:, origins], knots[:, origins], alike)
             block = (slice(None), origins[:, None], np.flatnonzero(alike))
             mean[block], knots[block] = followed
-        possible = None if forecast.possible is None else np.where(unmetered, mean, forecast.possible)
-        return replace(forecast, mean=mean, knots=knots, possible=possible)
+        return replace(forecast, mean=mean, knots=knots)
 
     def _followed(
         self, known: Known, mean: ByFarm, knots: ByKnot, unmetered: Bool[np.ndarray, " farm"]

@@ -15,7 +15,7 @@ from windahead.clock import DAY, HOUR
 from windahead.fleet.weather_screen.changes import Changes
 from windahead.io.schema import PLAUSIBLE
 
-MEMORY = 5 * DAY  # of earlier runs, that a run is judged by. A forecast loads six days before its model's cut-off.
+MEMORY = 5 * DAY  # of earlier runs, that a run is judged by. Every forecast loads more than this.
 
 # A departure is a change as a share of the one that the wrong unit would make.
 _JUMP_DEPARTURE = (0.6, 2.0)  # for wind: from 1.56 times the run before, to 6.2 times

@@ -9,8 +9,9 @@ from windahead import arrays, parallel
 from windahead.clock import HOUR
 from windahead.features.shrinkage import shrink
 from windahead.fleet.task import Task
+from windahead.postprocess.states.detector import Detector
 from windahead.postprocess.states.expectation import ZERO, Expectation
-from windahead.postprocess.states.signs import SEEN_OVER, Detector, Kind, Signs
+from windahead.postprocess.states.signs import SEEN_OVER, Kind, Signs
 
 AGE_CLASSES = 12  # by the doublings of a state's age in steps: up to 1, 2 to 3, 4 to 7 and so on
 HEAD_START = HOUR  # a state that has just begun is taken to be this old
@@ -26,6 +27,7 @@ def lasting(age: np.ndarray, ahead: np.ndarray, frailty: float = _USUAL_FRAILTY)
     """The probability that a state of `age` seconds lasts so many more. The longer it has lasted, the longer it will.
 
     Most stops are reset within the hour, some wait for a crew, and a few for a crane or a cable: a Lomax distribution.
+    `frailty` is its shape: the higher, the sooner states end.
     """
     return (1 + ahead / (age + HEAD_START)) ** -frailty
 
@@ -93,9 +95,9 @@ def _ends(
     """
     peaks = expectation.peaks[rows]
     kinds = [signs.kind == kind for kind in (Kind.DOWN, Kind.DERATED, Kind.CAPPED)]
-    most = np.select(kinds, [ZERO * peaks, np.sqrt(signs.value) * peaks, signs.value + _CAP_MARGIN], np.inf)
+    most = np.select(kinds, [ZERO * peaks, np.sqrt(signs.scale) * peaks, signs.held_at + _CAP_MARGIN], np.inf)
     is_stuck = signs.kind == Kind.STUCK
-    has_ended = np.where(is_stuck, potential != signs.value, potential > most)
+    has_ended = np.where(is_stuck, potential != signs.held_at, potential > most)
     would_show = np.where(is_stuck, 1, 1 - expectation.probability_below(rows, classes, most / peaks))
     counts = ~np.isnan(potential) & (is_stuck | np.isfinite(most))
     return has_ended * counts, would_show * counts

@@ -38,12 +38,12 @@ class Restorer:
         order = np.argsort(self.whole.origins)
         origins = order[np.searchsorted(self.whole.origins, known.origins, sorter=order)]
         cells = np.ix_(origins, known.farms)
-        kind, value, age, staleness, *_ = (field[cells] for field in self.signs._replace(kind=self.likely_kind))
-        first_offset = np.where(age >= SEEN_OVER, -np.inf, -age - staleness)
-        kind = np.where(np.asarray(offsets)[..., None] >= first_offset, kind, Kind.WORKING)
+        signs = Signs(*(field[cells] for field in self.signs))
+        first_offset = np.where(signs.age >= SEEN_OVER, -np.inf, -signs.age - signs.staleness)
+        kind = np.where(np.asarray(offsets)[..., None] >= first_offset, self.likely_kind[cells], Kind.WORKING)
 
-        is_at_cap = (kind == Kind.CAPPED) & (value < HIGH_LIMIT) & (potential >= _AT_THE_CAP * value)
-        is_scaled = (kind == Kind.DERATED) | (kind == Kind.GROWN)
-        potential = potential / np.where(is_scaled, value, 1)
+        # A high cap is left to the model, which takes it for the farm's full power.
+        is_at_cap = (kind == Kind.CAPPED) & (signs.held_at < HIGH_LIMIT) & (potential >= _AT_THE_CAP * signs.held_at)
+        potential = potential / np.where(kind == Kind.WORKING, 1, signs.scale)
         potential[is_at_cap | (kind == Kind.DOWN) | (kind == Kind.STUCK)] = np.nan
         return potential.clip(max=1).astype(np.float32)

@@ -1,8 +1,8 @@
 """States that nobody declared: a farm that is down, derated, capped or grown, or whose meter is stuck.
 
-Before the model runs, each farm's state is found (`signs.py`) and taken out of its readings (`restoring.py`), so that
-the model forecasts the potential. Afterwards the state is mixed back in, with its probability of holding at each lead
-(`holding.py`).
+Before the model runs, each farm's state is found (`detector.py`) and taken out of its readings (`restoring.py`), so
+that the model forecasts the potential. Afterwards the state is mixed back in, with its probability of holding at each
+lead (`holding.py`).
 """
 
 from dataclasses import replace
@@ -17,9 +17,10 @@ from windahead.fleet.fleet import Known
 from windahead.postprocess.mixing import State
 from windahead.postprocess.recent_errors import RecentErrors
 from windahead.postprocess.states import holding
+from windahead.postprocess.states.detector import Detector
 from windahead.postprocess.states.expectation import Expectation
 from windahead.postprocess.states.restoring import Restorer
-from windahead.postprocess.states.signs import SEEN_OVER, Detector, Kind
+from windahead.postprocess.states.signs import SEEN_OVER, Kind
 from windahead.postprocess.step import Evidence, FarmForecast, Step
 
 
@@ -59,8 +60,7 @@ class States(Step):
     def to_potential(self, shown: Known) -> np.ndarray:
         found = _found_in(shown)
         kind = found.likely_kind
-        is_scaled = (kind == Kind.DERATED) | (kind == Kind.GROWN)
-        return 1 / np.select([kind == Kind.WORKING, is_scaled], [1, found.signs.value], np.nan)
+        return np.select([kind == Kind.WORKING, found.signs.scale != 1], [1, 1 / found.signs.scale], np.nan)
 
     def apply(self, forecast: FarmForecast, recent: RecentErrors) -> FarmForecast:
         found = _found_in(forecast.known)
@@ -70,13 +70,13 @@ class States(Step):
         def of_kind(kind: Kind) -> np.ndarray:
             return found.probability * (signs.kind == kind)
 
-        forecast = forecast.mixed_with(State("grown", of_kind(Kind.GROWN), signs.value, ceiling=np.inf, since=since))
+        forecast = forecast.mixed_with(State("grown", of_kind(Kind.GROWN), signs.scale, ceiling=np.inf, since=since))
         possible = forecast.mean
         for state in (
             State("down", of_kind(Kind.DOWN), scale=0.0),
-            State("derated", of_kind(Kind.DERATED), scale=signs.value),
-            State("capped", of_kind(Kind.CAPPED), ceiling=signs.value),
-            State("stuck", of_kind(Kind.STUCK), floor=signs.value, ceiling=signs.value),
+            State("derated", of_kind(Kind.DERATED), scale=signs.scale),
+            State("capped", of_kind(Kind.CAPPED), ceiling=signs.held_at),
+            State("stuck", of_kind(Kind.STUCK), floor=signs.held_at, ceiling=signs.held_at),
         ):
             forecast = forecast.mixed_with(state._replace(since=since))
         return replace(forecast, possible=possible)
