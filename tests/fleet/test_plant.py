@@ -109,3 +109,10 @@ def test_nothing_is_read_of_an_unmetered_farm():
     known = fleet.as_of(np.array([T0 + HOUR]))
     assert known.latest()[0].ravel() == pytest.approx([NAN, 0.4], nan_ok=True)
     assert fleet.actual_mw(np.array(T0 + HOUR)).tolist() == [2, 4]
+
+
+def test_the_meter_overrules_a_dated_capacity_in_favour_of_the_largest():
+    farms = pl.DataFrame({"farm": "a", "capacity_mw": [10, 5], "valid_from": hours(None, 2)})
+    fleet = load_fleet(frames({"a": [4, 4, 4, 5, 5.9, 6.5, 7, 7.5]}) | {"farms": farms})
+    built = fleet.as_of(T0 + HOUR * np.array([6, 7])).plant(np.array(HOUR)).built
+    assert built.ravel().tolist() == [0.5, 1]

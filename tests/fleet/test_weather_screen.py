@@ -66,6 +66,12 @@ def test_bad_runs_are_as_if_they_had_never_come(rows, days, factor):
     np.testing.assert_array_equal(seen(fleet), seen(load(rows.filter(~made_in(days)))))
 
 
+def test_some_hours_of_zeros_within_a_run_cost_that_run():
+    rows = weather()
+    fleet = load(changed(rows, made_in(0.5) & (pl.col("hour") - pl.col("made")).is_between(11, 16), 0))
+    np.testing.assert_array_equal(seen(fleet), seen(load(rows.filter(~made_in(0.5)))))
+
+
 @each_layout
 def test_one_height_in_km_per_hour_costs_the_whole_run(rows):
     low = pl.col("wind_speed_10m")

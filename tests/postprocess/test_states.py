@@ -103,3 +103,30 @@ def test_a_farm_that_has_never_run_is_forecast_at_zero(tables):
     idle = changed(tables, 0, days=200)
     shares, _ = first_farm(windahead.train(idle, "12h", model="lightgbm", preset="fast", until=CUTOFF), idle)
     assert shares["mean_mw"].max() == shares["q90"].max() == 0
+
+
+def with_outage(tables, start, end, share):
+    """Of the first farm, in hours from the last reading."""
+    now = tables["measurements"]["time"].max()
+    name, capacity = tables["farms"].select("farm", "capacity_mw").row(0)
+    times = {"start": now + timedelta(hours=start), "end": now + timedelta(hours=end), "announced_at": now}
+    return tables | {"outages": pl.DataFrame([{"farm": name, "available_mw": share * capacity, **times}])}
+
+
+def test_a_farm_that_is_down_comes_back_when_a_later_announcement_says(model, tables):
+    shares, _ = first_farm(model, with_outage(changed(tables, 0, days=3), 0, 2, share=0))
+    assert shares["mean_mw"][:2].max() == 0
+    assert shares["mean_mw"][2:].to_numpy() == pytest.approx(shares["possible_mw"][2:].to_numpy())
+    assert shares["mean_mw"][2:].mean() > 0.15
+
+
+def test_a_derating_that_is_then_announced_does_not_count_twice(model, tables):
+    shares, _ = first_farm(model, with_outage(changed(tables, POWER / 2, days=8), 0, 99, share=0.5))
+    assert shares["mean_mw"].to_numpy() == pytest.approx(shares["possible_mw"].to_numpy() / 2)
+
+
+def test_a_stop_that_overruns_its_announcement_may_go_on(model, tables):
+    shares, kinds = first_farm(model, with_outage(changed(tables, 0, days=3), -72, -3, share=0))
+    assert kinds == ["down"]
+    assert shares["q10"].max() == 0
+    assert shares["possible_mw"][0] > 0.1

@@ -158,3 +158,10 @@ def test_a_spike_of_the_anemometer_is_no_storm():
     every_ten_minutes = pl.col("time").first() + (pl.col("time") - pl.col("time").first()) / 6
     tables["measurements"] = tables["measurements"].with_columns(every_ten_minutes)
     assert means(through(tables)) == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize(("power", "forecast_wind"), [(RUNNING, [15] * 7), ([0.9] * 3 + [0] * 3, [6] * 7)])
+def test_an_anemometer_that_the_meter_or_the_weather_belies_makes_no_storm(power, forecast_wind):
+    measured = [40] * 6 if power == RUNNING else [6] * 3 + [40] * 3
+    forecast = through(planted(power, forecast_wind, measured=measured))
+    assert means(forecast) == pytest.approx(0.9, abs=0.002)

@@ -49,6 +49,18 @@ def test_a_forecast_waits_for_every_farm_but_not_for_ever(client, set_time):
     assert client.service.scheduler.issue_due() == ["net", "curve"]
 
 
+def test_the_energy_lost_to_a_stop_is_that_of_the_forecast_before_it(served, served_models, set_time):
+    with in_process(served, served_models[1]) as client:
+        expected = table(client, unit="sim-1")["possible_mw"][0]
+        stop = {"farm": "sim-1", "start": at(BEGIN).isoformat(), "available_mw": 0}
+        client.post("outages", json=stop).raise_for_status()
+        set_time(HOUR + 20)
+        client.post("measurements", json=readings(BEGIN + HOUR, 0, 3, 9)).raise_for_status()
+        client.service.scheduler.issue_due(at_once=True)
+        (row,) = client.get("lost-energy", params={"unit": "sim-1", "days": 1}).json()["rows"]
+    assert (row["outage_mwh"], row["curtailment_mwh"]) == pytest.approx((expected, 0), abs=0.01)
+
+
 def test_late_and_corrected_rows_change_no_past_forecast_and_the_folder_gives_the_live_ones(
     client, set_time, served, served_models, simulated
 ):

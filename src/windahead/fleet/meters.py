@@ -88,8 +88,10 @@ class Meters:
     def _excuse(self, origin: int, stamp: int, farms: Farms) -> Bool[np.ndarray, " farm"]:
         """Whether the farms were declared to be held back, now or a step before, or had a storm or a calm."""
         stamps = np.array([stamp - self._grid.step, stamp])
-        announced = self._announced_by(self._outages, origin, stamps, farms)
-        plant, is_curtailed = self._with_reported(announced, origin, stamps, farms)
+        available, limit, limited = self._outages.at(origin, stamps, self._grid.step, farms)
+        built = self.dated.built(stamps, farms)
+        as_announced = Plant(built, np.minimum(available, built), limit, limited)  # the screen comes before overruling
+        plant, is_curtailed = self._with_reported(as_announced, origin, stamps, farms)
         is_declared = (is_curtailed | (plant.most < plant.built)).any(0) | (plant.built[0] != plant.built[1])
 
         forecast = self.hub_wind(np.array(origin), stamp + _AROUND, farms)
@@ -123,13 +125,30 @@ class Meters:
     def _believed(self) -> Outages:
         return overruling.amended(self._outages, self.overruled) if self.overruled else self._outages
 
-    def announced(self, origins: Origins, times: Times, farms: Farms) -> Plant:
-        """The plant by its dated capacity, and by the announcements that the meter has not overruled."""
-        return self._announced_by(self._believed, origins, times, farms)
+    @cached_property
+    def outgrown(self) -> list[overruling.Overruled]:
+        """The dated capacities that the meter contradicts."""
+        return overruling.overruled(self.dated.as_outages(), self._screened, DatedCapacity({}), self._grid.step)
 
-    def _announced_by(self, outages: Outages, origins: Origins, times: Times, farms: Farms) -> Plant:
-        available, limit, limited = outages.at(origins, times, self._grid.step, farms)
+    @cached_property
+    def _outgrown_spans(self) -> Outages:
+        """As stops, so that `Outages.at` tells where an origin doubts a capacity."""
+        spans = [
+            doubt.announcement._replace(start=doubt.ended, available=0, announced=doubt.since, superseded=doubt.until)
+            for doubt in self.outgrown
+        ]
+        return Outages(tuple(spans))
+
+    def announced(self, origins: Origins, times: Times, farms: Farms, length: int | None = None) -> Plant:
+        """The plant by the dated capacities and announcements that the meter has not overruled.
+
+        The intervals are `length` seconds long, or else a step. An overruled capacity gives way to the farm's largest.
+        """
+        length = length or self._grid.step
+        available, limit, limited = self._believed.at(origins, times, length, farms)
         built = self.dated.built(np.broadcast_to(times, available.shape[:-1]), farms)
+        if self.outgrown:
+            built[self._outgrown_spans.at(origins, times, length, farms).available < 1] = 1
         return Plant(built, np.minimum(available, built), limit, limited)
 
     def declared(self, origins: Origins, times: Times, farms: Farms) -> tuple[Plant, Bool[np.ndarray, "*time farm"]]:

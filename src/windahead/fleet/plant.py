@@ -12,6 +12,7 @@ import polars as pl
 from jaxtyping import Bool, Float, Int
 
 from windahead import arrays
+from windahead.fleet.outages import NEVER, Announcement, Outages
 
 Shares = Float[np.ndarray, "*time farm"]
 
@@ -19,6 +20,7 @@ _LEAST_AVAILABLE = 0.04  # with less, as with one turbine in thirty, a reading s
 _AT_THE_LIMIT = 0.95  # of the limit; a farm that is held there reads from here up, as its controller hunts
 _NO_LIMIT_FROM = 0.98  # of what is available
 _METER_MARGIN = 0.04  # of what is built, by which a reading may exceed a declaration, as turbines overshoot or test
+_OUTGROWN_BY = 1.15  # a farm that reads this many times its dated capacity has more
 HIGH_LIMIT = 0.5  # of what is available; a reading held at such a limit leaves little doubt of the potential
 
 
@@ -89,6 +91,15 @@ class DatedCapacity:
             built_mw = from_the_start + [row["capacity_mw"] for row in rows]
             by_farm[farm] = (np.array(changes), arrays.ratio(np.array(built_mw), largest_mw).astype(np.float32))
         return cls(by_farm)
+
+    def as_outages(self) -> Outages:
+        """An announcement for each span of a smaller capacity, that the farm will not clearly exceed it."""
+        rows = []
+        for farm, (changes, shares) in self.by_farm.items():
+            for start, end, share in zip([0, *changes.tolist()], [*changes.tolist(), NEVER], shares, strict=True):
+                if _OUTGROWN_BY * share < 1:
+                    rows.append(Announcement(farm, start, end, float(_OUTGROWN_BY * share), 1.0, 0, NEVER))
+        return Outages(tuple(rows))
 
     def built(self, times: Int[np.ndarray, "*time"], farms: Int[np.ndarray, " farm"]) -> Shares:
         """The share that was built in the intervals that end at `times`."""

@@ -117,6 +117,7 @@ SOURCES: list[Source] = [
     _unseen_weather,
     plant_notices.changed_capacities,
     plant_notices.stale_outages,
+    plant_notices.stale_capacities,
     _states_at_origin,
 ]
 

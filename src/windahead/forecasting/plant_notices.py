@@ -1,5 +1,7 @@
 """Notices about what a forecast did not believe: bad readings, overruled outages and edited capacities."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
@@ -8,6 +10,7 @@ from windahead.clock import HOUR
 from windahead.errors import some
 from windahead.fleet import screen, telegrams
 from windahead.fleet.names import positions
+from windahead.fleet.overruling import Overruled
 from windahead.forecasting.situation import Found, Situation
 from windahead.notice import Notice
 from windahead.postprocess.capacity import TrainedCapacity
@@ -45,17 +48,33 @@ def bad_readings(situation: Situation) -> Found:
 def stale_outages(situation: Situation) -> Found:
     """Announcements that would still be in force, if the meter had not overruled them."""
     fleet = situation.fleet
-    for doubt in fleet.meters.overruled:
-        outage = doubt.announcement
+    for origin, doubt in _in_force(fleet.meters.overruled, situation):
+        farm = fleet.names[doubt.announcement.farm]
+        start, ended = (clock.show(instant, fleet.timezone) for instant in (doubt.announcement.start, doubt.ended))
+        sentence = (
+            f"{farm} has been producing more than its outage of {start} allows since {ended}, so that stale "
+            "outage is ignored. End it or correct it in the outages table."
+        )
+        yield origin, Notice("stale-outage", sentence, (farm,), doubt.ended)
+
+
+def stale_capacities(situation: Situation) -> Found:
+    fleet = situation.fleet
+    for origin, doubt in _in_force(fleet.meters.outgrown, situation):
+        farm = doubt.announcement.farm
+        sentence = (
+            f"{fleet.names[farm]} has been producing more than its dated capacity since "
+            f"{clock.show(doubt.ended, fleet.timezone)}, so it is taken to have its largest, "
+            f"{fleet.capacity[farm]:g} MW. Correct capacity_mw or valid_from in the farms table."
+        )
+        yield origin, Notice("stale-capacity", sentence, (fleet.names[farm],), doubt.ended)
+
+
+def _in_force(doubts: list[Overruled], situation: Situation) -> Iterator[tuple[int, Overruled]]:
+    for doubt in doubts:
         for origin in situation.origins:
-            if doubt.since <= origin < min(doubt.until, outage.end):
-                farm = fleet.names[outage.farm]
-                start, ended = (clock.show(instant, fleet.timezone) for instant in (outage.start, doubt.ended))
-                sentence = (
-                    f"{farm} has been producing more than its outage of {start} allows since {ended}, so that stale "
-                    "outage is ignored. End it or correct it in the outages table."
-                )
-                yield origin, Notice("stale-outage", sentence, (farm,), doubt.ended)
+            if doubt.since <= origin < min(doubt.until, doubt.announcement.end):
+                yield origin, doubt
 
 
 def changed_capacities(situation: Situation) -> Found:

@@ -81,7 +81,9 @@ def schedule(
     log.info(delivery.describe(prices.percent))
 
     prepared = Prepared.of(loaded._replace(origin=delivery.origin), delivery.end - delivery.origin, delivery.notices)
-    rows = schedule_table(_forecasts(prepared, [prices.percent]), delivery, interval, chosen)
+    rows = schedule_table(
+        _forecasts(prepared, [prices.percent]), prepared.distributions.known, delivery, interval, chosen
+    )
     edges = delivery.edges(interval)
     of_chosen = _notices_between(prepared, edges).filter(np.tile(chosen, len(edges) - 1))
     return _result(ScheduleTable, prepared, rows, of_chosen)

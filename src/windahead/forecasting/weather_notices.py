@@ -40,6 +40,8 @@ def bad_weather_runs(fleet: Fleet, origin: int, until: int) -> Iterator[Notice]:
             f"In {weather}, {wanted.describe(fleet.names, fleet.timezone)}. "
             f"{lost} set aside, and earlier weather is used as far as it reaches."
         )
+        if set_aside.may_be_a_storm:
+            sentence += " If that wind is real, it may be a storm, which this forecast does not allow for."
         yield Notice("bad-weather-run", sentence, wanted.farms(fleet.names), wanted.start, wanted.end)
 
 

@@ -70,18 +70,25 @@ def _reports(known: Known, offsets: Int[np.ndarray, "time 1"]) -> _Reports:
     meter = known.meter(offsets)
     available, limit, flag = known.fleet.meters.reported(known.origins, known.origins + offsets, known.farms)
 
+    available_before, limit_before, _ = known.fleet.meters.reported(
+        known.origins, known.origins + offsets - known.step, known.farms
+    )
+
     def level(share: np.ndarray, is_no_news: np.ndarray) -> Levels:
         return np.where(is_no_news, np.float32(1), arrays.ratio(share, announced.built))
 
-    def beyond(share: np.ndarray, allowed: np.ndarray) -> Levels:
+    def beyond(share: np.ndarray, before: np.ndarray, allowed: np.ndarray) -> Levels:
         """A report is no news where it is left empty, an announcement says as much, or the meter says otherwise."""
         is_left_empty = np.isnan(share) & ~np.isnan(meter)
         is_announced = share >= allowed - _SAME_WITHIN * announced.built
-        return level(share, is_left_empty | is_announced | exceeds(meter, share, announced.built))
+        is_not_new = before <= share + _SAME_WITHIN  # an order that came within the interval does not show in its mean
+        return level(share, is_left_empty | is_announced | (is_not_new & exceeds(meter, share, announced.built)))
 
     is_explained = (announced.most < announced.built) | (limit < announced.built)
     curtailed = level(meter, ~np.isnan(meter) & (~(flag > 0) | is_explained))
-    return _Reports(beyond(available, announced.available), beyond(limit, announced.most), curtailed)
+    return _Reports(
+        beyond(available, available_before, announced.available), beyond(limit, limit_before, announced.most), curtailed
+    )
 
 
 class _Level(NamedTuple):

@@ -38,6 +38,8 @@ _SHUT_BELOW = 0.15  # of what the farm gives in a strong wind
 _ERROR_LASTS, _GALE_LASTS = 3 * HOUR, 12 * HOUR
 _ORDINARY_WIND = 9.0
 _GUSTS_PASS_IN = HOUR  # a measured wind counts only as far as its mean over this span bears it out
+_NO_TURBINE_RUNS_BEYOND = 4.0  # this far above the cut-out
+_FORESEEN = 0.45  # of a measured storm; a weather model that misses one still has a strong wind that day
 _TAKES_OVER_AT = 0.25  # the expected share that is shut, from which the model's own idea of the storm is set aside
 _MISLED_AT = 0.5  # a model that forecasts less than this of the running power after a stop is set aside altogether
 _TINY = 1e-6  # keeps a probability of zero from being divided by
@@ -169,9 +171,20 @@ class Storms(Step):
         hour_before = _steps_back(known, max(_GUSTS_PASS_IN - known.step, 0))
         measured = self._measured_wind(known, hour_before[:, None] + offsets[is_past])
         lasting = np.minimum(measured[-1], arrays.mean(measured, 0))
+        lasting[:, self._is_faulty(known, lasting, forecast[is_past], offsets[is_past])] = np.nan
         surplus[is_past] = (lasting - expected[is_past]).clip(0)
         lasts = np.where(np.isnan(forecast), _GALE_LASTS, _ERROR_LASTS)
         return expected + _fading(surplus, known.step / lasts)
+
+    def _is_faulty(
+        self, known: Known, measured: ByTime, forecast: ByTime, past: Int[np.ndarray, " time"]
+    ) -> Bool[np.ndarray, "origin farm"]:
+        """Whether an anemometer has shown a storm that the farm ran through, or of which the weather has no sign."""
+        cut_out = self._cut_out(known, self.forecast_cut_out)
+        (power,) = known.measured(["power"], past[:, None])
+        ran_through = (measured > cut_out + _NO_TURBINE_RUNS_BEYOND) & (power > _SHUT_BELOW)
+        is_unforeseen = (measured[-1] > cut_out - _OUT_OF_REACH) & (np.fmax.reduce(forecast) < _FORESEEN * measured[-1])
+        return ran_through.any(0) | is_unforeseen
 
 
 class _Stop(NamedTuple):

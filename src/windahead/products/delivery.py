@@ -1,5 +1,6 @@
 """The schedule for one day of delivery: which day it is, whether a model reaches it, and its table."""
 
+import math
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -9,12 +10,13 @@ from jaxtyping import Bool, Int
 
 from windahead import clock
 from windahead.errors import InputError, bad_argument, choices, typed
-from windahead.fleet.fleet import Fleet
+from windahead.fleet.fleet import Fleet, Known
 from windahead.io.stamps import Instant, instant
 from windahead.notice import Notice
 from windahead.products.schedule import Gate, energy
 from windahead.products.table import Forecasts
 from windahead.products.units import Units
+from windahead.products.within_steps import spread
 
 # A fleet with neither a reading nor weather for this long is a record, and has its own "today". It is far longer than
 # feeds stay dead under a daily job, which is told of them on every day until then.
@@ -114,12 +116,13 @@ def units_at(level: str, units: Units) -> Bool[np.ndarray, " unit"]:
 
 
 def schedule_table(
-    forecasts: Forecasts, delivery: DeliveryDay, interval: int, chosen: Bool[np.ndarray, " unit"]
+    forecasts: Forecasts, known: Known, delivery: DeliveryDay, interval: int, chosen: Bool[np.ndarray, " unit"]
 ) -> pl.DataFrame:
     """A row for each interval of the day and each chosen unit.
 
     Args:
         forecasts: From the day's origin alone, with one quantile: the one to schedule.
+        known: What had been announced by then.
         delivery: The day.
         interval: In seconds.
         chosen: Which units get rows.
@@ -132,8 +135,12 @@ def schedule_table(
     (mean_mw,) = forecasts.mean
     edges = delivery.edges(interval)
     hours = np.diff(edges)[:, None] / clock.HOUR
-    scheduled_mwh = energy(quantile_mw[:, chosen], delivery.origin, forecasts.step, edges)
-    mean_mwh = energy(mean_mw[:, chosen], delivery.origin, forecasts.step, edges)
+    length = math.gcd(forecasts.step, interval)
+
+    def mwh(mw: np.ndarray) -> np.ndarray:
+        return energy(spread(mw, known, forecasts.units, length)[:, chosen], delivery.origin, length, edges)
+
+    scheduled_mwh, mean_mwh = mwh(quantile_mw), mwh(mean_mw)
     names = np.array(forecasts.units.names)[chosen]
     return pl.DataFrame(
         {

@@ -58,7 +58,8 @@ class Scoring:
         fleet = self._state.fleet
         times = np.arange(latest.origin, latest.origin - days * clock.DAY, -fleet.step)[::-1]
         possible_mw = _archived_possible(deployment.archive, fleet, times)
-        return fleet.labelled(lost_energy(fleet, latest.ready.units, times, possible_mw, END_OF_TIME))
+        table = lost_energy(fleet, latest.ready.units, times, possible_mw, END_OF_TIME)
+        return fleet.labelled(table.with_columns(model=pl.lit(deployment.name)))
 
     def update(self) -> None:
         """Score again if a reading has come or a forecast has gone out."""

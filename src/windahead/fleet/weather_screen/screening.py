@@ -17,14 +17,13 @@ from windahead.fleet.weather_screen import units
 from windahead.fleet.weather_screen.changes import Changes
 from windahead.fleet.weather_screen.dead import dead_pieces
 from windahead.fleet.weather_screen.pieces import Pieces
-from windahead.fleet.weather_screen.set_aside import SetAside, merged
+from windahead.fleet.weather_screen.set_aside import DEAD, SetAside, merged
 from windahead.io.config import FleetConfig
 from windahead.io.plausibility import SENTINELS, quantity_of
 from windahead.io.schema import PLAUSIBLE
 from windahead.io.tables import FARM, Table
 
 _MOST_FARMS = 0.5  # the share of farms from which a run counts as the fleet's, and a fault as the run's
-_DEAD = "zeros for {}"
 _WRONG_UNIT = "{} as if in {}"
 
 
@@ -108,7 +107,7 @@ def _findings(table: Table, pieces: Pieces, farms: int) -> Iterator[_Finding]:
             counts &= ~_is_placeholder(values, name, speeds, pieces)
         dead_rows = _dead_rows(pieces, counts, values[name])
         is_alive[dead_rows] = False
-        yield _Finding(dead_rows, name, _DEAD.format(name))
+        yield _Finding(dead_rows, name, DEAD.format(name))
 
     alive = pieces.only(is_alive[pieces.rows])
     for name in [*speeds, *(name for name in columns if name not in speeds)]:

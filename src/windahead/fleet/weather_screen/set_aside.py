@@ -14,6 +14,8 @@ from windahead.fleet.timeline import Timeline
 from windahead.io.plausibility import Remark, quantity_of
 from windahead.io.tables import FARM
 
+DEAD = "zeros for {}"  # the fault of a dead run, with its column
+
 
 @dataclass(frozen=True)
 class SetAside:
@@ -55,6 +57,11 @@ class SetAside:
     def is_whole(self) -> bool:
         """Whether all columns were set aside, and not only the one at fault."""
         return quantity_of(self.column) == "wind_speed"
+
+    @property
+    def may_be_a_storm(self) -> bool:
+        """Whether it is wind that was set aside for being too strong."""
+        return self.is_whole and self.fault != DEAD.format(self.column)
 
     def farms(self, names: list[str]) -> tuple[str, ...]:
         """The farms' names, or none if it is about all of `names`."""

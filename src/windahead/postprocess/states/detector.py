@@ -12,7 +12,7 @@ from windahead import arrays
 from windahead.clock import HOUR, MINUTE
 from windahead.fleet.fleet import Known
 from windahead.postprocess.states import plateaus
-from windahead.postprocess.states.expectation import Expectation
+from windahead.postprocess.states.expectation import CLASS_POWER, ZERO, Expectation
 from windahead.postprocess.states.levels import Levels
 from windahead.postprocess.states.signs import NEEDED, SEEN_OVER, Guess, Kind, Sample, Signs
 
@@ -37,7 +37,8 @@ class Detector:
     def __call__(self, known: Known) -> Signs:
         """`known` must hold the whole fleet, since farms are judged by their neighbours."""
         sample = self._sample(known)
-        guesses = [*self._levels(sample), *plateaus.caps(self._expectation, sample)]
+        down, *scaled = self._levels(sample)
+        guesses = [self._with_overruns(down, sample, known), *scaled, *plateaus.caps(self._expectation, sample)]
         return _with_stuck_meters(self._best(guesses, sample), plateaus.repeats(known, self._delay))
 
     def _sample(self, known: Known) -> Sample:
@@ -47,6 +48,18 @@ class Detector:
         offsets = -self._delay - lags[:, None]
         (potential,) = known.measured(["power"], offsets)
         return Sample(lags, rows, potential / expectation.peaks[rows], expectation.classes(known, offsets, potential))
+
+    def _with_overruns(self, down: Guess, sample: Sample, known: Known) -> Guess:
+        """Work often takes longer than announced, so zeros that go on from a declared stop need no evidence."""
+        if not known.fleet.meters.declares:
+            return down
+        plant, _ = known.fleet.meters.declared(
+            known.origins, known.origins - self._delay - sample.lags[:, None], known.farms
+        )
+        has_run_since = np.logical_or.accumulate(sample.power > ZERO)
+        was_stopped = (plant.available == 0) & (plant.built > 0) & ~has_run_since
+        overruns = was_stopped.any(0) & (sample.power[0] <= ZERO)
+        return down._replace(spare=down.spare + NEEDED[Kind.DOWN] * overruns)
 
     def _best(self, guesses: list[Guess], sample: Sample) -> Signs:
         """The first guess is that of being down, which outweighs any state that came before it."""
@@ -67,6 +80,7 @@ class Detector:
             staleness=self._delay + newest_lag,
             proven_age=np.minimum(age, evidence * _TIME_PROVEN).astype(int),
             belief=1 - np.exp(-spare / _SURE_AFTER),
+            expected=CLASS_POWER[sample.classes[0]] * self._expectation.peaks[sample.rows],
         )
 
 
@@ -84,5 +98,5 @@ def _with_stuck_meters(signs: Signs, repeats: plateaus.Repeats) -> Signs:
     has_dipped = is_capped & is_brief & (signs.age > repeats.age + _DIPPED_BEFORE)
     age = np.where(is_capped, np.maximum(repeats.age, signs.age), repeats.age)
     one = np.ones_like(signs.scale)
-    stuck = Signs(np.array(Kind.STUCK), one, repeats.value, age, repeats.staleness, proven_age=age, belief=one)
+    stuck = Signs(np.array(Kind.STUCK), one, repeats.value, age, repeats.staleness, age, one, signs.expected)
     return Signs(*(np.where(repeats.is_stuck & ~has_dipped, new, old) for new, old in zip(stuck, signs, strict=True)))

@@ -18,10 +18,11 @@ from windahead.fleet.names import positions
 from windahead.fleet.task import Task
 from windahead.stored import Stored
 
-ZERO = 0.004  # of the peak; a stopped farm's meter may show this much
+ZERO = 0.008  # of the peak; a stopped farm's meter may show this much
 EDGES = np.array([ZERO, *np.linspace(0.05, 1, 20)], np.float32)  # at which the spread of readings is kept
 _CLASS_EDGES = np.array([0.04, 0.1, 0.2, 0.35, 0.55, 0.75], np.float32)  # of expected power
 CLASSES = len(_CLASS_EDGES) + 2  # the last is for a time without any witness
+CLASS_POWER = np.array([0.02, 0.07, 0.15, 0.27, 0.45, 0.65, 0.87, 0.33], np.float32)  # what is typical of each class
 _POINTS = np.linspace(0, 1, 26)  # of a witness's curve
 _FULL_SCALE_SPEED = 25.0  # m/s, at the last of those points
 _STORM_MARGIN = 4.0  # m/s; from this far below the cut-out, a farm may rightly read anything

@@ -69,6 +69,7 @@ class Signs(NamedTuple):
         staleness: Seconds from the newest reading to the origin.
         proven_age: As much of the age as the evidence bears out.
         belief: The probability that it is in that state at all.
+        expected: What the witnesses expect of it at the newest sample, as a share of capacity.
     """
 
     kind: Int[np.ndarray, "origin farm"]
@@ -78,3 +79,4 @@ class Signs(NamedTuple):
     staleness: Int[np.ndarray, "origin farm"]
     proven_age: Int[np.ndarray, "origin farm"]
     belief: Float[np.ndarray, "origin farm"]
+    expected: Float[np.ndarray, "origin farm"]

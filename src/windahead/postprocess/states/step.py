@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from pydantic import Field
 
 from windahead.fleet.fleet import Known
@@ -20,8 +20,10 @@ from windahead.postprocess.states import holding
 from windahead.postprocess.states.detector import Detector
 from windahead.postprocess.states.expectation import Expectation
 from windahead.postprocess.states.restoring import Restorer
-from windahead.postprocess.states.signs import SEEN_OVER, Kind
+from windahead.postprocess.states.signs import SEEN_OVER, Kind, Signs
 from windahead.postprocess.step import Evidence, FarmForecast, Step
+
+_SAME_LEVEL = 0.15  # of capacity; a level that was guessed is not known more closely
 
 
 class States(Step):
@@ -67,11 +69,16 @@ class States(Step):
         signs = found.signs
         since = forecast.known.origins[:, None] - signs.staleness - signs.age - forecast.known.step
 
+        probability = found.probability * ~_is_announced(forecast.known, signs, since)
+
         def of_kind(kind: Kind) -> np.ndarray:
-            return found.probability * (signs.kind == kind)
+            return probability * (signs.kind == kind)
 
         forecast = forecast.mixed_with(State("grown", of_kind(Kind.GROWN), signs.scale, ceiling=np.inf, since=since))
-        possible = forecast.mean
+        # A model that was left the zeros of a farm that may be down forecasts zeros, which are not its potential.
+        reads_zeros = (signs.kind == Kind.DOWN) & (found.likely_kind == Kind.WORKING)
+        hidden = reads_zeros * (signs.belief * signs.expected - forecast.mean).clip(0).astype(np.float32)
+        possible = forecast.mean + hidden
         for state in (
             State("down", of_kind(Kind.DOWN), scale=0.0),
             State("derated", of_kind(Kind.DERATED), scale=signs.scale),
@@ -79,10 +86,28 @@ class States(Step):
             State("stuck", of_kind(Kind.STUCK), floor=signs.held_at, ceiling=signs.held_at),
         ):
             forecast = forecast.mixed_with(state._replace(since=since))
-        return replace(forecast, possible=possible)
+        states = [
+            held._replace(at_stake=held.at_stake + hidden) if held.kind == "down" else held for held in forecast.states
+        ]
+        return replace(forecast, possible=possible, states=tuple(states))
 
     def lookback(self, step: int) -> int:
         return SEEN_OVER + self.delay
+
+
+def _is_announced(known: Known, signs: Signs, since: np.ndarray) -> Bool[np.ndarray, "origin farm"]:
+    """Whether an outage that is in force now, and began after the state did, says as much, and so when it ends."""
+    if not known.fleet.meters.declares:
+        return np.zeros(since.shape, bool)
+    outages = known.fleet.meters.announced
+    coming = known.plant(np.array(known.step))
+    level = np.select([signs.kind == Kind.DOWN, signs.kind == Kind.DERATED], [0, signs.scale], signs.held_at)
+    says_as_much = (coming.most < coming.built) & (coming.most <= (level + _SAME_LEVEL) * coming.built)
+    is_announced = says_as_much & (signs.kind != Kind.WORKING) & (signs.kind != Kind.GROWN)
+    for origin, farm in np.argwhere(is_announced):
+        then = outages(known.origins[origin], np.array(since[origin, farm] + known.step), known.farms[farm, None])
+        is_announced[origin, farm] = then.most.item() > coming.most[origin, farm]
+    return is_announced
 
 
 def _found_in(known: Known) -> Restorer:
