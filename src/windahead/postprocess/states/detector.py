@@ -21,7 +21,7 @@ _MINUTES = np.array([0, 20, 40, 60, 90])
 _HOURS = np.array([2, 3, 4, 6, 8, 10, *range(12, 48, 3), *range(48, 120, 7), *range(127, 336, 19)])
 _LAGS = np.concatenate([_MINUTES * MINUTE, _HOURS * HOUR, [SEEN_OVER]])
 
-_SURE_AFTER = 1.5  # each so much evidence to spare takes away two thirds of the doubt
+_SURE_AFTER = 2.0  # each so much evidence to spare takes away two thirds of the doubt
 _TIME_PROVEN = 90 * MINUTE  # by each unit of evidence, so that zeros in a calm make a state no older
 _DIPPED_BEFORE = 4 * HOUR  # a cap that is this much older than a run of equal readings has let the farm dip under it
 

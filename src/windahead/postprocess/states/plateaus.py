@@ -14,7 +14,7 @@ from windahead.postprocess.states.signs import FREAK, NEEDED, Guess, Kind, Sampl
 
 _WINDOWS = (0, 12 * HOUR, 3 * DAY)  # the highest reading in each is tried as a cap
 _BAND = np.array([-0.016, 0.008])  # of the peak, around that reading; a controller holds its set-point this closely
-_LOWEST_CAP, _HIGHEST_CAP = 0.06, 0.85  # of the peak; beyond these a farm is steady by nature
+_LOWEST_CAP, _HIGHEST_CAP = 0.06, 0.7  # of the peak; beyond these a farm is steady by nature, or short of a turbine
 _INDEPENDENT_AFTER = 90 * MINUTE  # the wind by itself keeps a farm within that band for less than this
 REPEATS_SEEN = 80  # steps
 _FEWEST_REPEATS = 2
