@@ -8,6 +8,7 @@ from helpers import HOUR, T0, frames, hours
 from windahead import load_fleet
 
 NAN = np.nan
+WEATHER = {"weather": pl.DataFrame({"time": hours(0, 3), "farm": "a", "wind_speed": 8.0}), "weather_known_ahead": "1d"}
 
 
 def outage(start, end, announced=-1, **amount):
@@ -36,13 +37,17 @@ def test_readings_are_scaled_up_where_turbines_were_out():
 
 def test_a_reading_is_a_gap_where_a_limit_bound_and_stands_where_it_did_not():
     expected = pytest.approx([0.3, NAN, 0.1, 0.3], nan_ok=True)
-    assert potential(frames({"a": [3, 3, 1, 3]}, outages=outage(0, 2, limit_mw=3))) == expected
-    assert potential(reporting([3, 3, 1, 3], limit_mw=[None, 3, 3, None])) == expected
+    assert potential(frames({"a": [3, 3, 1, 3]}, outages=outage(0, 2, limit_mw=3), **WEATHER)) == expected
+    assert potential(reporting([3, 3, 1, 3], limit_mw=[None, 3, 3, None]) | WEATHER) == expected
     assert potential(reporting([3, 3, 1, 3], curtailed=[0, 1, 0, 0])) == expected
 
 
+def test_without_weather_only_a_very_low_limit_leaves_a_gap():
+    assert potential(reporting([3, 0.5], limit_mw=[3, 0.5])) == pytest.approx([0.65, NAN], nan_ok=True)
+
+
 def test_under_a_high_limit_the_potential_is_put_halfway_to_full_power():
-    assert potential(reporting([8, 5], limit_mw=[8, 8])) == pytest.approx([0.9, 0.5])
+    assert potential(reporting([8, 5], limit_mw=[8, 8]) | WEATHER) == pytest.approx([0.9, 0.5])
 
 
 def test_a_reading_beyond_its_declaration_is_taken_as_it_is():

@@ -14,9 +14,8 @@ from jaxtyping import Bool, Float, Int
 from windahead import arrays, charts, clock
 from windahead.errors import InputError, bad_argument, some
 from windahead.fleet import quality
-from windahead.fleet.hub_wind import USUAL_HUB_HEIGHT_M, hub_wind
 from windahead.fleet.latest import last_readings
-from windahead.fleet.meters import HubWind, Meters
+from windahead.fleet.meters import Meters
 from windahead.fleet.outages import Outages
 from windahead.fleet.plant import Plant
 from windahead.fleet.timeline import Timeline
@@ -148,10 +147,10 @@ class Fleet:
         """False for a farm whose readings, if it has any, are only for scores."""
         return self.farms["metered"].to_numpy()
 
-    @cached_property
+    @property
     def hub_height_m(self) -> Float[np.ndarray, " farm"]:
         """Each farm's own, or else a usual one."""
-        return self.farms["hub_height_m"].fill_null(USUAL_HUB_HEIGHT_M).to_numpy().astype(np.float32)
+        return self.meters.hub_height_m
 
     @property
     def cut_out_speed(self) -> Float[np.ndarray, " farm"]:
@@ -238,12 +237,7 @@ class Fleet:
     @cached_property
     def meters(self) -> Meters:
         """The readings as the screen and the plant make them out."""
-        return Meters(self.farms, self.grid, self.measurements, self.outages, self._hub_wind_at)
-
-    @property
-    def _hub_wind_at(self) -> HubWind:
-        weather, heights = self.weather, self.hub_height_m  # not the fleet itself, which could then not be freed
-        return lambda origins, times, farms: hub_wind(weather, origins, times, farms, heights[farms])
+        return Meters(self.farms, self.grid, self.measurements, self.outages, self.weather)
 
     def check(self, until: int) -> None:
         """Raise the InputError of the first fault in what had arrived by `until`."""

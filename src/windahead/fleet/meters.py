@@ -4,7 +4,6 @@ Every method takes the origins by which its data must have arrived, the stamps t
 fleet. Power is a share of capacity.
 """
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +12,7 @@ from jaxtyping import Bool, Float, Int
 
 from windahead.clock import HOUR
 from windahead.fleet import overruling
-from windahead.fleet.hub_wind import USUAL_CUT_OUT_SPEED
+from windahead.fleet.hub_wind import USUAL_CUT_OUT_SPEED, USUAL_HUB_HEIGHT_M, hub_wind
 from windahead.fleet.outages import Outages
 from windahead.fleet.plant import DatedCapacity, Plant, Shares
 from windahead.fleet.screen import LONGEST_FAULT, Screen
@@ -24,7 +23,6 @@ from windahead.io.tables import capacity_of
 Origins = Int[np.ndarray, "*#time"] | int
 Times = Int[np.ndarray, "*#time"]
 Farms = Int[np.ndarray, " farm"]
-HubWind = Callable[[np.ndarray, Times, Farms], Float[np.ndarray, "*time farm"]]  # as forecast, in m/s
 
 _DECLARING = ("available", "limit", "curtailed")  # the variables in which readings report the plant
 # m/s. From this far below the stated cut-out, gusts or a forecast's error may reach it. The screen comes before any
@@ -38,8 +36,10 @@ _AROUND = np.array([-2, -1, 0, 1, 2]) * HOUR  # a forecast storm may be this ear
 class Meters:
     """A fleet's readings as models, states and warnings read them. `Fleet.meters` has one."""
 
-    def __init__(self, farms: pl.DataFrame, grid: Grid, measurements: Timeline, outages: Outages, hub_wind: HubWind):
-        self.hub_wind = hub_wind
+    def __init__(
+        self, farms: pl.DataFrame, grid: Grid, measurements: Timeline, outages: Outages, weather: dict[str, Timeline]
+    ):
+        self.hub_height_m = farms["hub_height_m"].fill_null(USUAL_HUB_HEIGHT_M).to_numpy().astype(np.float32)
         self.cut_out_speed = farms["cut_out_speed"].fill_null(USUAL_CUT_OUT_SPEED).to_numpy().astype(np.float32)
         self.dated = DatedCapacity.of(farms)
         self._metered = farms["metered"].to_numpy()
@@ -47,6 +47,7 @@ class Meters:
         self._grid = grid
         self._measurements = measurements
         self._outages = outages
+        self._weather = weather
         self.is_reported = any(variable in measurements.variables for variable in _DECLARING)
         self._screened_before: tuple[pl.DataFrame, int] | None = None
 
@@ -54,6 +55,12 @@ class Meters:
     def declares(self) -> bool:
         """Whether anything is declared at all. If not, the potential is the meter."""
         return bool(self.is_reported or self._outages.rows or self.dated.by_farm)
+
+    def hub_wind(
+        self, origins: Int[np.ndarray, "*#time"], times: Times, farms: Farms
+    ) -> Float[np.ndarray, "*time farm"]:
+        """The forecast speed at each farm's hub, in m/s."""
+        return hub_wind(self._weather, origins, times, farms, self.hub_height_m[farms])
 
     # The screen
 
@@ -173,4 +180,4 @@ class Meters:
         if not self.declares:
             return meter
         plant, is_curtailed = self.declared(origins, times, farms)
-        return np.where(is_curtailed, np.float32("nan"), plant.potential(meter))
+        return np.where(is_curtailed, np.float32("nan"), plant.potential(meter, has_weather=bool(self._weather)))

@@ -21,6 +21,7 @@ _AT_THE_LIMIT = 0.95  # of the limit; a farm that is held there reads from here 
 _NO_LIMIT_FROM = 0.98  # of what is available
 _METER_MARGIN = 0.04  # of what is built, by which a reading may exceed a declaration, as turbines overshoot or test
 _OUTGROWN_BY = 1.15  # a farm that reads this many times its dated capacity has more
+_TELLING_LIMIT = 0.1  # of what is available; to be held at less says next to nothing of the wind
 HIGH_LIMIT = 0.5  # of what is available; a reading held at such a limit leaves little doubt of the potential
 
 
@@ -54,14 +55,16 @@ class Plant(NamedTuple):
         says_enough = (running > 0) & (running >= _LEAST_AVAILABLE * self.built)
         return (meter / np.where(says_enough, running, np.float32("nan"))).clip(max=1)
 
-    def potential(self, meter: Shares) -> Shares:
+    def potential(self, meter: Shares, has_weather: bool) -> Shares:
         """Readings turned back into potential: scaled up where turbines were out, and NaN where a limit bound.
 
         A grid connection that is smaller than its farm binds in every strong wind, and a model that saw only gaps
         there would never learn of strong winds. So under a high limit, the potential is put halfway to full power.
+        Without weather nothing else tells of the wind, and the same serves better than a gap under nearly any limit.
         """
         at_least = self.at_least(meter)
-        estimate = np.where(at_least >= HIGH_LIMIT, (at_least + 1) / 2, np.float32("nan"))
+        least_limit = HIGH_LIMIT if has_weather else _TELLING_LIMIT
+        estimate = np.where(at_least >= least_limit, (at_least + 1) / 2, np.float32("nan"))
         return np.where(self.is_held(meter), estimate, at_least)
 
 

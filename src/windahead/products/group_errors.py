@@ -23,7 +23,7 @@ from windahead.products.dependence import Dependence
 from windahead.products.group_knots import GroupKnots
 
 # How many recent origins count as much as the belief that a group is calibrated: at all leads, and in one band.
-_GROUP_STRENGTH, _BAND_STRENGTH = 20, 60
+_GROUP_STRENGTH, _BAND_STRENGTH = 20, 25
 
 
 class _Judged(NamedTuple):
