@@ -379,7 +379,7 @@ class Known:
         def read(origins: np.ndarray, farms: np.ndarray, offsets: np.ndarray) -> np.ndarray:
             return self.at(origins).of(farms)._potential(offsets)
 
-        return last_readings(read, self.fleet.measurements.times, self.origins, self.fleet.metered[self.farms])
+        return last_readings(read, self.fleet.measurements.times, self.origins, self.fleet.meters.earliest[self.farms])
 
     def silence(self) -> Float[np.ndarray, "origin farm"]:
         """The seconds since each farm's last reading, whatever that showed. NaN if it has none."""
@@ -388,7 +388,9 @@ class Known:
             known = self.at(origins).of(farms)
             return self.fleet.meters.given.at(["power"], known.origins, known.origins + offsets, known.farms)[0]
 
-        return last_readings(read, self.fleet.measurements.times, self.origins, self.fleet.metered[self.farms])[1]
+        earliest = self.fleet.meters.earliest[self.farms]
+        _, age = last_readings(read, self.fleet.measurements.times, self.origins, earliest)
+        return age
 
     def read_once(self) -> "Known":
         """The same view, for reading many small groups of farms: each look-up is made once, for the whole fleet."""

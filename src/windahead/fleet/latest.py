@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
 # The search goes back in windows of stamps. They start narrow, since most farms have a fresh reading, and then widen,
 # so that a meter that has been silent for a year takes few rounds.
@@ -21,15 +21,18 @@ def last_readings(
     read: Read,
     stamps: Int[np.ndarray, " time"],
     origins: Int[np.ndarray, " origin"],
-    metered: Bool[np.ndarray, " farm"],
+    earliest: Int[np.ndarray, " farm"],
 ) -> tuple[Float[np.ndarray, "origin farm"], Float[np.ndarray, "origin farm"]]:
-    """The newest value that `read` gives at any of `stamps` up to each origin, and its age in seconds; else NaN."""
-    power = np.full((len(origins), len(metered)), np.nan, np.float32)
+    """The newest value that `read` gives at any of `stamps` up to each origin, and its age in seconds; else NaN.
+
+    `earliest` is each farm's first position among the stamps that is worth reading.
+    """
+    power = np.full((len(origins), len(earliest)), np.nan, np.float32)
     age = np.full_like(power, np.nan)
     newest_unseen = np.searchsorted(stamps, origins, "right") - 1  # a position in the stamps
     width = _FIRST_WIDTH
     while True:
-        pending = np.isnan(power) & (newest_unseen >= 0)[:, None] & metered
+        pending = np.isnan(power) & (newest_unseen[:, None] >= earliest)
         if not pending.any():
             return power, age
         open_origins = np.flatnonzero(pending.any(axis=1))

@@ -10,10 +10,11 @@ import numpy as np
 import polars as pl
 from jaxtyping import Bool, Float, Int
 
+from windahead import parallel
 from windahead.clock import HOUR
 from windahead.fleet import overruling
 from windahead.fleet.hub_wind import USUAL_CUT_OUT_SPEED, USUAL_HUB_HEIGHT_M, hub_wind
-from windahead.fleet.outages import Outages
+from windahead.fleet.outages import NEVER, Outages
 from windahead.fleet.plant import DatedCapacity, Plant, Shares
 from windahead.fleet.screen import LONGEST_FAULT, Screen
 from windahead.fleet.timeline import Timeline
@@ -30,6 +31,7 @@ _DECLARING = ("available", "limit", "curtailed")  # the variables in which readi
 _STORM_MARGIN = 6.0
 _CALM_SPEED = 3.5  # m/s; turbines start at about this
 _CALM_SHARE = 0.03  # of capacity; a calm explains no reading above this
+_STAMPS_AT_ONCE = 256  # most farms have a reading among the first few
 _AROUND = np.array([-2, -1, 0, 1, 2]) * HOUR  # a forecast storm may be this early or late
 
 
@@ -74,6 +76,19 @@ class Meters:
             rows = measurements.index.rows_in(slice(0, len(measurements.times)))
             power[0, rows.row[~self._metered[rows.farm]]] = np.nan
         return Timeline(measurements.index, ("power",), power)
+
+    @cached_property
+    def earliest(self) -> Int[np.ndarray, " farm"]:
+        """The position of each farm's first stamp with a reading, and else the number of stamps. It bounds searches."""
+        stamps = len(self.given.times)
+        earliest = np.full(len(self._metered), stamps)
+        for part in parallel.batches(stamps, _STAMPS_AT_ONCE):
+            unfound = np.flatnonzero((earliest == stamps) & self._metered)
+            if not len(unfound):
+                break
+            has_reading = ~np.isnan(self.given.at(["power"], NEVER, self.given.times[part], unfound)[0])
+            earliest[unfound] = np.where(has_reading.any(0), part.start + has_reading.argmax(0), stamps)
+        return earliest
 
     @cached_property
     def set_aside(self) -> pl.DataFrame:

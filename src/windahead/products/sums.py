@@ -54,6 +54,7 @@ class SumQuantiles:
         self._slots = slots
         self._groups = groups
         self._probabilities = probabilities
+        self._knots_to_quantiles = weights(probabilities).T
         self._bands = lead_bands(len(moments[0].ranks))
         self._sample_weights = cache(self._make_sample_weights) if keep_weights else self._make_sample_weights
 
@@ -83,10 +84,11 @@ class SumQuantiles:
         sampling: _SampleWeights,
     ) -> Float[np.ndarray, "forecast probability"]:
         if len(members) == 1:
-            return knots_mw[:, members[0]] @ weights(self._probabilities).T
+            return knots_mw[:, members[0]] @ self._knots_to_quantiles
         samples = len(sampling.sorted_samples_to_quantiles)
-        members_knots = knots_mw[:, members].reshape(len(knots_mw), -1)
-        members_weights = sampling.knots_to_samples[members].reshape(-1, samples)
+        chosen = slice(None) if len(members) == len(self._slots) else members  # the total's weights need no copy
+        members_knots = knots_mw[:, chosen].reshape(len(knots_mw), -1)
+        members_weights = sampling.knots_to_samples[chosen].reshape(-1, samples)
         sampled_sums = members_knots @ members_weights
         return np.sort(sampled_sums) @ sampling.sorted_samples_to_quantiles
 
