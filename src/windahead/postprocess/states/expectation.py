@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 from pydantic import Field
 
 from windahead import arrays, parallel, physics
-from windahead.clock import HOUR
+from windahead.clock import DAY, HOUR
 from windahead.features.shrinkage import shrink
 from windahead.fleet.fleet import Known
 from windahead.fleet.names import positions
@@ -29,6 +29,7 @@ _STORM_MARGIN = 4.0  # m/s; from this far below the cut-out, a farm may rightly 
 _NEIGHBOURS = 4
 _LOWEST_PEAK = 0.02  # of capacity; a farm that never made more has taught nothing about itself
 _MOST_STAMPS, _MOST_READINGS, _FEWEST_STAMPS = 4000, 1_000_000, 600  # in the sample that it learns from
+_USUAL_PEAK, _PEAK_SHOWS_IN = 0.9, 20 * DAY  # a shorter history may have had no strong wind, so its peak is raised
 _CURVE_STRENGTH, _SPREAD_STRENGTH = 2.0, 10.0  # readings' worth of belief in the usual curve and spread
 _LEAST_ERROR = 0.003  # a mean square, so that no witness is trusted without bound
 _LAST_DAY = np.arange(0, 25, 4) * HOUR  # a farm that read zero at all these lags was down, and is not learnt from
@@ -76,7 +77,9 @@ class Expectation(Stored):
     @classmethod
     def fit(cls, task: Task) -> Self:
         names = task.history.names
-        usual = cls.usual(names, np.fmax.reduce(task.targets))
+        history = (~np.isnan(task.targets)).sum(0) * task.step
+        unseen_peak = _USUAL_PEAK * np.exp(-((history / _PEAK_SHOWS_IN) ** 2))
+        usual = cls.usual(names, np.maximum(np.fmax.reduce(task.targets), unseen_peak))
         stamps = np.clip(_MOST_READINGS // len(names), _FEWEST_STAMPS, _MOST_STAMPS)
         known = task.draw_origins(min(stamps, len(task.times)), task.rng("expectation"))
         lags = (task.delay + _LAST_DAY[:, None]) // task.step
